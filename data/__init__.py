@@ -1,0 +1,1 @@
+"""Vocabulary, record types, caption and episode files, and batching. Imports no JAX."""

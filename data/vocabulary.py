@@ -1,0 +1,61 @@
+"""Text to words to token ids, and back."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+PAD, END, UNKNOWN = 0, 1, 2
+SPECIAL_WORDS = ("<pad>", "<end>", "<unk>")
+
+
+def split_words(text: str) -> list[str]:
+    """Lower-case runs of letters and digits. Combining marks stay with their letter."""
+    text = unicodedata.normalize("NFC", text).lower()
+    return "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in text).split()
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """`words[i]` is the word of token `i`. An encoded text is its words, END, then PAD."""
+
+    words: tuple[str, ...]
+
+    @classmethod
+    def from_texts(cls, texts: Iterable[str], min_count: int = 1) -> "Vocabulary":
+        return cls(SPECIAL_WORDS).extended(texts, min_count)
+
+    def extended(self, texts: Iterable[str], min_count: int = 1) -> "Vocabulary":
+        """Appends the new words of `texts`, so that every old token keeps its id."""
+        counts = Counter(word for text in texts for word in split_words(text))
+        new = sorted(word for word, count in counts.items() if count >= min_count and word not in self._ids)
+        return Vocabulary((*self.words, *new))
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {word: token for token, word in enumerate(self.words)}
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def unknown_words(self, text: str) -> list[str]:
+        return [word for word in split_words(text) if word not in self._ids]
+
+    def encode(self, texts: Sequence[str], length: int) -> np.ndarray:
+        """Returns int32 `[len(texts), length]`. Words beyond `length - 1` are cut, to leave room for END."""
+        tokens = np.full((len(texts), length), PAD, np.int32)
+        for row, text in zip(tokens, texts, strict=True):
+            ids = [self._ids.get(word, UNKNOWN) for word in split_words(text)[: length - 1]]
+            row[: len(ids) + 1] = [*ids, END]
+        return tokens
+
+    def decode(self, tokens: Iterable[int]) -> str:
+        words = []
+        for token in tokens:
+            if token in (PAD, END):
+                break
+            words.append(self.words[token])
+        return " ".join(words)
