@@ -1,0 +1,108 @@
+"""Image files of any format, mode and orientation, as small RGB arrays."""
+
+import os
+import warnings
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from .errors import InputError
+
+MAX_PIXELS = 120_000_000
+
+
+class UnreadableImage(InputError):
+    """A file that does not decode. `reason` says why, without the path."""
+
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(path, reason)
+        self.path, self.reason = path, reason
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.reason}."
+
+
+class OversizedImage(UnreadableImage):
+    """An image beyond `MAX_PIXELS`, refused from its header."""
+
+
+@cache
+def image_suffixes() -> frozenset[str]:
+    """The lower-case suffixes, dot included, of the formats that Pillow opens."""
+    known = Image.registered_extensions()
+    not_pictures = {"BUFR", "GRIB", "HDF5", "MPEG"}  # Pillow identifies these and cannot decode them.
+    return frozenset(s for s, kind in known.items() if kind in Image.OPEN and kind not in not_pictures)
+
+
+def list_images(folder: Path) -> list[Path]:
+    """The image files in and below `folder`, sorted, less hidden ones and links that lead outside it."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder.")
+    root = folder.resolve()
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for name in names:
+            path = Path(parent, name)
+            if name.startswith(".") or path.suffix.lower() not in image_suffixes() or not path.is_file():
+                continue
+            if not path.is_symlink() or path.resolve().is_relative_to(root):
+                found.append(path)
+    return sorted(found)
+
+
+def load_image(path: Path, width: int, height: int) -> np.ndarray:
+    """Returns uint8 `[height, width, 3]`: upright, over white, and stretched so that nothing is cut off."""
+    if not path.is_file():
+        raise UnreadableImage(path, "is not a file" if path.exists() else "does not exist")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Odd metadata, and sizes that MAX_PIXELS governs.
+            image = _decode(path, side=max(width, height))
+    except Image.DecompressionBombError:
+        raise OversizedImage(path, f"is beyond the limit of {MAX_PIXELS:,} pixels") from None
+    except UnidentifiedImageError:
+        raise UnreadableImage(path, "is not an image in a format that Pillow reads") from None
+    except Exception as error:  # Pillow's decoders raise almost any type on damaged data.
+        raise UnreadableImage(path, f"cannot be decoded: {str(error).rstrip('.')}") from None
+    return np.array(image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3.0))
+
+
+def _decode(path: Path, side: int) -> Image.Image:
+    with Image.open(path) as image:
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        image.draft(None, (3 * side, 3 * side))  # Lets a large JPEG decode at a fraction of its size.
+        image.load()
+        with suppress(Exception):  # Damaged EXIF data leaves the pixels usable.
+            ImageOps.exif_transpose(image, in_place=True)
+        return _to_rgb(image)
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        image = _to_eight_bits(image)
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    layer = image.convert("RGBA")
+    canvas = Image.new("RGB", image.size, "white")
+    canvas.paste(layer, mask=layer)
+    return canvas
+
+
+def _to_eight_bits(image: Image.Image) -> Image.Image:
+    """Rescales deep greyscale, which Pillow's own conversion would clip to white."""
+    values = np.array(image, np.float32)
+    np.nan_to_num(values, copy=False, posinf=0, neginf=0)
+    if image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM")):
+        white = 65535.0
+    else:  # 32-bit files state no range, so take the smallest customary one that holds the values.
+        peak = float(values.max())
+        white = next((top for top in (1.0, 255.0, 65535.0) if peak <= top), peak)
+    if isinstance(clear := image.info.get("transparency"), int):
+        values[values == clear] = white
+    values *= 255 / white
+    return Image.fromarray(values.round(out=values).clip(0, 255, out=values).astype(np.uint8))
