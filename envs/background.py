@@ -1,0 +1,50 @@
+"""Background episodes: every task, in varied words, about any object that is not held out."""
+
+import jax
+import jax.numpy as jnp
+
+from . import geometry, physics
+from .types import NOTHING, PORTABLES_PER_ROOM, REST_GAZE, Scene, State
+from .world import World
+
+HELD_OUT_IN_ROOM = 0.5
+FULL_DELAY = 0.1  # waiting teaches little, so most instructions come at once
+FOLLOW_UP = 0.4
+
+
+def _face_a_neighbour(world: World, key: jax.Array, scene: Scene, nameable: jax.Array) -> Scene:
+    """Stands the avatar before an object other than the target, as if it had just finished with that one."""
+    thing_key, pose_key, gaze_key = jax.random.split(key, 3)
+    neighbours = scene.things.kind[1 : PORTABLES_PER_ROOM[0]]
+    thing = 1 + jnp.argmax(jax.random.uniform(thing_key, neighbours.shape) + nameable[neighbours])
+    turn, distance, error = jax.random.uniform(pose_key, (3, 12))
+    yaw = 2 * jnp.pi * turn
+    points = scene.things.position[thing, :2] - (1 + distance[:, None]) * geometry.heading(yaw)
+    avatar = scene.avatar
+    same_room = geometry.room_of(scene.house, points) == geometry.room_of(scene.house, avatar.position)
+    fits = same_room & physics.is_free(world.catalogue, scene, points)
+    best = jnp.argmax(fits)
+    return scene._replace(
+        avatar=avatar._replace(
+            position=jnp.where(fits[best], points[best], avatar.position),
+            yaw=yaw[best] + 0.4 * (error[best] - 0.5),
+            gaze=jax.random.randint(gaze_key, (), REST_GAZE - 1, REST_GAZE + 1),
+        )
+    )
+
+
+def reset_background(world: World, key: jax.Array, held_out: jax.Array) -> State:
+    """Starts an episode that names no kind marked in `held_out`, though such objects stand about."""
+    keys = jax.random.split(key, 7)
+    in_room, full_delay, follow_up = jax.random.uniform(keys[0], (3,))
+    task = jax.random.categorical(keys[1], jnp.log(jnp.array([task.share for task in world.tasks])))
+    wording = jax.random.randint(keys[2], (), 0, jnp.array([len(t.wordings) for t in world.tasks])[task])
+    kind = jax.random.categorical(keys[3], jnp.log(1.0 * (world.catalogue.portable & ~held_out)))
+    companion = jax.random.categorical(keys[4], jnp.log(1.0 * held_out))
+    companion = jnp.where(held_out.any() & (in_room < HELD_OUT_IN_ROOM), companion, NOTHING)
+    state = world.reset(keys[5], task, kind, companion, wording, ~held_out)
+
+    moved = _face_a_neighbour(world, keys[6], state.scene, ~held_out)
+    scene = jax.tree.map(lambda a, b: jnp.where(follow_up < FOLLOW_UP, a, b), moved, state.scene)
+    delay = jnp.where(full_delay < FULL_DELAY, state.goal.delay, 0)
+    return State(scene, state.goal._replace(delay=delay), state.time)

@@ -1,0 +1,118 @@
+"""A scripted narrator. Its captions are synthetic: they stand in for the ones that people wrote (A.2, A.3)."""
+
+import math
+import random
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .kinds import COLORS, Kind
+from .tasks import with_article
+from .types import Scene
+
+VISIBLE_SHARE = 0.004  # of the frame's pixels
+FURNITURE_INTEREST = 0.15
+SYNONYM_RATE = 0.1
+NEIGHBOUR_RANGE = 2.0
+MAX_WORDS = 13
+NOTHING_IN_VIEW = ("i can see the wall and the floor", "there is only a wall here", "an empty part of the room")
+OPENINGS = ("there is {}", "i can see {}", "{}", "{}")
+BESIDE = ("near", "near", "close to", "next to", "beside")
+
+
+class Sighting(NamedTuple):
+    """A thing in a frame."""
+
+    kind: Kind
+    color: str
+    position: tuple[float, float, float]
+    distance: float  # from the avatar
+    share: float  # of the frame's pixels
+    held: bool
+
+
+class Narrator(NamedTuple):
+    kinds: Sequence[Kind]
+    error_rate: float = 0.0
+    """The chance that a mention has the wrong colour or the wrong noun."""
+
+    def _mention(self, rng: random.Random, thing: Sighting, color_rate: float) -> str:
+        kind, color = thing.kind, thing.color
+        if rng.random() < self.error_rate:
+            if rng.random() < 0.5:
+                color = rng.choice([other for other in COLORS if other != color])
+            else:
+                kind = rng.choice([k for k in self.kinds if k is not kind and k.portable == kind.portable])
+        noun = rng.choice(kind.synonyms) if kind.synonyms and rng.random() < SYNONYM_RATE else kind.name
+        if rng.random() >= color_rate:
+            return noun
+        return f"{color} color {noun}" if rng.random() < 0.1 else f"{color} {noun}"
+
+    def _surroundings(self, rng: random.Random, subject: Sighting, others: list[Sighting]) -> list[str]:
+        """Clauses that place the subject, the more telling first."""
+        if subject.held:
+            return ["in my hand"]
+        clauses = []
+        stacked = [other for other in others if _rests_on(subject, other) or _rests_on(other, subject)]
+        if stacked and subject.kind.portable:
+            clauses.append(f"on the {self._mention(rng, stacked[0], 0.7)}")
+        elif stacked:
+            clauses.append(f"with {with_article(self._mention(rng, rng.choice(stacked), 0.9))} on it")
+
+        nearby = [
+            other
+            for other in others
+            if other not in stacked and math.dist(other.position, subject.position) < NEIGHBOUR_RANGE
+        ]
+        if nearby and rng.random() < 0.85:
+            other = highlight(rng, nearby)
+            further = other.distance - subject.distance
+            relation = "in front of" if further > 0.8 else "behind" if further < -0.8 else rng.choice(BESIDE)
+            clauses.append(f"{relation} the {self._mention(rng, other, 0.8)}")
+        if subject.position[2] == 0 and not stacked and (not clauses or rng.random() < 0.3):
+            clauses.insert(0, "on the floor")
+        return clauses
+
+    def describe(self, rng: random.Random, in_view: Sequence[Sighting], subject: Sighting | None = None) -> str:
+        """One caption of a highlighted object and its surroundings. By default it highlights one itself."""
+        if not in_view:
+            return rng.choice(NOTHING_IN_VIEW)
+        subject = subject or highlight(rng, in_view)
+        caption = rng.choice(OPENINGS).format(with_article(self._mention(rng, subject, 0.95)))
+        for clause in self._surroundings(rng, subject, [other for other in in_view if other is not subject]):
+            if len(f"{caption} {clause}".split()) <= MAX_WORDS:
+                caption = f"{caption} {clause}"
+        return caption
+
+
+def _rests_on(thing: Sighting, furniture: Sighting) -> bool:
+    surface = furniture.kind.surface
+    return (
+        surface is not None
+        and math.isclose(thing.position[2], surface.height, abs_tol=1e-3)
+        and math.dist(thing.position[:2], furniture.position[:2]) < max(furniture.kind.half_size)
+    )
+
+
+def highlight(rng: random.Random, in_view: Sequence[Sighting]) -> Sighting:
+    """Picks an object, favouring the prominent and the portable."""
+    weights = [math.sqrt(s.share) * (1 if s.kind.portable else FURNITURE_INTEREST) for s in in_view]
+    return rng.choices(in_view, weights)[0]
+
+
+def sightings(kinds: Sequence[Kind], scene: Scene, shares: np.ndarray) -> list[Sighting]:
+    """What is visible in one scene of NumPy arrays, given each thing's share of the frame."""
+    things, avatar, colors = scene.things, scene.avatar, list(COLORS)
+    visible = np.flatnonzero(shares >= VISIBLE_SHARE)
+    return [
+        Sighting(
+            kind=kinds[things.kind[thing]],
+            color=colors[things.color[thing]],
+            position=position,
+            distance=math.dist(position[:2], avatar.position.tolist()),
+            share=float(shares[thing]),
+            held=bool(avatar.held == thing),
+        )
+        for thing, position in zip(visible, map(tuple, things.position[visible].tolist()), strict=True)
+    ]

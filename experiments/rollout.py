@@ -1,0 +1,108 @@
+"""Plays a queue of episodes in parallel lanes. A lane takes the next episode as soon as its own ends.
+
+An episode's randomness comes from its own key alone, so what happens in it does not depend on the number of
+lanes or devices, nor on where a rerun picks up the queue.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from ..data.records import to_records
+from ..envs.types import RUNNING, Action, Observation, State
+from ..envs.world import TIME_LIMIT, World
+
+LANES_PER_CPU, LANES_PER_ACCELERATOR = 64, 2048
+
+
+class Policy(Protocol):
+    """Chooses actions for a batch of lanes. Scripted policies may read `state` and `ids`, and learners not."""
+
+    def start(self, key: jax.Array, state: State) -> Any:
+        """The memory with which one episode begins."""
+
+    def __call__(
+        self, params: Any, memory: Any, observation: Observation, state: State, ids: jax.Array
+    ) -> tuple[Any, Action, dict[str, Any]]:
+        """Returns the new memory, the action, and whatever should be recorded of this step."""
+
+
+class Episode(NamedTuple):
+    number: int  # its place in the queue
+    outcome: int  # RUNNING if it was cut short
+    steps: np.ndarray  # a record per step: what the policy recorded, the `outcome` and the thing `held` after it
+
+
+class Player:
+    """Compiles a policy in a world once, to play any number of queues.
+
+    `begin` maps one row of a queue to the episode's first state and the policy's key.
+    """
+
+    def __init__(
+        self,
+        world: World,
+        policy: Policy,
+        begin: Callable[[jax.Array], tuple[State, jax.Array]],
+        lanes_per_device: int | None = None,
+    ) -> None:
+        devices = jax.local_devices()
+        usual = LANES_PER_CPU if devices[0].platform == "cpu" else LANES_PER_ACCELERATOR
+        self._lanes = (lanes_per_device or usual) * len(devices)
+        mesh, split, whole = Mesh(np.array(devices), "lanes"), PartitionSpec("lanes"), PartitionSpec()
+        self._split, self._whole = NamedSharding(mesh, split), NamedSharding(mesh, whole)
+
+        def start(row: jax.Array) -> tuple[State, Any]:
+            state, key = begin(row)
+            return state, policy.start(key, state)
+
+        def advance(params: Any, pool: Any, lanes: Any, take: jax.Array) -> tuple[Any, dict[str, Any]]:
+            state, memory = jax.tree.map(
+                lambda new, old: jnp.where(jnp.expand_dims(take >= 0, range(1, old.ndim)), new[take], old),
+                pool,
+                lanes,
+            )
+            observation, ids = jax.vmap(world.observe)(state)
+            memory, action, record = policy(params, memory, observation, state, ids)
+            state, outcome = jax.vmap(world.step)(state, action)
+            return (state, memory), {**record, "outcome": outcome, "held": state.scene.avatar.held}
+
+        self._start = jax.jit(jax.vmap(start), in_shardings=self._split, out_shardings=self._whole)
+        # shard_map, so that each device keeps its own work list when rendering.
+        self._advance = jax.jit(
+            jax.shard_map(
+                advance, mesh=mesh, in_specs=(whole, whole, split, split), out_specs=split, check_vma=False
+            ),
+            donate_argnums=2,
+        )
+
+    def play(self, queue: np.ndarray, params: Any = None, step_limit: int = TIME_LIMIT) -> Iterator[Episode]:
+        """Yields an episode for each row of `queue`, in the order in which they end."""
+        count = self._lanes
+        params = jax.device_put(params, self._whole)
+        playing, age = np.full(count, -1), np.zeros(count, int)
+        started, pool, lanes, history = 0, None, None, None
+        while started < len(queue) or (playing >= 0).any():
+            idle = np.flatnonzero(playing < 0)[: min(len(queue) - started, count - started % count)]
+            if len(idle) and started % count == 0:
+                pool = self._start(np.resize(queue[started : started + count], (count, *queue.shape[1:])))
+                lanes = lanes or jax.device_put(jax.device_get(pool), self._split)
+            take = np.full(count, -1, np.int32)
+            playing[idle], age[idle] = started + np.arange(len(idle)), 0
+            take[idle] = playing[idle] % count
+            started += len(idle)
+
+            lanes, record = self._advance(params, pool, lanes, take)
+            record = to_records(jax.device_get(record))
+            history = np.zeros((count, step_limit), record.dtype) if history is None else history
+            active = np.flatnonzero(playing >= 0)
+            # As plain bytes, since NumPy copies structured rows field by field.
+            history.view(f"V{record.itemsize}")[active, age[active]] = record.view(f"V{record.itemsize}")[active]
+            age[active] += 1
+            for lane in active[(record["outcome"][active] != RUNNING) | (age[active] == step_limit)]:
+                yield Episode(int(playing[lane]), int(record["outcome"][lane]), history[lane, : age[lane]].copy())
+                playing[lane] = -1
