@@ -72,7 +72,8 @@ def load_image(path: Path, width: int, height: int) -> np.ndarray:
 
 
 def _decode(path: Path, side: int) -> Image.Image:
-    with Image.open(path) as image:
+    # Given a path, Pillow maps a raw TIFF into memory and scrambles it if it is rotated.
+    with path.open("rb") as file, Image.open(file) as image:
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         image.draft(None, (3 * side, 3 * side))  # Lets a large JPEG decode at a fraction of its size.
