@@ -74,7 +74,7 @@ def caption_columns(names: tuple[str, ...], line: int) -> tuple[int, ...]:
 @lru_cache(maxsize=256)
 def _best_matches(names: tuple[str, ...], patterns: tuple[str, ...]) -> tuple[int, ...]:
     for pattern in patterns:
-        if found := [i for i, name in enumerate(names) if re.fullmatch(pattern, plain(name[:100]))]:
+        if found := [i for i, name in enumerate(names) if name and re.fullmatch(pattern, plain(name[:100]))]:
             return tuple(found)
     return ()
 

@@ -26,7 +26,8 @@ def decode(data: bytes) -> str:
             raise Refusal(message)
     text = _decode_wide(data, wide) if (wide := _wide_encoding(data)) else _decode_narrow(data)
     # Joined files have byte-order marks in the middle, and DOS tools end a file with Ctrl-Z.
-    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    text = text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    return re.sub(r"(?m)^```\w* *$", "", text) if "```" in text else text  # Pasted from Markdown.
 
 
 def _wide_encoding(data: bytes) -> str | None:
@@ -49,8 +50,9 @@ def _decode_wide(data: bytes, encoding: str) -> str:
 
 
 def _decode_narrow(data: bytes) -> str:
-    if b"\0" in data:
-        raise Refusal("this is binary data, not a caption file", data.count(b"\n", 0, data.index(0)) + 1)
+    if b"\0" in data and re.search(rb"[\x01-\x08]", data):
+        raise Refusal("this is binary data, not a caption file")
+    data = data.replace(b"\0", b"")  # Padding, as fixed-width exports leave.
     try:
         return data.decode()
     except UnicodeDecodeError:

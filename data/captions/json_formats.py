@@ -10,15 +10,26 @@ from .records import Caption, Fault, Problem, Refusal, quoted
 
 Entries = Iterator[Caption | Problem]
 
+_COMMENTS = re.compile(r"\s*(?:(?:#|//)[^\n]*\n\s*){0,100}")
+# More than a bracket is needed, since a table may open with `[draft]` or `{3f2a}.png`.
+_OPENING = re.compile(r"""\{\s*(["'}]|\w+\s*:|$)|\[\s*([][{"]|$)""")
+
 
 def is_json(text: str) -> bool:
-    """More than a bracket is needed, since a table may open with `[draft]` or `{3f2a}.png`."""
-    return bool(re.match(r"""\s*(\{\s*(["'}]|\w+\s*:|$)|\[\s*([][{"]|$))""", text))
+    return bool(_OPENING.match(text, _body_start(text)))
+
+
+def _body_start(text: str) -> int:
+    comments = _COMMENTS.match(text)
+    assert comments
+    return comments.end()
 
 
 def parse_json(text: str) -> tuple[str, list[Caption | Problem]]:
     """Returns the format's name and the entries."""
-    if re.match(r"\s*\{[^\n]*\}[^\S\n]*\n\s*\{", text):
+    if start := _body_start(text):
+        text = "\n" * text.count("\n", 0, start) + text[start:]
+    if _opens_with_two_rows(text):
         return "JSON Lines", list(_json_lines(text))
     values = parse_values(text)
     top = values[0]
@@ -41,6 +52,13 @@ def parse_json(text: str) -> tuple[str, list[Caption | Problem]]:
     )
 
 
+def _opens_with_two_rows(text: str) -> bool:
+    """Whether the first two lines each open an object, and the second is not a part of the first."""
+    match = re.match(r"\s*(\{[^\n]*)\n\s*\{", text)
+    first = match[1].rstrip() if match else ""
+    return bool(first) and first.count("[") <= first.count("]") and not first.endswith(":")
+
+
 def _is_row(value: Any) -> bool:
     return (
         isinstance(value, JsonObject) and is_header(value.keys) and not isinstance(value.get("images"), list)
@@ -51,7 +69,7 @@ def _json_lines(text: str) -> Entries:
     """Line by line, so that one torn row does not cost the rest."""
     for line, row in enumerate(text.split("\n"), 1):
         try:
-            values = parse_values(row, line)
+            values = parse_values(row.rstrip().removesuffix(","), line)
         except InvalidJson as error:
             yield Problem(Fault.UNREADABLE_ROW, line, str(error))
         else:

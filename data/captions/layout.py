@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 
 from .columns import caption_columns, image_column, is_header, is_image_name
 from .records import Refusal, quoted
@@ -11,6 +11,7 @@ from .rows import Row, split_rows
 
 DELIMITERS = "\t,;|"
 SAMPLE_ROWS = 200
+SAMPLE_CELLS = 100_000
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Layout:
 
 
 def find_layout(text: str, delimiters: str = DELIMITERS) -> Layout:
-    samples = {delimiter: list(islice(split_rows(text, delimiter), SAMPLE_ROWS)) for delimiter in delimiters}
+    samples = {delimiter: _sample(text, delimiter) for delimiter in delimiters}
     delimiter = max(samples, key=lambda delimiter: _fit(samples[delimiter]))
     rows = samples[delimiter]
     if header := _header(rows):
@@ -40,6 +41,15 @@ def find_layout(text: str, delimiters: str = DELIMITERS) -> Layout:
     )
 
 
+def _sample(text: str, delimiter: str) -> list[Row]:
+    rows, cells = [], 0
+    for row in islice(split_rows(text, delimiter), SAMPLE_ROWS):
+        rows.append(row)
+        if (cells := cells + len(row.cells)) > SAMPLE_CELLS:
+            break
+    return rows
+
+
 def _names_an_image(row: Row) -> bool:
     return len(row.cells) > 1 and any(map(is_image_name, row.cells))
 
@@ -51,14 +61,10 @@ def _fit(rows: Sequence[Row]) -> tuple[bool, int, int]:
 
 
 def _header(rows: Sequence[Row]) -> Row | None:
-    """Of several candidates in a row the last, since a title can read like a header."""
-    header = None
-    for row in rows:
-        if is_header(row.cells):
-            header = row
-        elif header or _names_an_image(row):
-            break
-    return header
+    """The candidate nearest above the first file name, since a title can read like a header."""
+    above = list(takewhile(lambda row: not _names_an_image(row), rows))
+    nearest_first = above[::-1] if len(above) < len(rows) else above
+    return next((row for row in nearest_first if is_header(row.cells)), None)
 
 
 def _from_header(delimiter: str, header: Row, body: Sequence[tuple[str, ...]]) -> Layout:

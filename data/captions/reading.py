@@ -1,6 +1,7 @@
 """The one way in: any caption file to clean captions and a list of problems."""
 
 import posixpath
+import re
 import unicodedata
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from .tables import parse_table
 MAX_FILE_BYTES = 512 * 2**20
 MAX_CAPTION_CHARACTERS = 5_000
 MAX_NAME_CHARACTERS = 1_000
+
+_CONTROL_CODES = re.compile(r"\x1b\[[0-9;]*m|\x00")  # Colours in captions copied from a log, and padding.
 
 
 def read_captions(path: Path, keep_empty: bool = False) -> CaptionFile:
@@ -70,7 +73,7 @@ def _clean(caption: Caption, keep_empty: bool) -> Caption | Problem:
             f"the caption of {quoted(name)} is beyond the limit of {MAX_CAPTION_CHARACTERS:,} characters"
         )
         return Problem(Fault.LONG_CAPTION, line, message, name)
-    text = " ".join(_tidy(caption.text).split())
+    text = " ".join(_CONTROL_CODES.sub("", _tidy(caption.text)).split())
     # The opening nearly always holds a word, and tokenising is the slow part of reading.
     if not (keep_empty or split_words(text[:4]) or split_words(text)):
         return Problem(Fault.EMPTY_CAPTION, line, f"the caption of {quoted(name)} holds no word", name)

@@ -12,6 +12,9 @@ from .columns import is_image_name
 from .records import Refusal
 
 MAX_ROW_CHARACTERS = 1_000_000
+MAX_COLUMNS = 16_384  # The width of an Excel sheet.
+
+_BLANK_LINES = re.compile(r"\n+")
 
 
 class Row(NamedTuple):
@@ -27,6 +30,9 @@ def split_rows(text: str, delimiter: str) -> Iterator[Row]:
     text += "\n"
     start, line = 0, 1
     while start < len(text):
+        if blank := _BLANK_LINES.match(text, start):
+            start, line = blank.end(), line + len(blank[0])
+            continue
         end = text.index("\n", start)
         if end - start > MAX_ROW_CHARACTERS:
             raise Refusal(f"the row is beyond the limit of {MAX_ROW_CHARACTERS:,} characters", line)
@@ -43,6 +49,8 @@ def split_rows(text: str, delimiter: str) -> Iterator[Row]:
                     assert match
                     cells.append(match[0])
                 end = match.end()
+        if len(cells) > MAX_COLUMNS:
+            raise Refusal(f"the row is beyond the limit of {MAX_COLUMNS:,} cells", line)
         if any(cell.strip() for cell in cells):
             yield Row(line, tuple(cells))
         line += text.count("\n", start, end + 1)
