@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import tyro
 
@@ -16,14 +16,17 @@ if TYPE_CHECKING:
 
 SHOWN_PER_FAULT = 5
 
+File = Annotated[Path, tyro.conf.arg(metavar="FILE")]
+Folder = Annotated[Path, tyro.conf.arg(metavar="DIR")]
+
 
 @dataclass(frozen=True)
 class DataCheck:
     """Count the usable images and captions of a caption file, and report the rest by line."""
 
-    file: tyro.conf.Positional[Path]
+    file: tyro.conf.Positional[File]
     """Captions as COCO or Karpathy JSON, JSON Lines, CSV, TSV or a Flickr token file."""
-    images: Path
+    images: Folder
     """The folder that holds the images."""
     json: bool = False
     """Print one JSON object, which lists every problem."""
@@ -58,9 +61,9 @@ class DataCheck:
 class Score:
     """Score predicted captions with CIDEr-D and BLEU, on the images that both files have."""
 
-    references: Path
+    references: File
     """The true captions, as COCO or Karpathy JSON, JSON Lines, CSV, TSV or a Flickr token file."""
-    predictions: Path
+    predictions: File
     """One caption for each image, as COCO results or in any of the same formats."""
     json: bool = False
     """Print one JSON object, which lists every problem."""
