@@ -1,13 +1,9 @@
 """Trees of arrays as NumPy records, so that one row on disk holds one step."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, get_type_hints
 
 import numpy as np
-
-
-_field_types = cache(get_type_hints)
 
 
 def _children(tree: Any) -> Mapping[str, Any] | None:
@@ -43,7 +39,7 @@ def to_records(tree: Any) -> np.ndarray:
 
 def from_records(named_tuple: Any, records: Any) -> Any:
     """Views records, or one record, as the given named tuple and the ones nested in it."""
-    hints = _field_types(named_tuple)
+    hints = get_type_hints(named_tuple)
     return named_tuple(
         *(
             from_records(hints[name], records[name]) if hasattr(hints[name], "_fields") else records[name]

@@ -101,18 +101,21 @@ def highlight(rng: random.Random, in_view: Sequence[Sighting]) -> Sighting:
     return rng.choices(in_view, weights)[0]
 
 
-def sightings(kinds: Sequence[Kind], scene: Scene, shares: np.ndarray) -> list[Sighting]:
-    """What is visible in one scene of NumPy arrays, given each thing's share of the frame."""
-    things, avatar, colors = scene.things, scene.avatar, list(COLORS)
-    visible = np.flatnonzero(shares >= VISIBLE_SHARE)
-    return [
-        Sighting(
-            kind=kinds[things.kind[thing]],
-            color=colors[things.color[thing]],
-            position=position,
-            distance=math.dist(position[:2], avatar.position.tolist()),
-            share=float(shares[thing]),
-            held=bool(avatar.held == thing),
-        )
-        for thing, position in zip(visible, map(tuple, things.position[visible].tolist()), strict=True)
-    ]
+def sightings(kinds: Sequence[Kind], scenes: Scene, shares: np.ndarray) -> list[list[Sighting]]:
+    """What is visible in each of a batch of scenes, as NumPy arrays, given each thing's share of its frame."""
+    things, avatar, colors = scenes.things, scenes.avatar, list(COLORS)
+    frames, seen = np.nonzero(shares >= VISIBLE_SHARE)
+    position = things.position[frames, seen]
+    columns = (
+        frames,
+        things.kind[frames, seen],
+        things.color[frames, seen],
+        position,
+        np.linalg.norm(position[:, :2] - avatar.position[frames], axis=1),
+        shares[frames, seen],
+        avatar.held[frames] == seen,
+    )
+    in_view: list[list[Sighting]] = [[] for _ in shares]
+    for frame, kind, color, at, *rest in zip(*(column.tolist() for column in columns), strict=True):
+        in_view[frame].append(Sighting(kinds[kind], colors[color], tuple(at), *rest))
+    return in_view

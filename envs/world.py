@@ -33,11 +33,11 @@ from .types import (
 
 MAX_DELAY = 10 * STEPS_PER_SECOND
 TIME_LIMIT = 120 * STEPS_PER_SECOND
-TRAINING, EVALUATION = range(2)
+TRAINING, VALIDATION, EVALUATION = range(3)
 
 
-def episode_key(stream: int, seed: int | jax.Array, episode: int | jax.Array) -> jax.Array:
-    """TRAINING and EVALUATION are separate streams, so that no choice of seeds makes them share a house."""
+def episode_key(stream: int | jax.Array, seed: int | jax.Array, episode: int | jax.Array) -> jax.Array:
+    """The streams are separate, so that no choice of seeds makes training and evaluation share a house."""
     return jax.random.fold_in(jax.random.fold_in(jax.random.fold_in(jax.random.key(0), stream), seed), episode)
 
 

@@ -56,10 +56,6 @@ class Player:
         mesh, split, whole = Mesh(np.array(devices), "lanes"), PartitionSpec("lanes"), PartitionSpec()
         self._split, self._whole = NamedSharding(mesh, split), NamedSharding(mesh, whole)
 
-        def start(row: jax.Array) -> tuple[State, Any]:
-            state, key = begin(row)
-            return state, policy.start(key, state)
-
         def advance(params: Any, pool: Any, lanes: Any, take: jax.Array) -> tuple[Any, dict[str, Any]]:
             state, memory = jax.tree.map(
                 lambda new, old: jnp.where(jnp.expand_dims(take >= 0, range(1, old.ndim)), new[take], old),
@@ -71,7 +67,9 @@ class Player:
             state, outcome = jax.vmap(world.step)(state, action)
             return (state, memory), {**record, "outcome": outcome, "held": state.scene.avatar.held}
 
-        self._start = jax.jit(jax.vmap(start), in_shardings=self._split, out_shardings=self._whole)
+        # Compiled apart from the policy, so that every policy reuses one cached house generator.
+        self._begin = jax.jit(jax.vmap(begin), in_shardings=self._split, out_shardings=self._whole)
+        self._remember = jax.jit(jax.vmap(policy.start), out_shardings=self._whole)
         # shard_map, so that each device keeps its own work list when rendering.
         self._advance = jax.jit(
             jax.shard_map(
@@ -89,7 +87,9 @@ class Player:
         while started < len(queue) or (playing >= 0).any():
             idle = np.flatnonzero(playing < 0)[: min(len(queue) - started, count - started % count)]
             if len(idle) and started % count == 0:
-                pool = self._start(np.resize(queue[started : started + count], (count, *queue.shape[1:])))
+                rows = np.resize(queue[started : started + count], (count, *queue.shape[1:]))
+                states, keys = self._begin(rows)
+                pool = states, self._remember(keys, states)
                 lanes = lanes or jax.device_put(jax.device_get(pool), self._split)
             take = np.full(count, -1, np.int32)
             playing[idle], age[idle] = started + np.arange(len(idle)), 0

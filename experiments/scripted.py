@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 
 from ..envs import demonstrator
+from ..envs.phrases import FIRST_COLOR, SILENCE
 from ..envs.render import pixel_shares
-from ..envs.types import Action, Observation, State
+from ..envs.types import PORTABLES_PER_ROOM, Action, Observation, State
 from ..envs.world import World
 
 
@@ -24,6 +25,23 @@ class Demonstrator:
     ) -> tuple[Any, Action, dict[str, Any]]:
         memory, action = jax.vmap(demonstrator.decide, (None, 0, 0, 0))(self.world, memory, state, ids)
         return memory, action, {}
+
+
+@dataclass(frozen=True)
+class Baseline(Demonstrator):
+    """The demonstrator, or, when `params` is true, chance.
+
+    Chance lifts a random object of the room as deftly as the demonstrator would, and always guesses one colour.
+    """
+
+    def __call__(
+        self, params: Any, memory: Any, observation: Observation, state: State, ids: jax.Array
+    ) -> tuple[Any, Action, dict[str, Any]]:
+        random_target = (memory.key[:, 0] % PORTABLES_PER_ROOM[0]).astype(jnp.int32)
+        goal = state.goal._replace(target=jnp.where(params, random_target, state.goal.target))
+        memory, action, _ = super().__call__(None, memory, observation, state._replace(goal=goal), ids)
+        guessing = params & (action.speech != SILENCE)
+        return memory, action._replace(speech=jnp.where(guessing, FIRST_COLOR, action.speech)), {}
 
 
 @dataclass(frozen=True)

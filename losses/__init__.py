@@ -1,0 +1,18 @@
+"""The method's losses: arrays in, float32 arrays out. None knows a network, a config or a file."""
+
+from .contrastive import contrastive_log_likelihood, matching_loss
+from .likelihood import cloning_loss, masked_mean, sequence_kl, sequence_log_prob, token_cross_entropy
+from .variational import VmpoDuals, caption_reward, caption_vmpo_loss
+
+__all__ = [
+    "VmpoDuals",
+    "caption_reward",
+    "caption_vmpo_loss",
+    "cloning_loss",
+    "contrastive_log_likelihood",
+    "masked_mean",
+    "matching_loss",
+    "sequence_kl",
+    "sequence_log_prob",
+    "token_cross_entropy",
+]

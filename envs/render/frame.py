@@ -49,7 +49,7 @@ def render(catalogue: Catalogue, scene: Scene, width: int, height: int) -> Frame
 
 def pixel_shares(ids: jax.Array) -> jax.Array:
     """`[thing]`: the share of the frame that each thing covers."""
-    return (ids.ravel() == jnp.arange(THINGS, dtype=ids.dtype)[:, None]).mean(axis=1)
+    return jnp.bincount(ids.ravel().astype(jnp.int32) - NOTHING, length=THINGS + 1)[1:] / ids.size
 
 
 def bounding_boxes(ids: jax.Array) -> jax.Array:

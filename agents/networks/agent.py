@@ -1,0 +1,123 @@
+"""The agent: vision, fusion with text, a recurrent core, a movement policy and a language policy."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..config import NetworkConfig
+from .fusion import FUSIONS, Fused
+from .language import Decoder, Grounder, Grounding
+from .vision import Vision
+
+Memory = tuple[jax.Array, jax.Array]  # the LSTM's cell and output, `[lane, width]`
+ANSWERING, DESCRIBING = range(2)
+MATCHERS = ("instruction", "caption")
+GLANCE_WIDTH = 4
+
+
+class Percept(NamedTuple):
+    """What the agent makes of each frame, with lanes and time flattened into one axis."""
+
+    grid: jax.Array
+    grounding: Grounding
+    focus: jax.Array  # [frame, slot, cell]
+    thought: jax.Array  # [frame, width]
+
+
+class _Core(nn.Module):
+    width: int
+
+    @nn.compact
+    def __call__(self, memory: Memory, inputs: jax.Array, first: jax.Array) -> tuple[Memory, jax.Array]:
+        """An LSTM over `[lane, time, ...]`, which forgets everything at the `first` step of an episode."""
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (self.width, 4 * self.width))
+
+        def step(memory: Memory, inputs: tuple[jax.Array, jax.Array]) -> tuple[Memory, jax.Array]:
+            projected, first = inputs
+            cell, output = (jnp.where(first[:, None], 0, part) for part in memory)
+            write, keep, read, new = jnp.split(projected + output @ kernel, 4, axis=-1)
+            cell = nn.sigmoid(keep) * cell + nn.sigmoid(write) * jnp.tanh(new)
+            output = nn.sigmoid(read) * jnp.tanh(cell)
+            return (cell, output), output
+
+        memory, outputs = jax.lax.scan(step, memory, (nn.Dense(4 * self.width)(inputs).swapaxes(0, 1), first.T))
+        return memory, outputs.swapaxes(0, 1)
+
+
+class Agent(nn.Module):
+    config: NetworkConfig
+    vocabulary_size: int
+    movement_sizes: tuple[int, ...]
+
+    def setup(self) -> None:
+        config, width = self.config, self.config.core_width
+        self.vision = Vision(config)
+        self.grounder = Grounder(self.vocabulary_size, config.word_width)
+        self.fusion = FUSIONS[config.fusion](config)
+        self.glance = nn.Dense(GLANCE_WIDTH)
+        self.surroundings = nn.Dense(width // 2)
+        self.core = _Core(width)
+        self.think = nn.Dense(width)
+        self.controller = _Core(width)
+        self.movement_head = nn.Dense(sum(self.movement_sizes), kernel_init=nn.initializers.zeros)
+        self.purpose = nn.Embed(2, width)
+        self.decoder = Decoder(self.vocabulary_size, config.decoder_width, config.word_width, config.fusion_heads)
+        self.matchers = {name: nn.Dense(1, use_bias=False) for name in MATCHERS}
+
+    @nn.nowrap
+    def blank_memory(self, *lanes: int) -> Memory:
+        shape = (*lanes, self.config.core_width)
+        return jnp.zeros(shape, self.config.dtype), jnp.zeros(shape, self.config.dtype)
+
+    @nn.nowrap
+    def split_fields(self, logits: jax.Array) -> list[jax.Array]:
+        return jnp.split(logits, np.cumsum(self.movement_sizes[:-1]), axis=-1)
+
+    def perceive(
+        self, memory: Memory, image: jax.Array, text: jax.Array, first: jax.Array
+    ) -> tuple[Memory, Percept]:
+        """Takes `[lane, time, ...]` images, tokens and episode starts."""
+        grid = self.vision(image.reshape(-1, *image.shape[2:]))
+        grounding = self.grounder(grid)
+        fused: Fused = self.fusion(grid, grounding, text.reshape(len(grid), 1, -1))
+        surroundings = nn.relu(self.surroundings(self.glance(grid).reshape(len(grid), -1)))
+        inputs = jnp.concatenate([fused.encoding[:, 0], surroundings], axis=-1)
+        memory, outputs = self.core(memory, inputs.reshape(*first.shape, -1), first)
+        thought = nn.relu(self.think(jnp.concatenate([inputs, outputs.reshape(len(grid), -1)], axis=-1)))
+        return memory, Percept(grid, grounding, fused.focus[:, 0], thought)
+
+    def movement_logits(self, percept: Percept) -> list[jax.Array]:
+        """For each field, `[frame, action, choice]`."""
+        actions, frames = self.config.actions_per_observation, len(percept.thought)
+        plans = jnp.repeat(percept.thought[:, None], actions, axis=1)
+        if actions > 1:
+            plans += self.controller(self.blank_memory(frames), plans, jnp.zeros((frames, actions), bool))[1]
+        return self.split_fields(self.movement_head(plans))
+
+    def _context(self, percept: Percept, purpose: int) -> jax.Array:
+        return percept.thought + self.purpose.embedding[purpose]
+
+    def speech_logits(self, percept: Percept, purpose: int, tokens: jax.Array) -> jax.Array:
+        """Logits for `tokens`, `[frame, length]`, when ANSWERING aloud or DESCRIBING to itself."""
+        context = self._context(percept, purpose)
+        return self.decoder(percept.grounding, context, tokens[:, None], percept.focus)[:, 0]
+
+    def speak(self, percept: Percept, purpose: int, length: int) -> jax.Array:
+        """Greedy tokens, `[frame, length]`."""
+        context = self._context(percept, purpose)
+        return self.decoder.sample(percept.grounding, context, None, (1, length), focus=percept.focus)[:, 0]
+
+    def match(self, percept: Percept, matcher: str, tokens: jax.Array) -> jax.Array:
+        """How well each of `tokens`, `[frame, text, length]`, fits its frame: `[frame, text]`."""
+        return self.matchers[matcher](self.fusion(percept.grid, percept.grounding, tokens).encoding)[..., 0]
+
+    def __call__(self, image: jax.Array, text: jax.Array) -> None:
+        """Touches every parameter, for `init`."""
+        _, percept = self.perceive(self.blank_memory(1), image[None, None], text[None, None], jnp.ones((1, 1), bool))
+        self.movement_logits(percept)
+        self.speech_logits(percept, ANSWERING, text[None])
+        for matcher in MATCHERS:
+            self.match(percept, matcher, text[None, None])

@@ -1,0 +1,163 @@
+"""Where words meet the image, and the token-by-token decoder that both the captioner and the agent speak with."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from ...data.vocabulary import END, PAD
+
+
+class Grounding(NamedTuple):
+    """A batch of frames, made ready to be talked about. A word fits a cell by `words[word] · keys[cell]`."""
+
+    words: jax.Array  # [vocabulary, width]
+    keys: jax.Array  # [frame, cell, width]
+    values: jax.Array  # the keys with their position
+    best_fit: jax.Array  # [frame, vocabulary]
+    relative_fit: jax.Array  # [frame, cell, vocabulary]: exp(fit − best_fit)
+
+
+class Grounder(nn.Module):
+    """Holds the one word embedding by which hearing and speaking both refer to what is seen."""
+
+    vocabulary_size: int
+    width: int
+
+    @nn.compact
+    def __call__(self, grid: jax.Array) -> Grounding:
+        words = self.param("embedding", nn.initializers.normal(0.1), (self.vocabulary_size, self.width))
+        position = self.param("position", nn.initializers.normal(0.1), (grid.shape[1], self.width))
+        keys = nn.Dense(self.width)(grid)
+        fit = keys @ words.T
+        best = jax.lax.stop_gradient(fit.max(axis=1))
+        return Grounding(words, keys, keys + position, best, jnp.exp(fit - best[:, None]))
+
+
+def shift_right(tokens: jax.Array) -> jax.Array:
+    """What a decoder has heard before each token. PAD stands for the start."""
+    return jnp.concatenate([jnp.full_like(tokens[..., :1], PAD), tokens[..., :-1]], axis=-1)
+
+
+def _inverse_cdf(logits: jax.Array, uniform: jax.Array) -> jax.Array:
+    """Samples with one random number for each token rather than one for each word of the vocabulary."""
+    mass = jnp.cumsum(jnp.exp(logits - logits.max(axis=-1, keepdims=True)), axis=-1)
+    return (mass < (1 - uniform) * mass[..., -1:]).sum(axis=-1)
+
+
+class TokenGru(nn.Module):
+    """A GRU over tokens. Its input projection is a table, since there are only so many inputs."""
+
+    vocabulary_size: int
+    width: int
+
+    def setup(self) -> None:
+        self.inputs = nn.Embed(self.vocabulary_size, 3 * self.width, embedding_init=nn.initializers.normal(0.5))
+        self.kernel = self.param("kernel", nn.initializers.lecun_normal(), (self.width, 3 * self.width))
+
+    def __call__(self, state: jax.Array, tokens: jax.Array) -> jax.Array:
+        """The state after each token: `[..., width]` and `[..., length]` to `[..., length, width]`."""
+        kernel = self.kernel
+
+        def step(state: jax.Array, inputs: jax.Array) -> tuple[jax.Array, jax.Array]:
+            (reset, keep, new), recurrent = jnp.split(inputs, 3, -1), jnp.split(state @ kernel, 3, -1)
+            new = jnp.tanh(new + nn.sigmoid(reset + recurrent[0]) * recurrent[2])
+            state = new + nn.sigmoid(keep + recurrent[1]) * (state - new)
+            return state, state
+
+        return jnp.moveaxis(jax.lax.scan(step, state, self.inputs(jnp.moveaxis(tokens, -1, 0)))[1], 0, -2)
+
+
+class LanguagePrior(nn.Module):
+    """p(y): a language model of captions that sees no image."""
+
+    vocabulary_size: int
+    width: int
+
+    @nn.compact
+    def __call__(self, tokens: jax.Array) -> jax.Array:
+        start = self.param("start", nn.initializers.zeros, (self.width,))
+        start = jnp.broadcast_to(start, (*tokens.shape[:-1], self.width))
+        return nn.Dense(self.vocabulary_size)(TokenGru(self.vocabulary_size, self.width)(start, shift_right(tokens)))
+
+
+class Decoder(nn.Module):
+    """An autoregressive policy over the whole vocabulary. Saying END first is silence.
+
+    For each token it attends to some cells. A word's logit is the log of its mean fit to those cells, plus
+    what grammar and context say. `focus`, `[frame, slot, cell]`, is attention from elsewhere that it may follow.
+    """
+
+    vocabulary_size: int
+    width: int
+    word_width: int
+    slots: int = 0
+
+    def setup(self) -> None:
+        self.start = nn.Dense(self.width)
+        self.gru = TokenGru(self.vocabulary_size, self.width)
+        self.query = nn.Dense(self.word_width + 1 + self.slots, kernel_init=nn.initializers.normal(0.01))
+        self.mix = nn.Dense(self.width)
+        self.output = nn.Dense(self.vocabulary_size)
+
+    def _logits(
+        self, grounding: Grounding, states: jax.Array, previous: jax.Array, focus: jax.Array | None
+    ) -> jax.Array:
+        """`states` is `[frame, position, width]`, and `previous` the tokens that led to them."""
+        query, echo, follow = jnp.split(self.query(states), [self.word_width, self.word_width + 1], axis=-1)
+        # Looking for the word just said binds a noun to the thing that its adjective described.
+        scores = jnp.einsum("fpw,fcw->fpc", query + (0.5 + echo) * grounding.words[previous], grounding.values)
+        if focus is not None:
+            scores += jnp.einsum("fps,fsc->fpc", follow, jnp.log(focus + 1e-3))
+        attention = nn.softmax(scores)
+        seen = jnp.einsum("fpc,fcw->fpw", attention, grounding.values)
+        fit = jnp.log(jnp.einsum("fpc,fcv->fpv", attention, grounding.relative_fit) + 1e-12)
+        grammar = self.output(states + nn.relu(self.mix(jnp.concatenate([states, seen], axis=-1))))
+        logits = grammar + fit + grounding.best_fit[:, None]
+        return jnp.where(jnp.arange(self.vocabulary_size) == PAD, -1e4, logits)
+
+    def _first_states(self, context: jax.Array, count: int) -> jax.Array:
+        return jnp.repeat(jnp.tanh(self.start(context))[:, None], count, axis=1)
+
+    def __call__(
+        self, grounding: Grounding, context: jax.Array, tokens: jax.Array, focus: jax.Array | None = None
+    ) -> jax.Array:
+        """Logits for each of `tokens`, `[frame, text, length]`, given those before it."""
+        previous = shift_right(tokens)
+        states = self.gru(self._first_states(context, tokens.shape[1]), previous)
+        states, previous = states.reshape(len(tokens), -1, self.width), previous.reshape(len(tokens), -1)
+        return self._logits(grounding, states, previous, focus).reshape(*tokens.shape, -1)
+
+    def sample(
+        self,
+        grounding: Grounding,
+        context: jax.Array,
+        keys: jax.Array | None,
+        shape: tuple[int, int],
+        temperature: float = 1.0,
+        focus: jax.Array | None = None,
+    ) -> jax.Array:
+        """Draws `[frame, *shape]` tokens, where `shape` is (texts, length). `keys` has one key for each frame.
+
+        Without keys it is greedy.
+        """
+        count, length = shape
+        draws = None if keys is None else jax.vmap(lambda key: jax.random.uniform(key, (length, count, 1)))(keys)
+
+        def step(
+            decoder: Decoder, carry: tuple[jax.Array, jax.Array], position: jax.Array
+        ) -> tuple[tuple[jax.Array, jax.Array], jax.Array]:
+            states, previous = carry
+            states = decoder.gru(states, previous[..., None])[..., 0, :]
+            logits = decoder._logits(grounding, states, previous, focus).astype(jnp.float32)
+            if draws is None:
+                token = logits.argmax(axis=-1)
+            else:
+                token = _inverse_cdf(logits / temperature, draws[:, position])
+            token = jnp.where((position > 0) & (previous <= END), PAD, token)
+            return (states, token), token
+
+        start = self._first_states(context, count), jnp.full((len(context), count), PAD, jnp.int32)
+        scan = nn.scan(step, variable_broadcast="params", split_rngs={"params": False}, out_axes=2)
+        return scan(self, start, jnp.arange(length))[1]

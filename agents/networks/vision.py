@@ -1,0 +1,70 @@
+"""Images to a grid of features, one cell for each 8×8 pixels."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from ..config import NetworkConfig
+
+CELL = 8
+
+
+def _fold(x: jax.Array, side: int) -> jax.Array:
+    """Moves each `side`×`side` block of positions into the channels."""
+    batch, height, width, channels = x.shape
+    x = x.reshape(batch, height // side, side, width // side, side * channels)
+    return x.swapaxes(2, 3).reshape(batch, height // side, width // side, -1)
+
+
+def _windows(x: jax.Array, side: int) -> jax.Array:
+    """Each position's window as channels. With a `Dense` this is a convolution, and twice as fast on a CPU."""
+    height, width = x.shape[1] - side + 1, x.shape[2] - side + 1
+    return jnp.concatenate([x[:, i : i + height, j : j + width] for i in range(side) for j in range(side)], -1)
+
+
+def _pad(x: jax.Array) -> jax.Array:
+    return jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+
+
+class _PatchBlock(nn.Module):
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        width = x.shape[-1]
+        narrow = nn.relu(nn.Dense(width // 3)(x))
+        return x + nn.Dense(width)(nn.relu(nn.Dense(width)(_windows(_pad(narrow), 3))))
+
+
+class _ResidualBlock(nn.Module):
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        inner = nn.Conv(x.shape[-1], (3, 3))(nn.relu(nn.LayerNorm()(x)))
+        return x + nn.Conv(x.shape[-1], (3, 3))(nn.relu(inner))
+
+
+class Vision(nn.Module):
+    config: NetworkConfig
+
+    @nn.compact
+    def __call__(self, image: jax.Array) -> jax.Array:
+        """uint8 `[frame, height, width, 3]` to `[frame, cell, feature]`."""
+        config, width = self.config, self.config.vision_width
+        image = jnp.pad(image, ((0, 0), (0, -image.shape[1] % CELL), (0, -image.shape[2] % CELL), (0, 0)))
+
+        def blocks(block: type[nn.Module], x: jax.Array, name: str) -> jax.Array:
+            block = nn.remat(block) if config.rematerialize else block
+            for index in range(config.vision_blocks):
+                x = block(name=f"{name}_{index}")(x)
+            return x
+
+        def scaled(pixels: jax.Array) -> jax.Array:
+            return (pixels.astype(config.dtype) - 128) / 48
+
+        if config.vision == "patch":
+            x = nn.relu(nn.Dense(width // 3)(scaled(_fold(image, 4))))
+            x = nn.relu(nn.Dense(width)(_windows(_fold(_pad(x), 2), 2)))
+            x = blocks(_PatchBlock, x, "block")
+        else:
+            x = scaled(image)
+            for scale, channels in enumerate((width // 4, width // 2, width)):
+                x = blocks(_ResidualBlock, nn.Conv(channels, (3, 3), strides=2)(x), f"scale_{scale}")
+        return nn.RMSNorm()(x.reshape(len(x), -1, width))

@@ -1,0 +1,127 @@
+"""Training batches, each a pure function of a seed and a step. The step is therefore the data position.
+
+`share` picks the part of the global batch that one host reads.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .demonstrations import Demonstrations
+from .table import Table
+from .vocabulary import PAD, UNKNOWN
+
+WINDOWS_PER_LEG = 32
+
+
+class AgentBatch(NamedTuple):
+    """`[lane, time, ...]`. Each lane takes up where it stopped in the batch before, unless `first`."""
+
+    image: Any  # uint8 [..., height, width, 3]
+    first: Any
+    text: Any  # tokens
+    movement: Any  # [..., action, field]: the actions that follow each observation
+    movement_mask: Any  # [..., action]: false once the episode is over
+    speech: Any  # tokens
+    caption: Any  # tokens of inner speech
+
+
+class CaptionerBatch(NamedTuple):
+    image: Any  # uint8 [paired, height, width, 3]
+    caption: Any  # tokens
+    unpaired: Any  # uint8 [unpaired, height, width, 3], or None
+
+
+@lru_cache(maxsize=4)
+def _shuffled(seed: int, epoch: int, count: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch]).permutation(count)
+
+
+@dataclass(frozen=True)
+class AgentBatches:
+    """Lanes read the demonstrations in shuffled legs, each leg a run of consecutive windows."""
+
+    demonstrations: Demonstrations
+    inner_speech: Table | None  # tokens `[sample, length]` for each frame
+    text_tokens: np.ndarray  # for each of the demonstrations' texts
+    speech_length: int
+    lanes: int
+    unroll: int
+    actions_per_observation: int
+    seed: int
+
+    def __call__(self, step: int, share: slice = slice(None)) -> AgentBatch:
+        stride = self.actions_per_observation
+        span = self.unroll * stride
+        legs = -(-len(self.demonstrations) // (span * WINDOWS_PER_LEG))
+        round_, window = divmod(step, WINDOWS_PER_LEG)
+        starts = []
+        for lane in range(self.lanes)[share]:
+            epoch, place = divmod(round_ * self.lanes + lane, legs)
+            leg = _shuffled(self.seed, epoch, legs)[place]
+            starts.append((leg * WINDOWS_PER_LEG + window) * span + epoch)
+
+        # The steps just before the window say whether an episode began since the last observation.
+        steps = self.demonstrations.steps.windows([start - stride + 1 for start in starts], span + stride - 1)
+        first = steps["first"][:, :span].reshape(-1, self.unroll, stride).any(axis=-1)
+        first[:, 0] |= window == 0
+        steps = steps[:, stride - 1 :].reshape(-1, self.unroll, stride)
+        begun = steps["first"].cumsum(axis=-1)
+
+        caption = np.zeros((*first.shape, 1), np.int32)
+        if self.inner_speech is not None:
+            samples = self.inner_speech.windows(starts, span)[:, ::stride]
+            picks = np.random.default_rng([self.seed, step]).integers(
+                samples.shape[2], size=(self.lanes, self.unroll, 1, 1)
+            )
+            caption = np.take_along_axis(samples, picks[share], axis=2)[:, :, 0].astype(np.int32)
+        return AgentBatch(
+            image=self.demonstrations.frames.windows(starts, span)[:, ::stride],
+            first=first,
+            text=self.text_tokens[steps["text"][..., 0]],
+            movement=steps["movement"].astype(np.int32),
+            movement_mask=begun == begun[..., :1],
+            speech=self.text_tokens[steps["speech"][..., 0], : self.speech_length],
+            caption=caption,
+        )
+
+
+def rarity_weights(captions: np.ndarray, rare_below: float, max_boost: float) -> np.ndarray:
+    """How often to draw each caption: enough to bring its rarest word up to `rare_below` of all captions.
+
+    This knows words only by their frequency.
+    """
+    ordered = np.sort(captions, axis=1)
+    distinct = np.diff(ordered, axis=1, prepend=PAD) != 0
+    frequency = np.bincount(ordered[distinct], minlength=UNKNOWN + 1) / len(captions)
+    boost = np.clip(rare_below / np.maximum(frequency, 1e-12), 1, max_boost)
+    boost[: UNKNOWN + 1] = 1
+    return boost[captions].max(axis=1)
+
+
+@dataclass(frozen=True)
+class CaptionerBatches:
+    images: Table
+    captioned_rows: np.ndarray  # the image of each caption
+    captions: np.ndarray  # tokens
+    weights: np.ndarray
+    unpaired_rows: np.ndarray | range
+    paired: int
+    unpaired: int
+    seed: int
+
+    @cached_property
+    def _cumulative(self) -> np.ndarray:
+        return np.cumsum(self.weights)
+
+    def __call__(self, step: int, shares: tuple[slice, slice] = (slice(None),) * 2) -> CaptionerBatch:
+        rng = np.random.default_rng([self.seed, step])
+        chosen = np.searchsorted(self._cumulative, rng.random(self.paired) * self._cumulative[-1])[shares[0]]
+        unpaired = rng.integers(len(self.unpaired_rows), size=self.unpaired)[shares[1]]
+        return CaptionerBatch(
+            image=self.images.take(self.captioned_rows[chosen]),
+            caption=self.captions[chosen],
+            unpaired=self.images.take(self.unpaired_rows[index] for index in unpaired) if self.unpaired else None,
+        )

@@ -1,0 +1,71 @@
+"""Demonstrations on disk: episodes end to end, as a table of frames and a table of steps."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from .errors import InputError
+from .table import Table, is_sealed, seal_table, shard_path, write_shard
+
+FRAMES, STEPS = "frames", "steps"
+TEXT_FIELDS = ("text", "speech", "executed_speech")
+
+
+def step_dtype(movement_fields: int) -> np.dtype:
+    """One step. Texts are indices into the table's texts, and movements count up from each field's lowest."""
+    movement = (np.uint8, (movement_fields,))
+    return np.dtype(
+        [
+            ("first", bool),  # of its episode
+            ("text", np.int32),  # what the demonstrator was told
+            ("movement", movement),  # what the demonstrator chose, which is what a learner imitates
+            ("speech", np.int32),
+            ("executed_movement", movement),  # what was carried out, which differs where there was noise
+            ("executed_speech", np.int32),
+            ("reward", np.float32),
+        ]
+    )
+
+
+def write_demonstration_shard(folder: Path, index: int, frames: np.ndarray, steps: np.ndarray) -> None:
+    write_shard(folder / FRAMES, index, frames)
+    write_shard(folder / STEPS, index, steps)
+
+
+def seal_demonstrations(
+    folder: Path, shards: int, texts: Sequence[str], movement: Mapping[str, tuple[int, int]]
+) -> None:
+    """Stores the texts that the steps use, and blanks the others."""
+    seal_table(folder / FRAMES, shards)
+    used: set[int] = set()
+    for index in range(shards):
+        steps = np.load(shard_path(folder / STEPS, index))
+        used.update(*(np.unique(steps[field]).tolist() for field in TEXT_FIELDS))
+    kept = [texts[index] if index in used else "" for index in range(max(used) + 1)]
+    seal_table(folder / STEPS, shards, texts=kept, movement=dict(movement))
+
+
+def has_demonstrations(folder: Path) -> bool:
+    return is_sealed(folder / FRAMES) and is_sealed(folder / STEPS)
+
+
+class Demonstrations:
+    """All that a learner may read of a set of demonstrations: pixels, text and actions."""
+
+    def __init__(self, folder: Path) -> None:
+        self.frames, self.steps = Table(folder / FRAMES), Table(folder / STEPS)
+        if len(self.frames) != len(self.steps):
+            raise InputError(f"{folder} holds {len(self.frames)} frames for {len(self.steps)} steps.")
+        self.texts: list[str] = self.steps.details["texts"]
+        self.movement: dict[str, tuple[int, int]] = {
+            name: (low, high) for name, (low, high) in self.steps.details["movement"].items()
+        }
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def texts_in(self, field: str) -> list[str]:
+        """The distinct texts of one of TEXT_FIELDS."""
+        used = set().union(*(np.unique(steps[field]).tolist() for steps in self.steps.shards()))
+        return [self.texts[index] for index in sorted(used)]

@@ -1,0 +1,112 @@
+"""Every setting of an experiment, as frozen dataclasses. The defaults are the `quick` preset. Imports no JAX."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..agents.config import AgentLossConfig, NetworkConfig, OptimizerConfig, UnpairedConfig
+
+Condition = Literal["bc", "bc+c", "bc+m", "bc+cm", "reference"]
+
+
+@dataclass(frozen=True)
+class DemonstrationConfig:
+    held_out: tuple[str, ...] = ("drum",)
+    """Objects that no demonstration names or handles."""
+    width: int = 64
+    height: int = 48
+    episodes: int = 16_000
+    episodes_per_shard: int = 1_000
+    noise: float = 0.15
+    """How often a random movement is carried out in place of the demonstrator's."""
+    step_limit: int = 40
+    """A longer demonstration is cut short."""
+
+
+@dataclass(frozen=True)
+class CaptionConfig:
+    """The narrator's synthetic captions of the demonstrations' frames."""
+
+    count: int = 60_000
+    """Captions that name no held-out object."""
+    novel: int = 150
+    """Further captions that name a held-out object, for each such object."""
+    error_rate: float = 0.02
+    """The chance that a mention has the wrong colour or noun."""
+
+
+@dataclass(frozen=True)
+class CaptionerConfig:
+    method: Literal["supervised", "contrastive"] = "contrastive"
+    network: NetworkConfig = NetworkConfig()
+    optimizer: OptimizerConfig = OptimizerConfig(updates=4000)
+    batch: int = 96
+    """Captioned images in an update."""
+    unpaired_batch: int = 32
+    unpaired_share: float = 0.1
+    """The last part of training, in which images without captions are used too."""
+    unpaired: UnpairedConfig = UnpairedConfig()
+    rare_below: float = 0.04
+    """A caption with a word found in less than this share of the captions is drawn more often."""
+    max_boost: float = 20.0
+    """At most this many times as often."""
+    flip: bool = True
+    """Train on mirrored images too. Turn it off if captions say left and right."""
+
+
+@dataclass(frozen=True)
+class InnerSpeechConfig:
+    samples: int = 3
+    """Captions that the frozen captioner draws for each frame."""
+    temperature: float = 0.8
+
+
+@dataclass(frozen=True)
+class AgentConfig:
+    network: NetworkConfig = NetworkConfig()
+    optimizer: OptimizerConfig = OptimizerConfig(updates=3500)
+    losses: AgentLossConfig = AgentLossConfig()
+    lanes: int = 32
+    """Episodes that an update reads side by side."""
+    unroll: int = 4
+    """Observations that it reads of each. The recurrent state carries on to the next update."""
+
+
+@dataclass(frozen=True)
+class EvaluationConfig:
+    episodes: int = 1000
+    """For each task and object."""
+    seed: int = 0
+    known: tuple[str, ...] = ("teddy bear",)
+    """Objects to score beside the held-out ones."""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    preset: str = "quick"
+    """The preset whose values the other options change: smoke, quick or paper."""
+    seed: int = 0
+    """Of the demonstrations, the captions and training."""
+    conditions: tuple[Condition, ...] = ("bc", "bc+cm")
+    """The agents to train: c is the caption loss, m caption matching, and reference is bc with nothing held out."""
+    demonstrations: DemonstrationConfig = DemonstrationConfig()
+    captions: CaptionConfig = CaptionConfig()
+    captioner: CaptionerConfig = CaptionerConfig()
+    inner_speech: InnerSpeechConfig = InnerSpeechConfig()
+    agent: AgentConfig = AgentConfig()
+    evaluation: EvaluationConfig = EvaluationConfig()
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """How the work is carried out. These may change between a run and its resumption."""
+
+    updates_per_dispatch: int = 25
+    checkpoint_seconds: float = 60.0
+    shard_parameters: bool = False
+    """Split the parameters and the optimiser's state over the devices, rather than copying them."""
+    distributed: bool = False
+    """Run on several hosts that share the output folder. TPU pods and Slurm need no further option."""
+    coordinator: str | None = None
+    """Elsewhere: the first host's ADDRESS:PORT."""
+    hosts: int | None = None
+    host_index: int | None = None

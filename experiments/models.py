@@ -1,0 +1,100 @@
+"""Trained models on disk: a JSON card that says how to build the network, and its weights as safetensors."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import safetensors.numpy
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from ..agents.config import NetworkConfig
+from ..agents.networks.agent import Agent
+from ..agents.networks.captioner import Captioner
+from ..agents.update import Params
+from ..data.errors import InputError
+from ..data.files import FORMAT, atomic_write, read_document, write_document
+from ..data.vocabulary import Vocabulary
+from .settings import changed, to_json
+
+WEIGHTS = "weights.safetensors"
+PRETRAINED = Path(__file__).with_name("pretrained")
+
+
+def params_sha256(params: Params) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(flatten_dict(params, sep="/").items()):
+        digest.update(name.encode() + np.asarray(array).tobytes())
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class _Model:
+    network: NetworkConfig
+    vocabulary: Vocabulary
+    width: int
+    height: int
+    caption_length: int
+    origin: dict[str, Any]
+    """How it was trained."""
+    params: Params
+
+    @classmethod
+    def card_path(cls, folder: Path) -> Path:
+        return folder / f"{cls.__name__.removeprefix('Trained').lower()}.json"
+
+    def trained(self, params: Params) -> Self:
+        return replace(self, params=params)
+
+    def save(self, folder: Path) -> None:
+        """The card goes last, so a folder that has one is whole."""
+        with atomic_write(folder / WEIGHTS) as file:
+            weights = {name: np.ascontiguousarray(w).reshape(w.shape) for name, w in flatten_dict(self.params, sep="/").items()}
+            file.write(safetensors.numpy.save(weights, {"format": str(FORMAT)}))
+        card = to_json({**vars(self), "vocabulary": self.vocabulary.words, "params": None})
+        del card["params"]
+        write_document(self.card_path(folder), {**card, "params_sha256": params_sha256(self.params)})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        path = cls.card_path(folder)
+        if not path.is_file():
+            below = sorted(str(card.parent) for card in folder.glob(f"*/{path.name}"))
+            hint = f" Try {' or '.join(below)}." if below else ""
+            raise InputError(f"{folder} holds no trained {path.stem}: it has no {path.name}.{hint}")
+        fields = [name for name in cls.__dataclass_fields__ if name != "params"]
+        card = read_document(path, "params_sha256", *fields)
+        try:
+            params = unflatten_dict(safetensors.numpy.load_file(folder / WEIGHTS), sep="/")
+        except (OSError, safetensors.SafetensorError):
+            params = {}
+        if params_sha256(params) != card["params_sha256"]:
+            raise InputError(f"{folder / WEIGHTS} is missing, truncated or damaged.")
+        card |= {"network": changed(NetworkConfig(), card["network"]), "vocabulary": Vocabulary(tuple(card["vocabulary"]))}
+        return cls(**{name: card[name] for name in fields}, params=params)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedCaptioner(_Model):
+    @property
+    def module(self) -> Captioner:
+        return Captioner(self.network, len(self.vocabulary))
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedAgent(_Model):
+    movement: dict[str, tuple[int, int]]
+    """Each numeric field of an action, with its lowest and highest value."""
+    text_length: int
+    speech_length: int
+
+    @property
+    def module(self) -> Agent:
+        sizes = tuple(high - low + 1 for low, high in self.movement.values())
+        return Agent(self.network, len(self.vocabulary), sizes)
+
+
+def open_agent(agent: str | Path) -> TrainedAgent:
+    """`agent` is a run's agent folder, or `pretrained`."""
+    return TrainedAgent.load(PRETRAINED if agent == "pretrained" else Path(agent))

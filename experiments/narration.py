@@ -1,0 +1,63 @@
+"""The paired data: the narrator's synthetic captions of random demonstration frames."""
+
+import random
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..data.demonstrations import Demonstrations
+from ..data.errors import InputError
+from ..data.frame_captions import FrameCaption, checksum
+from ..data.records import from_records
+from ..data.table import Table
+from ..envs.narrator import Narrator, Sighting, sightings
+from ..envs.types import Scene
+from ..envs.world import World
+from .collection import world_states
+from .config import CaptionConfig
+from .progress import progress
+
+CHUNK = 2000
+PATIENCE = 100_000  # captions in a row that are of no use
+
+
+def frames_in_view(world: World, states: np.ndarray) -> list[list[Sighting]]:
+    """What each of these rows of the table of states shows."""
+    return sightings(world.kinds, from_records(Scene, states["state"]["scene"]), states["shares"])
+
+
+def _random_frames(world: World, states: Table, seed: int) -> Iterator[tuple[int, list[Sighting]]]:
+    """Frames without end, none twice until all have come."""
+    rng = np.random.default_rng([seed, 1])
+    while True:
+        for rows in np.array_split(rng.permutation(len(states)), -(-len(states) // CHUNK)):
+            yield from zip(rows.tolist(), frames_in_view(world, states.take(rows)), strict=True)
+
+
+def narrate(
+    world: World, config: CaptionConfig, held_out: Sequence[str], seed: int, demonstrations: Path
+) -> list[FrameCaption]:
+    """Captions frames as they come, and drops those that would name a held-out object once too often.
+
+    So the novel captions are as mixed as any others: synonyms, passing mentions and errors all count.
+    """
+    frames, narrator = Demonstrations(demonstrations).frames, Narrator(world.kinds, config.error_rate)
+    kinds = [world.kinds[world.kind_index(name)] for name in held_out]
+    wanted = {None: config.count} | dict.fromkeys(held_out, config.novel)
+    rng, captions, wasted = random.Random(seed), [], 0
+    with progress("Narrating synthetic captions", sum(wanted.values())) as advance:
+        for frame, in_view in _random_frames(world, world_states(demonstrations), seed):
+            text = narrator.describe(rng, in_view)
+            named: list[str | None] = [kind.name for kind in kinds if kind.is_named_in(text)] or [None]
+            wasted += 1
+            if all(wanted[name] for name in named):
+                wanted |= {name: wanted[name] - 1 for name in named}
+                captions.append(FrameCaption(frame, checksum(frames.take([frame])), text))
+                wasted = 0
+                advance(1)
+            if not any(wanted.values()):
+                break
+            if wasted > PATIENCE:
+                raise InputError("The demonstrations hardly show the held-out object: collect more episodes.")
+    return captions

@@ -1,0 +1,117 @@
+"""A run's folder: its lock, its stages, and the record of what made each."""
+
+import hashlib
+import json
+import os
+import platform
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import filelock
+import jax
+
+from ..data.errors import InputError
+from ..data.files import read_document, write_document
+from . import hosts
+from .settings import differences, to_json
+
+STAGE_FILE = "stage.json"
+PACKAGES = ("innerspeech", "jax", "jaxlib", "flax", "optax", "rlax", "orbax-checkpoint", "numpy")
+
+
+def _commit() -> str | None:
+    """The checkout's commit, marked if its code has changes. None when installed from a wheel."""
+    checkout = Path(__file__).resolve().parents[1]
+    if not (checkout / ".git").exists():
+        return None
+    command = ["git", "-C", str(checkout), "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def hardware() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    name = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.machine())
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    device = jax.devices()[0]
+    accelerators = "" if device.platform == "cpu" else f"{jax.device_count()} × {device.device_kind}, "
+    return f"{accelerators}{cores} cores of {name}"
+
+
+def provenance() -> dict[str, Any]:
+    return {
+        "command": shlex.join(["innerspeech", *sys.argv[1:]]),
+        "commit": _commit(),
+        "hardware": hardware(),
+        "versions": {"python": platform.python_version(), **{name: version(name) for name in PACKAGES}},
+    }
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps other runs out of `folder`. The system drops the lock when its process dies, however it dies."""
+    lock = filelock.FileLock(folder / ".lock", blocking=False)
+
+    def acquire() -> None:
+        if folder.is_file():
+            raise InputError(f"{folder} is a file, and the output needs a folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"Another process is working in {folder}. Wait for it, or use another folder.") from None
+
+    hosts.on_leader(acquire)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A folder whose content follows from `settings` alone, which is what makes it safe to reuse."""
+
+    folder: Path
+    settings: dict[str, Any]
+
+    def check(self) -> None:
+        if (self.folder / STAGE_FILE).exists():
+            stored = read_document(self.folder / STAGE_FILE, "settings")["settings"]
+            if changes := differences(stored, self.settings):
+                raise InputError(
+                    f"{self.folder} was made with other settings: {'; '.join(changes)}. "
+                    "Restore them, or use another --out."
+                )
+
+    def open(self) -> Path:
+        def record() -> None:
+            self.check()
+            if not (self.folder / STAGE_FILE).exists():
+                write_document(self.folder / STAGE_FILE, {"settings": self.settings, **provenance()})
+
+        hosts.on_leader(record)
+        return self.folder
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    shared: bool = False
+    """Name each stage after its settings too, so that many experiments can share the folder and its stages."""
+
+    def stage(self, name: str, **settings: Any) -> Stage:
+        settings = to_json(settings)
+        if self.shared:
+            name += "-" + hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:10]
+        return Stage(self.root / name, settings)
