@@ -12,6 +12,9 @@ from .config import OptimizerConfig
 Params = Any
 Metrics = dict[str, jax.Array]
 
+# Embeddings and biases have much further to travel than kernels do.
+ADAM_SPEED_UP = 4
+
 
 class Objective(NamedTuple):
     """What a learner minimises.
@@ -42,7 +45,9 @@ def make_optimizer(config: OptimizerConfig) -> optax.GradientTransformation:
     decay = max(1, (config.updates - warmup) * 2 // 3)
 
     def schedule(step: Any) -> jax.Array:
-        return config.learning_rate * jnp.clip(jnp.minimum((step + 1) / warmup, (config.updates - step) / decay), 0, 1)
+        return config.learning_rate * jnp.clip(
+            jnp.minimum((step + 1) / warmup, (config.updates - step) / decay), 0, 1
+        )
 
     def matrices(params: Params) -> Any:
         def axes(path: Any, array: jax.Array) -> optax.contrib.MuonDimensionNumbers | None:
@@ -58,13 +63,16 @@ def make_optimizer(config: OptimizerConfig) -> optax.GradientTransformation:
             ns_steps=4,
             weight_decay=config.weight_decay,
             adam_b2=0.99,
+            adam_learning_rate=lambda step: ADAM_SPEED_UP * schedule(step),
             consistent_rms=0.2,
             muon_weight_dimension_numbers=matrices,
         ),
     )
 
 
-def initial_state(params: Params, carry: Any, optimizer: optax.GradientTransformation, key: jax.Array) -> TrainState:
+def initial_state(
+    params: Params, carry: Any, optimizer: optax.GradientTransformation, key: jax.Array
+) -> TrainState:
     return TrainState(params, optimizer.init(params), carry, jax.random.key_data(key), jnp.int32(0))
 
 

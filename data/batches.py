@@ -1,10 +1,11 @@
 """Training batches, each a pure function of a seed and a step. The step is therefore the data position.
 
-`share` picks the part of the global batch that one host reads.
+`share` maps a batch's size to the part of the global batch that one host reads.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,9 +52,10 @@ class AgentBatches:
     unroll: int
     actions_per_observation: int
     seed: int
+    share: Callable[[int], slice] = slice
 
-    def __call__(self, step: int, share: slice = slice(None)) -> AgentBatch:
-        stride = self.actions_per_observation
+    def __call__(self, step: int) -> AgentBatch:
+        share, stride = self.share(self.lanes), self.actions_per_observation
         span = self.unroll * stride
         legs = -(-len(self.demonstrations) // (span * WINDOWS_PER_LEG))
         round_, window = divmod(step, WINDOWS_PER_LEG)
@@ -106,22 +108,19 @@ class CaptionerBatches:
     images: Table
     captioned_rows: np.ndarray  # the image of each caption
     captions: np.ndarray  # tokens
-    weights: np.ndarray
+    cumulative_weights: np.ndarray
     unpaired_rows: np.ndarray | range
     paired: int
-    unpaired: int
     seed: int
+    share: Callable[[int], slice] = slice
 
-    @cached_property
-    def _cumulative(self) -> np.ndarray:
-        return np.cumsum(self.weights)
-
-    def __call__(self, step: int, shares: tuple[slice, slice] = (slice(None),) * 2) -> CaptionerBatch:
+    def __call__(self, step: int, unpaired: int) -> CaptionerBatch:
         rng = np.random.default_rng([self.seed, step])
-        chosen = np.searchsorted(self._cumulative, rng.random(self.paired) * self._cumulative[-1])[shares[0]]
-        unpaired = rng.integers(len(self.unpaired_rows), size=self.unpaired)[shares[1]]
+        draws = rng.random(self.paired)[self.share(self.paired)]
+        chosen = np.searchsorted(self.cumulative_weights, draws * self.cumulative_weights[-1])
+        others = rng.integers(len(self.unpaired_rows), size=unpaired)[self.share(unpaired)]
         return CaptionerBatch(
             image=self.images.take(self.captioned_rows[chosen]),
             caption=self.captions[chosen],
-            unpaired=self.images.take(self.unpaired_rows[index] for index in unpaired) if self.unpaired else None,
+            unpaired=self.images.take(self.unpaired_rows[index] for index in others) if unpaired else None,
         )

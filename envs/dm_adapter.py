@@ -67,7 +67,9 @@ class Environment(dm_env.Environment):
             return self.reset()
         self.state, outcome = self._step(self.state, parse_action(action))
         self.outcome = int(outcome)
-        ending = {RUNNING: dm_env.transition, TIMEOUT: dm_env.truncation}.get(self.outcome, dm_env.termination)
+        ending = {RUNNING: dm_env.transition, TIMEOUT: dm_env.truncation}.get(
+            self.outcome, dm_env.termination
+        )
         return ending(float(self.outcome == SUCCESS), self._observation())
 
     def observation_spec(self) -> dict[str, specs.Array]:

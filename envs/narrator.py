@@ -16,7 +16,11 @@ FURNITURE_INTEREST = 0.15
 SYNONYM_RATE = 0.1
 NEIGHBOUR_RANGE = 2.0
 MAX_WORDS = 13
-NOTHING_IN_VIEW = ("i can see the wall and the floor", "there is only a wall here", "an empty part of the room")
+NOTHING_IN_VIEW = (
+    "i can see the wall and the floor",
+    "there is only a wall here",
+    "an empty part of the room",
+)
 OPENINGS = ("there is {}", "i can see {}", "{}", "{}")
 BESIDE = ("near", "near", "close to", "next to", "beside")
 
@@ -74,7 +78,9 @@ class Narrator(NamedTuple):
             clauses.insert(0, "on the floor")
         return clauses
 
-    def describe(self, rng: random.Random, in_view: Sequence[Sighting], subject: Sighting | None = None) -> str:
+    def describe(
+        self, rng: random.Random, in_view: Sequence[Sighting], subject: Sighting | None = None
+    ) -> str:
         """One caption of a highlighted object and its surroundings. By default it highlights one itself."""
         if not in_view:
             return rng.choice(NOTHING_IN_VIEW)

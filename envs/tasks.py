@@ -79,7 +79,12 @@ def _judge_placement(moment: Moment) -> jax.Array:
 TASKS = (
     Task(
         "lift",
-        ("Lift the {object}.", "Pick up the {object}.", "Please lift the {object}.", "Can you raise the {object}?"),
+        (
+            "Lift the {object}.",
+            "Pick up the {object}.",
+            "Please lift the {object}.",
+            "Can you raise the {object}?",
+        ),
         _judge_lift,
         "lift",
         share=4,

@@ -33,7 +33,9 @@ def colored_mentions(kinds: Sequence[Kind], caption: str) -> list[tuple[str, str
     return [(color, plain[noun]) for color, noun in re.findall(pattern, caption)]
 
 
-def color_object_accuracy(kinds: Sequence[Kind], captions: Sequence[str], frames: Sequence[Sequence[Sighting]]) -> float:
+def color_object_accuracy(
+    kinds: Sequence[Kind], captions: Sequence[str], frames: Sequence[Sequence[Sighting]]
+) -> float:
     """Over frames that show anything: the share of a caption's coloured objects that are there.
 
     A caption that mentions none scores zero, so saying less is no way to win.
@@ -54,12 +56,18 @@ def log_probability(model: TrainedCaptioner, images: np.ndarray, texts: Sequence
     """The mean of log q(y|x), in nats per caption."""
 
     def log_prob(captioner: Any, image: jax.Array, tokens: jax.Array) -> jax.Array:
-        return sequence_log_prob(captioner.caption_logits(captioner.look(image), tokens[:, None])[:, 0], tokens, tokens != PAD)
+        return sequence_log_prob(
+            captioner.caption_logits(captioner.look(image), tokens[:, None])[:, 0], tokens, tokens != PAD
+        )
 
-    return float(over_frames(model, log_prob)(images, model.vocabulary.encode(texts, model.caption_length)).mean())
+    return float(
+        over_frames(model, log_prob)(images, model.vocabulary.encode(texts, model.caption_length)).mean()
+    )
 
 
-def caption_quality(world: World, model: TrainedCaptioner, folder: Path, held_out: Sequence[str]) -> dict[str, Any]:
+def caption_quality(
+    world: World, model: TrainedCaptioner, folder: Path, held_out: Sequence[str]
+) -> dict[str, Any]:
     """One greedy caption for each frame of the demonstrations in `folder`, against synthetic references."""
     images = np.concatenate(list(Demonstrations(folder).frames.shards()))
     states = np.concatenate(list(world_states(folder).shards()))

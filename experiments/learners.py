@@ -1,7 +1,6 @@
 """Sets up the captioner and the agent for the training loop, from data that holds only pixels and text."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,7 +12,7 @@ from ..agents.agent_objective import AgentLoss, agent_objective
 from ..agents.captioner_objective import captioner_objective
 from ..agents.networks.fusion import MAX_TEXT_LENGTH
 from ..agents.update import Params
-from ..data.batches import AgentBatches, CaptionerBatches, rarity_weights
+from ..data.batches import AgentBatch, AgentBatches, CaptionerBatch, CaptionerBatches, rarity_weights
 from ..data.demonstrations import Demonstrations
 from ..data.table import Table
 from ..data.vocabulary import Vocabulary, split_words
@@ -34,13 +33,15 @@ def initial_params(model: TrainedAgent | TrainedCaptioner, key: jax.Array) -> Pa
     return model.params or model.module.init(key, image, jnp.zeros(2, jnp.int32))["params"]
 
 
-def blank_captioner(config: CaptionerConfig, images: Table, texts: Sequence[str], origin: dict[str, Any]) -> TrainedCaptioner:
+def blank_captioner(
+    config: CaptionerConfig, images: Table, texts: Sequence[str], origin: dict[str, Any]
+) -> TrainedCaptioner:
     height, width, _ = images.row_shape
     vocabulary = Vocabulary.from_texts(texts)
     return TrainedCaptioner(config.network, vocabulary, width, height, token_length(texts), origin, None)
 
 
-def captioner_learner(
+def captioner_batches(
     model: TrainedCaptioner,
     config: CaptionerConfig,
     seed: int,
@@ -48,25 +49,38 @@ def captioner_learner(
     captioned_rows: Sequence[int],
     texts: Sequence[str],
     unpaired_rows: np.ndarray | range,
-) -> Learner:
+) -> CaptionerBatches:
     tokens = model.vocabulary.encode(texts, model.caption_length)
-    weights = rarity_weights(tokens, config.rare_below, config.max_boost)
-    paired = CaptionerBatches(images, np.array(captioned_rows), tokens, weights, unpaired_rows, config.batch, 0, seed)
-    both = replace(paired, unpaired=config.unpaired_batch)
+    cumulative = np.cumsum(rarity_weights(tokens, config.rare_below, config.max_boost))
+    rows = np.array(captioned_rows)
+    return CaptionerBatches(
+        images, rows, tokens, cumulative, unpaired_rows, config.batch, seed, hosts.my_share
+    )
 
-    def phase(until: int, batches: CaptionerBatches) -> Phase:
-        unpaired = config.unpaired if batches.unpaired else None
-        objective = captioner_objective(model.module, config.method == "contrastive", unpaired, config.flip)
-        shares = hosts.my_share(batches.paired), hosts.my_share(batches.unpaired)
-        return Phase(until, objective, partial(batches, shares=shares))
+
+def captioner_learner(
+    model: TrainedCaptioner, config: CaptionerConfig, seed: int, batches: Callable[..., CaptionerBatch]
+) -> Learner:
+    """Paired data alone at first, since a captioner's samples teach nothing until it can caption."""
+
+    def phase(until: int, unpaired: int) -> Phase:
+        objective = captioner_objective(
+            model.module, config.method == "contrastive", config.unpaired if unpaired else None, config.flip
+        )
+        return Phase(until, objective, partial(batches, unpaired=unpaired))
 
     def initialize(key: jax.Array) -> tuple[Params, Params]:
         params = initial_params(model, key)
         return params, params
 
     updates = config.optimizer.updates
-    late = 0 if config.method == "supervised" else round(updates * config.unpaired_share)
-    return Learner(initialize, [phase(updates - late, paired), phase(updates, both)], config.optimizer, seed)
+    phases = [phase(updates, 0)]
+    if config.method != "supervised":
+        phases = [
+            phase(round(updates * (1 - config.unpaired_share)), 0),
+            phase(updates, config.unpaired_batch),
+        ]
+    return Learner(initialize, phases, config.optimizer, seed)
 
 
 def blank_agent(
@@ -88,15 +102,14 @@ def blank_agent(
     )
 
 
-def agent_learner(
+def agent_batches(
     model: TrainedAgent,
     config: AgentConfig,
     seed: int,
     demonstrations: Demonstrations,
     inner_speech: Table | None,
-    extra_losses: Mapping[str, tuple[float, AgentLoss]] | None = None,
-) -> Learner:
-    batches = AgentBatches(
+) -> AgentBatches:
+    return AgentBatches(
         demonstrations,
         inner_speech,
         model.vocabulary.encode(demonstrations.texts, model.text_length),
@@ -105,11 +118,24 @@ def agent_learner(
         config.unroll,
         model.network.actions_per_observation,
         seed,
+        hosts.my_share,
     )
-    objective = agent_objective(model.module, config.losses, extra_losses)
+
+
+def agent_learner(
+    model: TrainedAgent,
+    config: AgentConfig,
+    seed: int,
+    batches: Callable[[int], AgentBatch],
+    extra_losses: Mapping[str, tuple[float, AgentLoss]] | None = None,
+) -> Learner:
     return Learner(
         lambda key: (initial_params(model, key), model.module.blank_memory(config.lanes)),
-        [Phase(config.optimizer.updates, objective, partial(batches, share=hosts.my_share(config.lanes)))],
+        [
+            Phase(
+                config.optimizer.updates, agent_objective(model.module, config.losses, extra_losses), batches
+            )
+        ],
         config.optimizer,
         seed,
     )

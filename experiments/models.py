@@ -50,7 +50,10 @@ class _Model:
     def save(self, folder: Path) -> None:
         """The card goes last, so a folder that has one is whole."""
         with atomic_write(folder / WEIGHTS) as file:
-            weights = {name: np.ascontiguousarray(w).reshape(w.shape) for name, w in flatten_dict(self.params, sep="/").items()}
+            weights = {
+                name: np.ascontiguousarray(w).reshape(w.shape)
+                for name, w in flatten_dict(self.params, sep="/").items()
+            }
             file.write(safetensors.numpy.save(weights, {"format": str(FORMAT)}))
         card = to_json({**vars(self), "vocabulary": self.vocabulary.words, "params": None})
         del card["params"]
@@ -71,7 +74,10 @@ class _Model:
             params = {}
         if params_sha256(params) != card["params_sha256"]:
             raise InputError(f"{folder / WEIGHTS} is missing, truncated or damaged.")
-        card |= {"network": changed(NetworkConfig(), card["network"]), "vocabulary": Vocabulary(tuple(card["vocabulary"]))}
+        card |= {
+            "network": changed(NetworkConfig(), card["network"]),
+            "vocabulary": Vocabulary(tuple(card["vocabulary"])),
+        }
         return cls(**{name: card[name] for name in fields}, params=params)
 
 

@@ -24,7 +24,7 @@ from .evaluation import Trial
 from .models import TrainedAgent, TrainedCaptioner
 from .narration import narrate
 from .settings import check_ranges
-from .sharding import check_divides
+from .sharding import check_batches
 from .training import train
 from .workspace import Stage, Workspace
 
@@ -40,7 +40,9 @@ def world_of(width: int, height: int) -> World:
 def agent_config(config: AgentConfig, condition: Condition) -> AgentConfig:
     """A condition only switches off losses: the data, the network and the updates stay the same."""
     letters = condition.partition("+")[2]
-    off = {name: 0.0 for letter, name in (("c", "caption"), ("m", "caption_matching")) if letter not in letters}
+    off = {
+        name: 0.0 for letter, name in (("c", "caption"), ("m", "caption_matching")) if letter not in letters
+    }
     return replace(config, losses=replace(config.losses, **off))  # type: ignore[arg-type]
 
 
@@ -56,14 +58,18 @@ def _stored(path: Path, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]
 
 
 class Pipeline:
-    def __init__(self, config: Experiment, workspace: Workspace, runtime: Runtime = Runtime(), prefix: str = "") -> None:
+    def __init__(
+        self, config: Experiment, workspace: Workspace, runtime: Runtime = Runtime(), prefix: str = ""
+    ) -> None:
         self.config, self.workspace, self.runtime, self._prefix = config, workspace, runtime, prefix
         check_ranges(config)
         self.world = world_of(config.demonstrations.width, config.demonstrations.height)
         self.held_out = config.demonstrations.held_out
 
     def _stage(self, name: str, *sections: str, **more: Any) -> Stage:
-        settings = {section: getattr(self.config, section) for section in ("seed", "demonstrations", *sections)}
+        settings = {
+            section: getattr(self.config, section) for section in ("seed", "demonstrations", *sections)
+        }
         return self.workspace.stage(self._prefix + name, **settings, **more)
 
     @cached_property
@@ -98,9 +104,7 @@ class Pipeline:
             raise InputError("demonstrations.held_out takes up to three different objects.")
         if not config.conditions or not (*self.held_out, *config.evaluation.known):
             raise InputError("There is nothing to score: give at least one condition and one object.")
-        check_divides("captioner.batch", config.captioner.batch, jax.device_count())
-        check_divides("captioner.unpaired_batch", config.captioner.unpaired_batch, jax.device_count())
-        check_divides("agent.lanes", config.agent.lanes, jax.device_count())
+        check_batches(config, jax.device_count())
         for stage in (*self.stages.values(), *map(self.agent_stage, config.conditions)):
             stage.check()
 
@@ -157,7 +161,10 @@ class Pipeline:
         folder, frames = self.stages["captioner"].open(), Demonstrations(self.demonstrations).frames
         if _lacks(TrainedCaptioner.card_path(folder)):
             model = learners.blank_captioner(config, frames, texts, self._origin(captioner=config.method))
-            learner = learners.captioner_learner(model, config, self.config.seed, frames, rows, texts, range(len(frames)))
+            batches = learners.captioner_batches(
+                model, config, self.config.seed, frames, rows, texts, range(len(frames))
+            )
+            learner = learners.captioner_learner(model, config, self.config.seed, batches)
             model = model.trained(train(learner, folder, self.runtime, "Training the captioner"))
             hosts.on_leader(lambda: model.save(folder))
         return TrainedCaptioner.load(folder)
@@ -177,12 +184,18 @@ class Pipeline:
         source, speaks = self._unrestricted if condition == "reference" else self, "+" in condition
         texts, folder = [caption.text for caption in source.captions], self.agent_stage(condition).open()
         if _lacks(TrainedAgent.card_path(folder)):
-            config, demonstrations = agent_config(self.config.agent, condition), Demonstrations(source.demonstrations)
-            origin = source._origin(condition=condition, captioner=self.config.captioner.method if speaks else None)
+            config, demonstrations = (
+                agent_config(self.config.agent, condition),
+                Demonstrations(source.demonstrations),
+            )
+            origin = source._origin(
+                condition=condition, captioner=self.config.captioner.method if speaks else None
+            )
             origin["novel_captions"] *= speaks
             model = learners.blank_agent(config, demonstrations, texts, origin)
             inner_speech = self.inner_speech if speaks else None
-            learner = learners.agent_learner(model, config, self.config.seed, demonstrations, inner_speech)
+            batches = learners.agent_batches(model, config, self.config.seed, demonstrations, inner_speech)
+            learner = learners.agent_learner(model, config, self.config.seed, batches)
             model = model.trained(train(learner, folder, self.runtime, f"Training {condition}"))
             hosts.on_leader(lambda: model.save(folder))
         return TrainedAgent.load(folder)
@@ -198,11 +211,15 @@ class Pipeline:
         others = tuple(k.name for k in self.world.kinds if k.portable and k.name not in self.held_out)
         return [Trial("lift", others, name) for name in self.held_out]
 
-    def _scores(self, folder: Path, score: Callable[..., list[dict[str, Any]]], trials: list[Trial]) -> list[dict[str, Any]]:
+    def _scores(
+        self, folder: Path, score: Callable[..., list[dict[str, Any]]], trials: list[Trial]
+    ) -> list[dict[str, Any]]:
         """Stored under a name that tells evaluations apart, so that a trained agent can be scored anew."""
         config = self.config.evaluation
         stage = Workspace(folder, shared=True).stage("scores", trials=trials, evaluation=config)
-        return _stored(stage.folder.with_suffix(".json"), lambda: {"rows": score(trials, config.episodes, config.seed)})["rows"]
+        return _stored(
+            stage.folder.with_suffix(".json"), lambda: {"rows": score(trials, config.episodes, config.seed)}
+        )["rows"]
 
     def baselines(self) -> list[dict[str, Any]]:
         folder = self.workspace.stage("baselines", width=self.world.width, height=self.world.height).open()
@@ -211,4 +228,6 @@ class Pipeline:
     def scores(self, condition: Condition) -> list[dict[str, Any]]:
         """A row for each trial, then one for each swap."""
         model, folder = self.agent(condition), self.agent_stage(condition).folder
-        return self._scores(folder, lambda *plan: evaluation.agent_rows(self.world, model, *plan), self.trials + self.swaps)
+        return self._scores(
+            folder, lambda *plan: evaluation.agent_rows(self.world, model, *plan), self.trials + self.swaps
+        )

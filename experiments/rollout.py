@@ -34,7 +34,9 @@ class Policy(Protocol):
 class Episode(NamedTuple):
     number: int  # its place in the queue
     outcome: int  # RUNNING if it was cut short
-    steps: np.ndarray  # a record per step: what the policy recorded, the `outcome` and the thing `held` after it
+    steps: (
+        np.ndarray
+    )  # a record per step: what the policy recorded, the `outcome` and the thing `held` after it
 
 
 class Player:
@@ -52,7 +54,7 @@ class Player:
     ) -> None:
         devices = jax.local_devices()
         usual = LANES_PER_CPU if devices[0].platform == "cpu" else LANES_PER_ACCELERATOR
-        self._lanes = (lanes_per_device or usual) * len(devices)
+        self.lanes = (lanes_per_device or usual) * len(devices)
         mesh, split, whole = Mesh(np.array(devices), "lanes"), PartitionSpec("lanes"), PartitionSpec()
         self._split, self._whole = NamedSharding(mesh, split), NamedSharding(mesh, whole)
 
@@ -80,7 +82,7 @@ class Player:
 
     def play(self, queue: np.ndarray, params: Any = None, step_limit: int = TIME_LIMIT) -> Iterator[Episode]:
         """Yields an episode for each row of `queue`, in the order in which they end."""
-        count = self._lanes
+        count = self.lanes
         params = jax.device_put(params, self._whole)
         playing, age = np.full(count, -1), np.zeros(count, int)
         started, pool, lanes, history = 0, None, None, None
@@ -101,8 +103,12 @@ class Player:
             history = np.zeros((count, step_limit), record.dtype) if history is None else history
             active = np.flatnonzero(playing >= 0)
             # As plain bytes, since NumPy copies structured rows field by field.
-            history.view(f"V{record.itemsize}")[active, age[active]] = record.view(f"V{record.itemsize}")[active]
+            history.view(f"V{record.itemsize}")[active, age[active]] = record.view(f"V{record.itemsize}")[
+                active
+            ]
             age[active] += 1
             for lane in active[(record["outcome"][active] != RUNNING) | (age[active] == step_limit)]:
-                yield Episode(int(playing[lane]), int(record["outcome"][lane]), history[lane, : age[lane]].copy())
+                yield Episode(
+                    int(playing[lane]), int(record["outcome"][lane]), history[lane, : age[lane]].copy()
+                )
                 playing[lane] = -1

@@ -7,6 +7,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ..data.errors import InputError
+from .settings import flatten, to_json
 
 AXIS = "data"
 
@@ -16,9 +17,13 @@ def all_devices() -> Mesh:
     return Mesh(np.array(sorted(jax.devices(), key=lambda device: (device.process_index, device.id))), AXIS)
 
 
-def check_divides(name: str, batch: int, devices: int) -> None:
-    if batch % devices:
-        raise InputError(f"{name} is {batch}, which {devices} devices cannot share evenly: use a multiple of {devices}.")
+def check_batches(config: Any, devices: int) -> None:
+    """Refuses any batch size in `config` that the devices cannot share evenly."""
+    for name, size in flatten(to_json(config)):
+        if name.endswith(("batch", "lanes")) and size % devices:
+            raise InputError(
+                f"{name} is {size}, which {devices} devices do not divide: use a multiple of {devices}."
+            )
 
 
 def split_axis(shape: tuple[int, ...], devices: int) -> int | None:

@@ -1,5 +1,7 @@
 """Images to a grid of features, one cell for each 8×8 pixels."""
 
+from functools import reduce
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -19,11 +21,30 @@ def _fold(x: jax.Array, side: int) -> jax.Array:
 def _windows(x: jax.Array, side: int) -> jax.Array:
     """Each position's window as channels. With a `Dense` this is a convolution, and twice as fast on a CPU."""
     height, width = x.shape[1] - side + 1, x.shape[2] - side + 1
-    return jnp.concatenate([x[:, i : i + height, j : j + width] for i in range(side) for j in range(side)], -1)
+    return jnp.concatenate(
+        [x[:, i : i + height, j : j + width] for i in range(side) for j in range(side)], -1
+    )
+
+
+def _max_pool(x: jax.Array) -> jax.Array:
+    batch, height, width, channels = x.shape
+    x = x.reshape(batch, height // 2, 2, width // 2, 2, channels)
+    return reduce(jnp.maximum, (x[:, :, i, :, j] for i in range(2) for j in range(2)))
 
 
 def _pad(x: jax.Array) -> jax.Array:
     return jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+
+
+def _patches(image: jax.Array, dtype: str) -> jax.Array:
+    """4×4 patches: each pixel's chroma and brightness, and the patch's mean hue.
+
+    Chroma and brightness are alike for all hues, so a shape learned in one colour is known in the others.
+    """
+    channels = [_fold(image[..., index, None], 4).astype(jnp.int32) for index in range(3)]
+    highest, lowest = reduce(jnp.maximum, channels), reduce(jnp.minimum, channels)
+    hue = [(channel - lowest).sum(axis=-1, keepdims=True) // 8 for channel in channels]
+    return (jnp.concatenate([2 * (highest - lowest) - 72, highest - 150, *hue], axis=-1) / 48).astype(dtype)
 
 
 class _PatchBlock(nn.Module):
@@ -56,15 +77,13 @@ class Vision(nn.Module):
                 x = block(name=f"{name}_{index}")(x)
             return x
 
-        def scaled(pixels: jax.Array) -> jax.Array:
-            return (pixels.astype(config.dtype) - 128) / 48
-
         if config.vision == "patch":
-            x = nn.relu(nn.Dense(width // 3)(scaled(_fold(image, 4))))
-            x = nn.relu(nn.Dense(width)(_windows(_fold(_pad(x), 2), 2)))
+            x = nn.relu(nn.Dense(width // 4)(_patches(image, config.dtype)))
+            x = nn.Dense(width * 2 // 3)(_windows(_pad(x), 3))
+            x = nn.Dense(width)(nn.relu(_max_pool(x)))
             x = blocks(_PatchBlock, x, "block")
         else:
-            x = scaled(image)
+            x = (image.astype(config.dtype) - 128) / 48
             for scale, channels in enumerate((width // 4, width // 2, width)):
                 x = blocks(_ResidualBlock, nn.Conv(channels, (3, 3), strides=2)(x), f"scale_{scale}")
         return nn.RMSNorm()(x.reshape(len(x), -1, width))

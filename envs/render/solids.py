@@ -106,7 +106,9 @@ def trace_patches(patches: Patches, curved: bool) -> jax.Array:
             # leaves its integer part in the lowest bits.
             light = depth_bits(2.0**23 + 19 + 10 * discriminant * inverse_a) & FULL_LIGHT
             enter = jnp.maximum(enter, _hit((-b - half_chord) * inverse_a, surface | light))
-            leave = jnp.where(discriminant > 0, jnp.minimum(leave, depth_bits((half_chord - b) * inverse_a)), 0)
+            leave = jnp.where(
+                discriminant > 0, jnp.minimum(leave, depth_bits((half_chord - b) * inverse_a)), 0
+            )
         return jnp.minimum(hits, jnp.where(enter < leave, enter, MISS)), None
 
     hits = jnp.full((len(patches.slope), *patches.x.shape), MISS)

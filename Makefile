@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: reproduce test install lint
+
+reproduce: .venv/.core
+	$(BIN)/innerspeech reproduce $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest $(ARGS)
+
+install: .venv/.dev
+	$(PIP) --editable ".[all]"
+
+# mypy and import-linter need to see the checkout under the package's name.
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	tmp=$$(mktemp -d) && trap 'rm -r "$$tmp"' EXIT && ln -s "$(CURDIR)" "$$tmp/innerspeech" && cd "$$tmp" && \
+	"$(CURDIR)/$(BIN)/mypy" --config-file innerspeech/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" \
+		$(addprefix innerspeech/,agents data envs experiments losses) && \
+	"$(CURDIR)/$(BIN)/lint-imports" --config innerspeech/pyproject.toml --no-cache
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "innerspeech needs Python 3.11 or later: set PYTHON")'
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml setup.py constraints.txt | $(BIN)/python
+	$(PIP) --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml setup.py constraints.txt | $(BIN)/python
+	$(PIP) --editable ".[dev]"
+	touch .venv/.core $@

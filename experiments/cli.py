@@ -1,0 +1,67 @@
+"""The `innerspeech` command. Each subcommand is a dataclass that imports what is heavy only when it runs."""
+
+import errno
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import tyro
+
+from ..data.errors import InputError
+from .commands.bench import Bench
+from .commands.run import Demo, Evaluate, Reproduce
+from .commands.user_data import DataCheck, Score
+
+COMMANDS: dict[str, Any] = {
+    "reproduce": Reproduce,
+    "evaluate": Evaluate,
+    "demo": Demo,
+    "bench": Bench,
+    "data check": DataCheck,
+    "score": Score,
+}
+
+
+def _usage() -> str:
+    lines = [f"  {name:<18}{command.__doc__.splitlines()[0]}" for name, command in COMMANDS.items()]
+    return "\n".join(["usage: innerspeech COMMAND [OPTIONS]", "", *lines, "", "Each command takes --help."])
+
+
+def _run(arguments: list[str]) -> None:
+    name = next((name for name in COMMANDS if arguments[: len(name.split())] == name.split()), None)
+    if name is None:
+        if arguments and not {"-h", "--help"} & set(arguments):
+            raise InputError(
+                f"There is no command {' '.join(arguments[:2])!r}: choose from {', '.join(COMMANDS)}."
+            )
+        print(_usage())
+        return
+    command, options = COMMANDS[name], arguments[len(name.split()) :]
+    # A command with presets takes its defaults from the one that the options name.
+    defaults = {"default": command.defaults(options)} if hasattr(command, "defaults") else {}
+    tyro.cli(command, args=options, prog=f"innerspeech {name}", **defaults).run()
+
+
+def _describe(error: OSError) -> str:
+    place = f": {error.filename}" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return (
+            f"The disk is full{place}. What was finished is kept: make room and run the same command again."
+        )
+    return f"{error.strerror or error}{place}."
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        _run(list(sys.argv[1:] if arguments is None else arguments))
+    except (InputError, OSError) as error:
+        print(f"innerspeech: {_describe(error) if isinstance(error, OSError) else error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("innerspeech: interrupted. What was finished is kept.", file=sys.stderr)
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

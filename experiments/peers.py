@@ -1,0 +1,80 @@
+"""Times other simulators, each in a process of its own: `python peers.py NAME SECONDS`.
+
+Each plays random actions in one environment, resets included, and reads every frame.
+"""
+
+import importlib.util
+import random
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+
+def _miniworld() -> Callable[[], object]:
+    import gymnasium
+
+    env = gymnasium.make("miniworld:MiniWorld-PickupObjects-v0", obs_width=96, obs_height=72)
+    env.reset(seed=0)
+    return lambda: any(env.step(env.action_space.sample())[2:4]) and env.reset()
+
+
+def _vizdoom() -> Callable[[], object]:
+    import vizdoom
+
+    game = vizdoom.DoomGame()
+    game.load_config(f"{vizdoom.scenarios_path}/my_way_home.cfg")
+    game.set_screen_resolution(vizdoom.ScreenResolution.RES_160X120)
+    game.set_window_visible(False)
+    game.init()
+    buttons = game.get_available_buttons_size()
+
+    def step() -> object:
+        game.make_action([random.random() < 0.3 for _ in range(buttons)])
+        if game.is_episode_finished():
+            game.new_episode()
+        return game.get_state()
+
+    return step
+
+
+PEERS = {
+    "miniworld": (_miniworld, "MiniWorld-PickupObjects-v0", "96x72"),
+    "vizdoom": (_vizdoom, "my_way_home", "160x120"),
+}
+
+
+def time_peer(name: str, seconds: float, scratch: str) -> dict[str, Any]:
+    """Its steps a second, or the reason that it could not be timed. ViZDoom leaves files in `scratch`."""
+    result: dict[str, Any] = {
+        "scenario": PEERS[name][1],
+        "resolution": PEERS[name][2],
+        "steps_per_second": None,
+    }
+    command = [sys.executable, "-P", __file__, name, str(seconds)]
+    if importlib.util.find_spec(name) is None:
+        return result | {"skipped": f"{name} is not installed: install the bench extra"}
+    if name == "miniworld" and sys.platform == "linux":
+        if not shutil.which("xvfb-run"):
+            return result | {"skipped": "Miniworld needs xvfb and Mesa: see docs/performance.md"}
+        command = ["xvfb-run", "-a", *command]
+    run = subprocess.run(command, capture_output=True, text=True, cwd=scratch, check=False)
+    if run.returncode:
+        return result | {"skipped": f"{name} failed: {(run.stdout + run.stderr).strip().splitlines()[-1:]}"}
+    return result | {"steps_per_second": float(run.stdout.split()[-1])}
+
+
+def _steps_per_second(step: Callable[[], object], seconds: float) -> float:
+    for _ in range(50):
+        step()
+    steps, started = 0, time.perf_counter()
+    while time.perf_counter() - started < seconds:
+        step()
+        steps += 1
+    return steps / (time.perf_counter() - started)
+
+
+if __name__ == "__main__":
+    print(_steps_per_second(PEERS[sys.argv[1]][0](), float(sys.argv[2])))

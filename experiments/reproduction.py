@@ -1,0 +1,83 @@
+"""Runs an experiment from the first demonstration to the report."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..data.files import write_document, write_text
+from . import hosts
+from .config import Experiment, Runtime
+from .evaluation import normalized
+from .pipeline import Pipeline
+from .progress import clock, say
+from .report import run_report
+from .settings import to_json
+from .workspace import Workspace, locked, provenance
+
+RESULTS, REPORT = "results.json", "report.html"
+
+
+def _steps(pipeline: Pipeline) -> list[tuple[str, float, Callable[[], object]]]:
+    """Each step with its rough cost, in frames of agent training, from which the time left is reckoned."""
+    config = pipeline.config
+    frames, episodes = 13 * config.demonstrations.episodes, len(pipeline.trials) * config.evaluation.episodes
+    training = config.agent.optimizer.updates * config.agent.lanes * config.agent.unroll
+    steps: list[tuple[str, float, Callable[[], object]]] = [
+        ("demonstrations and captions", 0.5 * frames, lambda: pipeline.audit),
+        (
+            "captioner",
+            config.captioner.optimizer.updates * config.captioner.batch,
+            pipeline.captioner_quality,
+        ),
+        ("baselines", 20 * episodes, pipeline.baselines),
+    ]
+    for condition in config.conditions:
+        cost = training + 0.4 * frames if "+" in condition else 0.75 * training
+        steps.append((f"agent {condition}", cost + 30 * episodes, partial(pipeline.scores, condition)))
+    return steps
+
+
+def _run_steps(pipeline: Pipeline) -> None:
+    steps = _steps(pipeline)
+    seconds = spent = 0.0
+    for index, (name, cost, work) in enumerate(steps):
+        left = sum(cost for _, cost, _ in steps[index:])
+        estimate = f", about {clock(left * seconds / spent)} left in all" if spent else ""
+        say(f"[{index + 1}/{len(steps)}] {name}{estimate}")
+        started = time.monotonic()
+        work()
+        # A step that was reused says nothing of this machine's speed.
+        if (took := time.monotonic() - started) > 15:
+            seconds, spent = seconds + took, spent + cost
+
+
+def result_rows(pipeline: Pipeline, study: str) -> dict[str, list[dict[str, Any]]]:
+    baselines = pipeline.baselines()
+    scores = [{"study": study, **row} for name in pipeline.config.conditions for row in pipeline.scores(name)]
+    return {
+        "rows": [normalized(row, baselines) for row in scores if "companion" not in row],
+        "swaps": [row for row in scores if "companion" in row],
+        "baselines": baselines,
+    }
+
+
+def reproduce(config: Experiment, out: Path, runtime: Runtime = Runtime()) -> dict[str, Any]:
+    """Writes `results.json` and `report.html` in `out`, reusing the stages that are finished there."""
+    pipeline = Pipeline(config, Workspace(out), runtime)
+    pipeline.check()
+    with locked(out):
+        _run_steps(pipeline)
+        results = {
+            **result_rows(pipeline, "reproduce"),
+            "captioner": pipeline.captioner_quality(),
+            "audit": pipeline.audit,
+            "config": to_json(config),
+            **provenance(),
+        }
+        hosts.on_leader(lambda: write_document(out / RESULTS, results))
+        say("Drawing the report")
+        page = run_report(pipeline, results)
+        hosts.on_leader(lambda: write_text(out / REPORT, page))
+    return results

@@ -1,0 +1,44 @@
+import os
+import subprocess
+import sys
+
+import jax
+import pytest
+
+from innerspeech.envs import World
+from innerspeech.experiments import hosts
+from innerspeech.experiments.pipeline import world_of
+
+hosts.start()
+
+
+@pytest.fixture(scope="session")
+def world() -> World:
+    return world_of(64, 48)
+
+
+class Command:
+    """Runs `innerspeech` in a process of its own, as a user does."""
+
+    def start(self, *arguments, **environment):
+        return subprocess.Popen(
+            [sys.executable, "-m", "innerspeech.experiments.cli", *map(str, arguments)],
+            env={
+                **os.environ,
+                "JAX_COMPILATION_CACHE_DIR": jax.config.jax_compilation_cache_dir,
+                **environment,
+            },
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def __call__(self, *arguments, **environment):
+        process = self.start(*arguments, **environment)
+        out, err = process.communicate()
+        return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+@pytest.fixture(scope="session")
+def innerspeech():
+    return Command()

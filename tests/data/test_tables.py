@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+
+from innerspeech.data.batches import WINDOWS_PER_LEG, AgentBatches, rarity_weights
+from innerspeech.data.demonstrations import (
+    Demonstrations,
+    seal_demonstrations,
+    step_dtype,
+    write_demonstration_shard,
+)
+from innerspeech.data.errors import InputError
+from innerspeech.data.files import atomic_write, read_document, write_document
+from innerspeech.data.table import Table, seal_table, shard_path, write_shard
+from innerspeech.data.vocabulary import END, PAD, UNKNOWN, Vocabulary
+
+ROWS = np.arange(30, dtype=np.int16).reshape(10, 3)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for index, rows in enumerate(np.split(ROWS, [4, 5])):
+        write_shard(tmp_path, index, rows)
+    seal_table(tmp_path, 3, note="kept")
+    return tmp_path
+
+
+def test_windows_cross_shards_and_wrap_round(folder):
+    table = Table(folder)
+    np.testing.assert_array_equal(
+        table.windows([2, 8, -1], 4), ROWS[[[2, 3, 4, 5], [8, 9, 0, 1], [9, 0, 1, 2]]]
+    )
+    assert (len(table), table.details) == (10, {"note": "kept"})
+
+
+@pytest.mark.parametrize("kept", [0, 5, 60, -1])
+def test_a_truncated_shard_is_named(folder, kept):
+    path = shard_path(folder, 2)
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(InputError, match=r"00002\.npy is missing, truncated"):
+        Table(folder)
+
+
+def test_a_pickled_shard_is_refused(folder):
+    np.save(shard_path(folder, 1), np.array([{}], object))
+    with pytest.raises(InputError, match=r"00001\.npy"):
+        Table(folder)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"format": 2}', "format 2"),
+        ('{"form', "damaged"),
+        ("[]", "JSON object"),
+        ('{"format": 1}', "lacks rows"),
+    ],
+)
+def test_bad_documents_are_explained(tmp_path, text, cause):
+    (tmp_path / "a.json").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_document(tmp_path / "a.json", "rows")
+
+
+def test_a_failed_write_keeps_the_old_file_and_leaves_no_other(tmp_path):
+    write_document(tmp_path / "a.json", {"value": 1})
+    with pytest.raises(OSError, match=r"a\.json"), atomic_write(tmp_path / "a.json") as file:
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.json"]
+    assert read_document(tmp_path / "a.json") == {"value": 1}
+
+
+def test_vocabulary_encodes_cuts_and_extends_without_renumbering():
+    vocabulary = Vocabulary.from_texts(["Lift the drum."])
+    assert vocabulary.encode(["the CAT", "", "drum drum drum drum"], 4).tolist() == [
+        [5, UNKNOWN, END, PAD],
+        [END, PAD, PAD, PAD],
+        [3, 3, 3, END],
+    ]
+    assert vocabulary.extended(["a drum"]).words == (*vocabulary.words, "a")
+    assert vocabulary.decode([4, 3, END, 5]) == "lift drum"
+
+
+def test_rare_words_are_boosted_by_frequency_alone():
+    captions = np.array([[3, 3, END]] * 97 + [[3, 4, END]] * 2 + [[5, END, PAD]])
+    np.testing.assert_allclose(rarity_weights(captions, rare_below=0.1, max_boost=8), [1] * 97 + [5, 5, 8])
+
+
+@pytest.fixture
+def demonstrations(tmp_path):
+    """Each frame holds its own row number, and an episode begins every seventh row."""
+    rows = np.arange(8 * WINDOWS_PER_LEG)
+    steps = np.zeros(len(rows), step_dtype(1))
+    steps["first"], steps["movement"][:, 0], steps["text"] = rows % 7 == 0, rows, 2
+    write_demonstration_shard(tmp_path, 0, rows.astype(np.uint8).reshape(-1, 1, 1, 1), steps)
+    seal_demonstrations(tmp_path, 1, ["", "unused", "go"], {"move": (0, 255)})
+    return Demonstrations(tmp_path)
+
+
+def batches(demonstrations, stride=1, **more):
+    return AgentBatches(demonstrations, None, np.eye(3, dtype=np.int32), 2, 2, 2, stride, seed=0, **more)
+
+
+def test_only_texts_in_use_are_stored(demonstrations):
+    assert demonstrations.texts == ["", "", "go"]
+
+
+def test_an_epoch_reads_every_frame_once_and_lanes_carry_on(demonstrations):
+    epoch = [batches(demonstrations)(step) for step in range(2 * WINDOWS_PER_LEG)]
+    rows = np.concatenate([batch.image[..., 0, 0, 0] for batch in epoch], axis=1).astype(int)
+    first = np.concatenate([batch.first for batch in epoch], axis=1)
+    assert sorted(rows.ravel()) == list(range(256))
+    np.testing.assert_array_equal(first, (rows % 7 == 0) | (rows % 64 == 0))
+    assert (np.diff(rows)[~first[:, 1:]] == 1).all()
+
+
+def test_several_actions_per_observation_stop_at_the_episodes_end(demonstrations):
+    for step in range(1, 8):
+        batch = batches(demonstrations, stride=2)(step)
+        rows = batch.image[..., 0, 0, 0]
+        np.testing.assert_array_equal(batch.movement[..., 0], rows[..., None] + [0, 1])
+        np.testing.assert_array_equal(batch.movement_mask[..., 1], (rows + 1) % 7 != 0)
+        np.testing.assert_array_equal(batch.first, rows % 7 < 2)
+
+
+def test_a_host_reads_only_its_share(demonstrations):
+    share = batches(demonstrations, share=lambda lanes: slice(1, 2))(5)
+    for part, whole in zip(share, batches(demonstrations)(5), strict=True):
+        np.testing.assert_array_equal(part, whole[1:])
