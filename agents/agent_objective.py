@@ -34,9 +34,7 @@ def with_negatives(key: jax.Array, tokens: jax.Array, lanes: int, count: int) ->
     lane = jnp.arange(frames) // (frames // lanes)
     allowed = has_text & (lane[:, None] != lane)
     noise = jax.random.gumbel(key, likeness.shape)
-    ranks, others = jax.lax.top_k(
-        jnp.where(allowed, LIKENESS * likeness + noise, -jnp.inf), min(count, frames)
-    )
+    ranks, others = jax.lax.top_k(jnp.where(allowed, LIKENESS * likeness + noise, -jnp.inf), min(count, frames))
     usable = jnp.isfinite(ranks) & (tokens[others] != tokens[:, None]).any(axis=-1)
     return jnp.concatenate([tokens[:, None], tokens[others]], axis=1), jnp.column_stack([has_text, usable])
 
@@ -65,9 +63,7 @@ def agent_objective(
             return matching_loss(bound.match(percept, matcher, candidates), usable)
 
         terms: dict[str, Callable[[], jax.Array]] = {
-            "movement": lambda: cloning_loss(
-                bound.movement_logits(percept), steps.movement, steps.movement_mask
-            ),
+            "movement": lambda: cloning_loss(bound.movement_logits(percept), steps.movement, steps.movement_mask),
             "speech": lambda: saying(ANSWERING, steps.speech),
             "instruction_matching": lambda: matching("instruction", steps.text, instruction_key),
             "caption": lambda: saying(DESCRIBING, steps.caption),

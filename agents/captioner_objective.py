@@ -27,9 +27,7 @@ def _bind(captioner: Captioner, params: Params) -> Captioner:
 
 def _paired_losses(online: Captioner, image: jax.Array, tokens: jax.Array, contrastive: bool) -> Metrics:
     view, mask = online.look(image), tokens != PAD
-    losses = {
-        "caption": token_cross_entropy(online.caption_logits(view, tokens[:, None])[:, 0], tokens, mask)
-    }
+    losses = {"caption": token_cross_entropy(online.caption_logits(view, tokens[:, None])[:, 0], tokens, mask)}
     if contrastive:
         losses["prior"] = token_cross_entropy(online.prior_logits(tokens), tokens, mask)
         losses["classifier"] = -contrastive_log_likelihood(online.scores(view, tokens)).mean()
@@ -47,9 +45,7 @@ def _unpaired_loss(
     """The sampler captions the clean images and rewards its captions. The encoder learns on augmented ones."""
     clean, augmented = images
     view = sampler.look(clean)
-    tokens = sampler.describe(
-        view, jax.random.split(key, len(clean)), (config.samples, length), config.temperature
-    )
+    tokens = sampler.describe(view, jax.random.split(key, len(clean)), (config.samples, length), config.temperature)
     mask = tokens != PAD
     sampler_logits = sampler.caption_logits(view, tokens)
     rewards = caption_reward(
@@ -73,9 +69,7 @@ def captioner_objective(
     if unpaired:
         weights["unpaired"] = unpaired.weight
 
-    def losses(
-        params: Params, average: Params, batch: CaptionerBatch, key: jax.Array
-    ) -> tuple[Metrics, Params]:
+    def losses(params: Params, average: Params, batch: CaptionerBatch, key: jax.Array) -> tuple[Metrics, Params]:
         paired_key, unpaired_key, sample_key = jax.random.split(key, 3)
         online = _bind(captioner, params)
         values = _paired_losses(online, augment(paired_key, batch.image, flip), batch.caption, contrastive)
@@ -83,9 +77,7 @@ def captioner_objective(
             return values, params
         images = batch.unpaired, augment(unpaired_key, batch.unpaired, flip)
         sampler = _bind(captioner, average)
-        values["unpaired"] = _unpaired_loss(
-            online, sampler, unpaired, images, batch.caption.shape[1], sample_key
-        )
+        values["unpaired"] = _unpaired_loss(online, sampler, unpaired, images, batch.caption.shape[1], sample_key)
         return values, optax.incremental_update(params, average, 1 - unpaired.sampler_decay)
 
     return Objective(losses, weights)

@@ -45,9 +45,7 @@ def make_optimizer(config: OptimizerConfig) -> optax.GradientTransformation:
     decay = max(1, (config.updates - warmup) * 2 // 3)
 
     def schedule(step: Any) -> jax.Array:
-        return config.learning_rate * jnp.clip(
-            jnp.minimum((step + 1) / warmup, (config.updates - step) / decay), 0, 1
-        )
+        return config.learning_rate * jnp.clip(jnp.minimum((step + 1) / warmup, (config.updates - step) / decay), 0, 1)
 
     def matrices(params: Params) -> Any:
         def axes(path: Any, array: jax.Array) -> optax.contrib.MuonDimensionNumbers | None:
@@ -70,9 +68,7 @@ def make_optimizer(config: OptimizerConfig) -> optax.GradientTransformation:
     )
 
 
-def initial_state(
-    params: Params, carry: Any, optimizer: optax.GradientTransformation, key: jax.Array
-) -> TrainState:
+def initial_state(params: Params, carry: Any, optimizer: optax.GradientTransformation, key: jax.Array) -> TrainState:
     return TrainState(params, optimizer.init(params), carry, jax.random.key_data(key), jnp.int32(0))
 
 

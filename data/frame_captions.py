@@ -31,6 +31,4 @@ def read_frame_captions(folder: Path) -> list[FrameCaption]:
     try:
         return [FrameCaption(**row) for row in read_document(folder / FILE, "captions")["captions"]]
     except TypeError:
-        raise InputError(
-            f"{folder / FILE} is damaged: each caption needs a frame, a checksum and a text."
-        ) from None
+        raise InputError(f"{folder / FILE} is damaged: each caption needs a frame, a checksum and a text.") from None

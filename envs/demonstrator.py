@@ -127,9 +127,7 @@ def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind
     )
 
     # A pursuit that drags on is blocked by something, so it tries again from elsewhere.
-    detour = jnp.where(
-        mind.pursued % (2 * SWEEP) == 2 * SWEEP - 1, 2 * DETOUR, jnp.maximum(mind.detour - 1, 0)
-    )
+    detour = jnp.where(mind.pursued % (2 * SWEEP) == 2 * SWEEP - 1, 2 * DETOUR, jnp.maximum(mind.detour - 1, 0))
     movement = jnp.where(
         found & (detour == 0),
         _approach(world, scene, wanted, carrying),

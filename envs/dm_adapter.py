@@ -67,9 +67,7 @@ class Environment(dm_env.Environment):
             return self.reset()
         self.state, outcome = self._step(self.state, parse_action(action))
         self.outcome = int(outcome)
-        ending = {RUNNING: dm_env.transition, TIMEOUT: dm_env.truncation}.get(
-            self.outcome, dm_env.termination
-        )
+        ending = {RUNNING: dm_env.transition, TIMEOUT: dm_env.truncation}.get(self.outcome, dm_env.termination)
         return ending(float(self.outcome == SUCCESS), self._observation())
 
     def observation_spec(self) -> dict[str, specs.Array]:
@@ -77,9 +75,7 @@ class Environment(dm_env.Environment):
         return {"image": image, "text": specs.StringArray((), name="text")}
 
     def action_spec(self) -> dict[str, specs.Array]:
-        movement = {
-            name: specs.BoundedArray((), np.int32, *bounds, name) for name, bounds in MOVEMENT_RANGES.items()
-        }
+        movement = {name: specs.BoundedArray((), np.int32, *bounds, name) for name, bounds in MOVEMENT_RANGES.items()}
         return {**movement, "text": specs.StringArray((), name="text")}
 
 

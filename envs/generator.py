@@ -111,9 +111,7 @@ def _furnish(catalogue: Catalogue, house: House, key: jax.Array, room: jax.Array
     return Things(kinds, color, jnp.pad(center, ((0, 0), (0, 1))), yaw, present)
 
 
-def _spots(
-    catalogue: Catalogue, house: House, key: jax.Array, room: jax.Array, furniture: Things
-) -> jax.Array:
+def _spots(catalogue: Catalogue, house: House, key: jax.Array, room: jax.Array, furniture: Things) -> jax.Array:
     """`[spot, 3]`: places for portable objects in one room, on its floor and on its furniture."""
     count = max(PORTABLES_PER_ROOM)
     share_key, piece_key, raised_key = jax.random.split(key, 3)
@@ -156,9 +154,7 @@ def generate_scene(catalogue: Catalogue, key: jax.Array, portable_kinds: jax.Arr
     keys = jax.random.split(key, 7)
     rooms = (jax.random.randint(keys[0], (), 0, ROOMS) + jnp.arange(ROOMS)) % ROOMS
     house, used = _building(keys[1], rooms[0])
-    furniture = jax.vmap(_furnish, (None, None, 0, 0))(
-        catalogue, house, jax.random.split(keys[2], ROOMS), rooms
-    )
+    furniture = jax.vmap(_furnish, (None, None, 0, 0))(catalogue, house, jax.random.split(keys[2], ROOMS), rooms)
     furniture = furniture._replace(present=furniture.present & used[rooms, None])
     spots = jax.vmap(_spots, (None, None, 0, 0, 0))(
         catalogue, house, jax.random.split(keys[3], ROOMS), rooms, furniture

@@ -78,9 +78,7 @@ class Narrator(NamedTuple):
             clauses.insert(0, "on the floor")
         return clauses
 
-    def describe(
-        self, rng: random.Random, in_view: Sequence[Sighting], subject: Sighting | None = None
-    ) -> str:
+    def describe(self, rng: random.Random, in_view: Sequence[Sighting], subject: Sighting | None = None) -> str:
         """One caption of a highlighted object and its surroundings. By default it highlights one itself."""
         if not in_view:
             return rng.choice(NOTHING_IN_VIEW)

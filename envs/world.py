@@ -38,9 +38,7 @@ TRAINING, VALIDATION, EVALUATION = range(3)
 
 def episode_key(stream: int | jax.Array, seed: int | jax.Array, episode: int | jax.Array) -> jax.Array:
     """The streams are separate, so that no choice of seeds makes training and evaluation share a house."""
-    return jax.random.fold_in(
-        jax.random.fold_in(jax.random.fold_in(jax.random.key(0), stream), seed), episode
-    )
+    return jax.random.fold_in(jax.random.fold_in(jax.random.fold_in(jax.random.key(0), stream), seed), episode)
 
 
 def check_seed(seed: int) -> None:
@@ -51,9 +49,7 @@ def check_seed(seed: int) -> None:
 def _list_phrases(kinds: Sequence[Kind], tasks: Sequence[Task]) -> tuple[tuple[str, ...], np.ndarray]:
     """Every phrase, and the index of each instruction by `[task, wording, object, landmark]`."""
     phrases = {answer: index for index, answer in enumerate(ANSWERS)}
-    table = np.zeros(
-        (len(tasks), max(len(task.wordings) for task in tasks), len(kinds), len(kinds)), np.int32
-    )
+    table = np.zeros((len(tasks), max(len(task.wordings) for task in tasks), len(kinds), len(kinds)), np.int32)
     for (t, task), (k, kind), (m, landmark) in itertools.product(*map(enumerate, (tasks, kinds, kinds))):
         for w, wording in enumerate(task.wordings):
             text = wording.format(object=kind.name, an_object=with_article(kind.name), landmark=landmark.name)
@@ -145,9 +141,7 @@ class World:
         moment = Moment(self.catalogue, scene, state.goal, action.speech, state.time >= state.goal.delay)
         outcome = jnp.stack([task.judge(moment) for task in self.tasks])[state.goal.task]
         time = state.time + 1
-        return State(scene, state.goal, time), jnp.where(
-            (outcome == RUNNING) & (time >= TIME_LIMIT), TIMEOUT, outcome
-        )
+        return State(scene, state.goal, time), jnp.where((outcome == RUNNING) & (time >= TIME_LIMIT), TIMEOUT, outcome)
 
     def render(self, scene: Scene) -> Frame:
         return render(self.catalogue, scene, self.width, self.height)

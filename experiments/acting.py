@@ -42,9 +42,7 @@ class AgentPolicy:
 
     def __post_init__(self) -> None:
         if {name: tuple(bounds) for name, bounds in self.model.movement.items()} != MOVEMENT_RANGES:
-            raise InputError(
-                f"This agent's actions are {self.model.movement}, and the house's {MOVEMENT_RANGES}."
-            )
+            raise InputError(f"This agent's actions are {self.model.movement}, and the house's {MOVEMENT_RANGES}.")
 
     def start(self, key: jax.Array, state: State) -> actor.ActorState:
         return actor.start_episode(self.model.module, key)
@@ -54,9 +52,7 @@ class AgentPolicy:
     ) -> tuple[Any, Action, dict[str, Any]]:
         model = self.model
         text = jnp.asarray(model.vocabulary.encode(self.world.phrases, model.text_length))[observation.text]
-        memory, decision = actor.act(
-            model.module, params, memory, observation.image, text, model.speech_length
-        )
+        memory, decision = actor.act(model.module, params, memory, observation.image, text, model.speech_length)
 
         first, second = decision.speech[:, 0], decision.speech[:, 1]
         answers = jnp.array([answer_of(word) for word in model.vocabulary.words])
@@ -99,8 +95,7 @@ class Actor:
         self._state, self._decision = self._act(self._params, self._state, image[None], text)
         movement, speech = jax.device_get(self._decision[:2])
         action = {
-            name: np.int32(low + i)
-            for (name, (low, _)), i in zip(model.movement.items(), movement[0], strict=True)
+            name: np.int32(low + i) for (name, (low, _)), i in zip(model.movement.items(), movement[0], strict=True)
         }
         return {**action, "text": model.vocabulary.decode(speech[0])}
 

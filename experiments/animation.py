@@ -62,9 +62,7 @@ def _film(world: World, model: TrainedAgent, episode: Episode) -> Film:
     return Film(world.phrases[episode.steps["text"][-1]], outcome, frames)
 
 
-def film_episodes(
-    world: World, model: TrainedAgent, trials: Sequence[Trial], episodes: int, seed: int
-) -> list[Film]:
+def film_episodes(world: World, model: TrainedAgent, trials: Sequence[Trial], episodes: int, seed: int) -> list[Film]:
     """The first episodes of each trial's evaluation, however they end. The agent sees its own smaller frames."""
     player = Player(world, AgentPolicy(model, world, filmed=True), beginning(world))
     played = player.play(queue_of(world, trials, episodes, seed), model.params)

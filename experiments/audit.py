@@ -40,9 +40,7 @@ def _audit_states(folder: Path, kind: Kind) -> float:
     return shown / len(states)
 
 
-def audit(
-    folder: Path, captions: Sequence[FrameCaption], held_out: Sequence[Kind], novel: int
-) -> dict[str, Any]:
+def audit(folder: Path, captions: Sequence[FrameCaption], held_out: Sequence[Kind], novel: int) -> dict[str, Any]:
     """Raises `Leak`, or returns what was checked."""
     demonstrations = Demonstrations(folder)
     texts = [text for field in TEXT_FIELDS for text in demonstrations.texts_in(field)]

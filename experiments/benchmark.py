@@ -66,9 +66,7 @@ class _RandomPolicy:
 def _environment(world: World, seconds: float) -> dict[str, Any]:
     player = Player(world, _RandomPolicy(), evaluation.beginning(world))
     queue = evaluation.queue_of(world, [evaluation.Trial("ask_color", ("drum",))], player.lanes, 0)
-    compiling, rate = _timed(
-        lambda: sum(len(e.steps) for e in player.play(queue, step_limit=EPISODE_STEPS)), seconds
-    )
+    compiling, rate = _timed(lambda: sum(len(e.steps) for e in player.play(queue, step_limit=EPISODE_STEPS)), seconds)
     return {"batch": player.lanes, "compile_seconds": compiling, "steps_per_second": rate}
 
 
@@ -111,9 +109,7 @@ def _evaluation(seconds: float, episodes: int = 500) -> dict[str, Any]:
         world_of(model.width, model.height),
         [evaluation.Trial(t, ("drum",)) for t in evaluation.TASKS],
     )
-    compiling, rate = _timed(
-        lambda: episodes * len(evaluation.agent_rows(world, model, trials, episodes, 1)), seconds
-    )
+    compiling, rate = _timed(lambda: episodes * len(evaluation.agent_rows(world, model, trials, episodes, 1)), seconds)
     return {
         "agent": "pretrained",
         "episodes": 2 * episodes,
@@ -131,9 +127,7 @@ def _collection(config: Experiment, scratch: Path, episodes: int = 500) -> dict[
     world, runs = world_of(config.demonstrations.width, config.demonstrations.height), []
     for count in (1, episodes, 10 * episodes):
         folder, started = scratch / f"{count}-episodes", time.perf_counter()
-        collect(
-            world, replace(config.demonstrations, episodes=count, episodes_per_shard=episodes // 2), 0, folder
-        )
+        collect(world, replace(config.demonstrations, episodes=count, episodes_per_shard=episodes // 2), 0, folder)
         took, frames = time.perf_counter() - started, len(Demonstrations(folder))
         runs.append(
             {

@@ -60,14 +60,10 @@ def log_probability(model: TrainedCaptioner, images: np.ndarray, texts: Sequence
             captioner.caption_logits(captioner.look(image), tokens[:, None])[:, 0], tokens, tokens != PAD
         )
 
-    return float(
-        over_frames(model, log_prob)(images, model.vocabulary.encode(texts, model.caption_length)).mean()
-    )
+    return float(over_frames(model, log_prob)(images, model.vocabulary.encode(texts, model.caption_length)).mean())
 
 
-def caption_quality(
-    world: World, model: TrainedCaptioner, folder: Path, held_out: Sequence[str]
-) -> dict[str, Any]:
+def caption_quality(world: World, model: TrainedCaptioner, folder: Path, held_out: Sequence[str]) -> dict[str, Any]:
     """One greedy caption for each frame of the demonstrations in `folder`, against synthetic references."""
     images = np.concatenate(list(Demonstrations(folder).frames.shards()))
     states = np.concatenate(list(world_states(folder).shards()))

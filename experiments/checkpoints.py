@@ -32,9 +32,7 @@ def _checkpointer() -> Iterator[ocp.Checkpointer]:
 
 def _finished(folder: Path) -> list[Path]:
     """Oldest first. Orbax gives a checkpoint its plain name only once it is whole."""
-    return sorted(
-        (path for path in folder.absolute().glob("*") if path.name.isdigit()), key=lambda p: int(p.name)
-    )
+    return sorted((path for path in folder.absolute().glob("*") if path.name.isdigit()), key=lambda p: int(p.name))
 
 
 def _by_path(state: Any) -> dict[str, Any]:

@@ -31,9 +31,7 @@ def _run(arguments: list[str]) -> None:
     name = next((name for name in COMMANDS if arguments[: len(name.split())] == name.split()), None)
     if name is None:
         if arguments and not {"-h", "--help"} & set(arguments):
-            raise InputError(
-                f"There is no command {' '.join(arguments[:2])!r}: choose from {', '.join(COMMANDS)}."
-            )
+            raise InputError(f"There is no command {' '.join(arguments[:2])!r}: choose from {', '.join(COMMANDS)}.")
         print(_usage())
         return
     command, options = COMMANDS[name], arguments[len(name.split()) :]
@@ -45,9 +43,7 @@ def _run(arguments: list[str]) -> None:
 def _describe(error: OSError) -> str:
     place = f": {error.filename}" if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return (
-            f"The disk is full{place}. What was finished is kept: make room and run the same command again."
-        )
+        return f"The disk is full{place}. What was finished is kept: make room and run the same command again."
     return f"{error.strerror or error}{place}."
 
 

@@ -55,18 +55,12 @@ def _write_episodes(folder: Path, shard: int, episodes: list[Episode]) -> None:
     steps["reward"] = column("outcome") == SUCCESS
     for prefix, action in (("", column("chosen")), ("executed_", column("executed"))):
         steps[f"{prefix}speech"] = action["speech"]
-        steps[f"{prefix}movement"] = np.stack(
-            [action[name] - low for name, (low, _) in MOVEMENT_RANGES.items()], 1
-        )
-    write_shard(
-        folder / STATES, shard, to_records({name: column(name) for name in ("state", "shares", "held")})
-    )
+        steps[f"{prefix}movement"] = np.stack([action[name] - low for name, (low, _) in MOVEMENT_RANGES.items()], 1)
+    write_shard(folder / STATES, shard, to_records({name: column(name) for name in ("state", "shares", "held")}))
     write_demonstration_shard(folder, shard, column("observation", "image"), steps)
 
 
-def collect(
-    world: World, config: DemonstrationConfig, seed: int, folder: Path, stream: int = TRAINING
-) -> None:
+def collect(world: World, config: DemonstrationConfig, seed: int, folder: Path, stream: int = TRAINING) -> None:
     """Writes the shards that are missing. Hosts take turns at them."""
     if not hosts.on_any(not (has_demonstrations(folder) and is_sealed(folder / STATES))):
         return

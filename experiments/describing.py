@@ -33,9 +33,7 @@ def over_frames(model: TrainedCaptioner, function: Callable[..., jax.Array]) -> 
         results = []
         for start in range(0, len(arrays[0]), size):
             rows = np.arange(start, start + size).clip(max=len(arrays[0]) - 1)
-            chunk = jax.device_put(
-                [array[rows] for array in arrays], NamedSharding(mesh, PartitionSpec("frames"))
-            )
+            chunk = jax.device_put([array[rows] for array in arrays], NamedSharding(mesh, PartitionSpec("frames")))
             results.append(np.asarray(compiled(params, *chunk)))
         return np.concatenate(results)[: len(arrays[0])]
 
@@ -44,9 +42,7 @@ def over_frames(model: TrainedCaptioner, function: Callable[..., jax.Array]) -> 
 
 def greedy_captioner(model: TrainedCaptioner) -> Callable[[np.ndarray], list[str]]:
     """Maps images to one greedy caption each."""
-    describe = over_frames(
-        model, lambda net, image: net.describe(net.look(image), None, (1, model.caption_length))
-    )
+    describe = over_frames(model, lambda net, image: net.describe(net.look(image), None, (1, model.caption_length)))
     return lambda images: [model.vocabulary.decode(tokens[0]) for tokens in describe(images)]
 
 

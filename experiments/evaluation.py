@@ -51,9 +51,7 @@ def beginning(world: World) -> Callable[[jax.Array], tuple[State, jax.Array]]:
 
     def begin(row: jax.Array) -> tuple[State, jax.Array]:
         seed, episode, task, kind, companion = row
-        return world.reset(episode_key(EVALUATION, seed, episode), task, kind, companion), policy_key(
-            seed, episode
-        )
+        return world.reset(episode_key(EVALUATION, seed, episode), task, kind, companion), policy_key(seed, episode)
 
     return begin
 
@@ -84,9 +82,7 @@ def play_trials(
         for episode in _player(world, policy).play(queue[mine], params):
             results[mine[episode.number]] = episode.outcome, episode.steps["held"][-1], len(episode.steps)
             advance(1)
-    return [
-        Outcomes(*rows.T) for rows in hosts.gather(results).sum(axis=0).reshape(len(trials), episodes, -1)
-    ]
+    return [Outcomes(*rows.T) for rows in hosts.gather(results).sum(axis=0).reshape(len(trials), episodes, -1)]
 
 
 def _summary(trial: Trial, outcomes: Outcomes, seed: int) -> dict[str, Any]:
@@ -131,11 +127,7 @@ def agent_rows(
 
 def normalized(row: dict[str, Any], baselines: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Adds the baselines' rewards, and the reward as a share of the scripted demonstrator's."""
-    rewards = {
-        b["policy"]: b["reward"]
-        for b in baselines
-        if (b["task"], b["object"]) == (row["task"], row["object"])
-    }
+    rewards = {b["policy"]: b["reward"] for b in baselines if (b["task"], b["object"]) == (row["task"], row["object"])}
     return row | {
         "normalized": row["reward"] / rewards["demonstrator"] if rewards["demonstrator"] else None,
         "normalized_by": "scripted demonstrator",

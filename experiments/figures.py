@@ -34,9 +34,7 @@ def score_bars(rows: Sequence[Row]) -> Figure:
         panel.set_title(f"{TASK_TITLES.get(task, task)} {name}", fontsize=11)
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set(ylim=(0, 1.1), ylabel="Reward ÷ scripted demonstrator's")
-    figure.legend(
-        [chance], ["random lifter, or fixed color guess"], loc="outside lower center", frameon=False
-    )
+    figure.legend([chance], ["random lifter, or fixed color guess"], loc="outside lower center", frameon=False)
     return figure
 
 

@@ -53,9 +53,7 @@ def captioner_batches(
     tokens = model.vocabulary.encode(texts, model.caption_length)
     cumulative = np.cumsum(rarity_weights(tokens, config.rare_below, config.max_boost))
     rows = np.array(captioned_rows)
-    return CaptionerBatches(
-        images, rows, tokens, cumulative, unpaired_rows, config.batch, seed, hosts.my_share
-    )
+    return CaptionerBatches(images, rows, tokens, cumulative, unpaired_rows, config.batch, seed, hosts.my_share)
 
 
 def captioner_learner(
@@ -131,11 +129,7 @@ def agent_learner(
 ) -> Learner:
     return Learner(
         lambda key: (initial_params(model, key), model.module.blank_memory(config.lanes)),
-        [
-            Phase(
-                config.optimizer.updates, agent_objective(model.module, config.losses, extra_losses), batches
-            )
-        ],
+        [Phase(config.optimizer.updates, agent_objective(model.module, config.losses, extra_losses), batches)],
         config.optimizer,
         seed,
     )

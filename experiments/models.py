@@ -51,8 +51,7 @@ class _Model:
         """The card goes last, so a folder that has one is whole."""
         with atomic_write(folder / WEIGHTS) as file:
             weights = {
-                name: np.ascontiguousarray(w).reshape(w.shape)
-                for name, w in flatten_dict(self.params, sep="/").items()
+                name: np.ascontiguousarray(w).reshape(w.shape) for name, w in flatten_dict(self.params, sep="/").items()
             }
             file.write(safetensors.numpy.save(weights, {"format": str(FORMAT)}))
         card = to_json({**vars(self), "vocabulary": self.vocabulary.words, "params": None})

@@ -40,9 +40,7 @@ def world_of(width: int, height: int) -> World:
 def agent_config(config: AgentConfig, condition: Condition) -> AgentConfig:
     """A condition only switches off losses: the data, the network and the updates stay the same."""
     letters = condition.partition("+")[2]
-    off = {
-        name: 0.0 for letter, name in (("c", "caption"), ("m", "caption_matching")) if letter not in letters
-    }
+    off = {name: 0.0 for letter, name in (("c", "caption"), ("m", "caption_matching")) if letter not in letters}
     return replace(config, losses=replace(config.losses, **off))  # type: ignore[arg-type]
 
 
@@ -67,9 +65,7 @@ class Pipeline:
         self.held_out = config.demonstrations.held_out
 
     def _stage(self, name: str, *sections: str, **more: Any) -> Stage:
-        settings = {
-            section: getattr(self.config, section) for section in ("seed", "demonstrations", *sections)
-        }
+        settings = {section: getattr(self.config, section) for section in ("seed", "demonstrations", *sections)}
         return self.workspace.stage(self._prefix + name, **settings, **more)
 
     @cached_property
@@ -188,9 +184,7 @@ class Pipeline:
                 agent_config(self.config.agent, condition),
                 Demonstrations(source.demonstrations),
             )
-            origin = source._origin(
-                condition=condition, captioner=self.config.captioner.method if speaks else None
-            )
+            origin = source._origin(condition=condition, captioner=self.config.captioner.method if speaks else None)
             origin["novel_captions"] *= speaks
             model = learners.blank_agent(config, demonstrations, texts, origin)
             inner_speech = self.inner_speech if speaks else None

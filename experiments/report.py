@@ -37,17 +37,13 @@ def _sample_captions(pipeline: Pipeline) -> list[dict[str, str]]:
     """Random unseen frames. Up to half are drawn from those that show a held-out object."""
     rng, world = random.Random(0), pipeline.world
     frames = frames_in_view(world, world_states(pipeline.validation).shard(0))
-    showing = [
-        row for row, things in enumerate(frames) if any(t.kind.name in pipeline.held_out for t in things)
-    ]
+    showing = [row for row, things in enumerate(frames) if any(t.kind.name in pipeline.held_out for t in things)]
     rows = rng.sample(showing, min(SAMPLES // 2, len(showing)))
     rows += rng.choices(range(len(frames)), k=SAMPLES - len(rows))
     images = Demonstrations(pipeline.validation).frames.take(rows)
     return [
         {"image": _png(image), "model": caption, "narrator": Narrator(world.kinds).describe(rng, frames[row])}
-        for row, image, caption in zip(
-            rows, images, greedy_captioner(pipeline.captioner)(images), strict=True
-        )
+        for row, image, caption in zip(rows, images, greedy_captioner(pipeline.captioner)(images), strict=True)
     ]
 
 

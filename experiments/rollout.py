@@ -34,9 +34,7 @@ class Policy(Protocol):
 class Episode(NamedTuple):
     number: int  # its place in the queue
     outcome: int  # RUNNING if it was cut short
-    steps: (
-        np.ndarray
-    )  # a record per step: what the policy recorded, the `outcome` and the thing `held` after it
+    steps: np.ndarray  # a record per step: what the policy recorded, the `outcome` and the thing `held` after it
 
 
 class Player:
@@ -74,9 +72,7 @@ class Player:
         self._remember = jax.jit(jax.vmap(policy.start), out_shardings=self._whole)
         # shard_map, so that each device keeps its own work list when rendering.
         self._advance = jax.jit(
-            jax.shard_map(
-                advance, mesh=mesh, in_specs=(whole, whole, split, split), out_specs=split, check_vma=False
-            ),
+            jax.shard_map(advance, mesh=mesh, in_specs=(whole, whole, split, split), out_specs=split, check_vma=False),
             donate_argnums=2,
         )
 
@@ -103,12 +99,8 @@ class Player:
             history = np.zeros((count, step_limit), record.dtype) if history is None else history
             active = np.flatnonzero(playing >= 0)
             # As plain bytes, since NumPy copies structured rows field by field.
-            history.view(f"V{record.itemsize}")[active, age[active]] = record.view(f"V{record.itemsize}")[
-                active
-            ]
+            history.view(f"V{record.itemsize}")[active, age[active]] = record.view(f"V{record.itemsize}")[active]
             age[active] += 1
             for lane in active[(record["outcome"][active] != RUNNING) | (age[active] == step_limit)]:
-                yield Episode(
-                    int(playing[lane]), int(record["outcome"][lane]), history[lane, : age[lane]].copy()
-                )
+                yield Episode(int(playing[lane]), int(record["outcome"][lane]), history[lane, : age[lane]].copy())
                 playing[lane] = -1

@@ -70,9 +70,7 @@ def changed(config: Config, changes: Mapping[str, Any]) -> Config:
         if path[0] not in hints:
             raise InputError(f"There is no setting {name}.")
         if len(path) > 1:
-            return dataclasses.replace(
-                node, **{path[0]: change(getattr(node, path[0]), path[1:], name, value)}
-            )
+            return dataclasses.replace(node, **{path[0]: change(getattr(node, path[0]), path[1:], name, value)})
         return dataclasses.replace(node, **{path[0]: _convert(name, value, hints[path[0]])})
 
     for name, value in flatten(changes):

@@ -21,9 +21,7 @@ def check_batches(config: Any, devices: int) -> None:
     """Refuses any batch size in `config` that the devices cannot share evenly."""
     for name, size in flatten(to_json(config)):
         if name.endswith(("batch", "lanes")) and size % devices:
-            raise InputError(
-                f"{name} is {size}, which {devices} devices do not divide: use a multiple of {devices}."
-            )
+            raise InputError(f"{name} is {size}, which {devices} devices do not divide: use a multiple of {devices}.")
 
 
 def split_axis(shape: tuple[int, ...], devices: int) -> int | None:

@@ -25,16 +25,12 @@ def stand_in_learners(config: Experiment) -> dict[str, Learner]:
     """The experiment's learners, with batches of the right shapes that hold no real data and take no memory."""
     size = config.demonstrations.width, config.demonstrations.height
     world, rng = world_of(*size), random.Random(0)
-    things = [
-        narrator.Sighting(k, c, (0, 0, 0), rng.uniform(0, 3), 1, False) for k in world.kinds for c in COLORS
-    ]
+    things = [narrator.Sighting(k, c, (0, 0, 0), rng.uniform(0, 3), 1, False) for k in world.kinds for c in COLORS]
     captions = [narrator.Narrator(world.kinds).describe(rng, rng.sample(things, i % 3)) for i in range(5000)]
     vocabulary = Vocabulary.from_texts([*captions, *world.phrases])
     length, text_length = narrator.MAX_WORDS + 1, learners.token_length(world.phrases)
     captioner = TrainedCaptioner(config.captioner.network, vocabulary, *size, length, {}, None)
-    agent = TrainedAgent(
-        config.agent.network, vocabulary, *size, length, {}, None, MOVEMENT_RANGES, text_length, 2
-    )
+    agent = TrainedAgent(config.agent.network, vocabulary, *size, length, {}, None, MOVEMENT_RANGES, text_length, 2)
 
     def images(*shape: int) -> np.ndarray:
         return np.broadcast_to(
@@ -73,9 +69,7 @@ def product_flops(jaxpr: Any) -> int:
     for equation in getattr(jaxpr, "jaxpr", jaxpr).eqns:
         settings, name = equation.params, equation.primitive.name
         if name == "dot_general":
-            summed = math.prod(
-                equation.invars[0].aval.shape[axis] for axis in settings["dimension_numbers"][0][0]
-            )
+            summed = math.prod(equation.invars[0].aval.shape[axis] for axis in settings["dimension_numbers"][0][0])
             total += 2 * summed * equation.outvars[0].aval.size
         elif name == "conv_general_dilated":
             kernel = equation.invars[1].aval
@@ -106,19 +100,14 @@ def _size(learner: Learner, runtime: Runtime, devices: int) -> dict[str, int]:
     def per_device(tree: Any) -> int:
         return sum(
             _bytes(leaf)
-            // (
-                devices
-                if runtime.shard_parameters and sharding.split_axis(leaf.shape, devices) is not None
-                else 1
-            )
+            // (devices if runtime.shard_parameters and sharding.split_axis(leaf.shape, devices) is not None else 1)
             for leaf in jax.tree.leaves(tree)
         )
 
     memory = {
         "state_bytes": per_device(state),
         "gradient_bytes": per_device(state.params),
-        "activation_bytes": _bytes(jax.eval_shape(kept_for_backward, state.params, state.carry, batch(0)))
-        // devices,
+        "activation_bytes": _bytes(jax.eval_shape(kept_for_backward, state.params, state.carry, batch(0))) // devices,
         # One dispatch's batches in use, and the next one's prefetched.
         "batch_bytes": 2 * runtime.updates_per_dispatch * _bytes(batch(0)) // devices,
     }
@@ -144,9 +133,7 @@ def describe_sizes(estimate: dict[str, Any]) -> str:
     lines = []
     for name in ("captioner", "agent"):
         size = estimate[name]
-        parts = ", ".join(
-            f"{key[:-6]} {value / 1e9:.2f}" for key, value in size.items() if key.endswith("_bytes")
-        )
+        parts = ", ".join(f"{key[:-6]} {value / 1e9:.2f}" for key, value in size.items() if key.endswith("_bytes"))
         lines += [
             f"{name}: {size['parameters']:,} parameters",
             f"  {size['flops_per_update'] / 1e9:,.1f} GFLOP an update, {size['updates']:,} updates",

@@ -69,9 +69,7 @@ def load_batches(mesh: Mesh, phase: Phase, steps: range, size: int) -> Any:
     batches = [phase.batch(step) for step in steps]
     batches += batches[-1:] * (size - len(batches))
     layout = sharding.batch_sharding(mesh)
-    return jax.tree.map(
-        lambda *rows: jax.make_array_from_process_local_data(layout, np.stack(rows)), *batches
-    )
+    return jax.tree.map(lambda *rows: jax.make_array_from_process_local_data(layout, np.stack(rows)), *batches)
 
 
 @contextmanager
@@ -102,9 +100,7 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
     mesh, size, saves = sharding.all_devices(), runtime.updates_per_dispatch, folder / "checkpoints"
     shapes = jax.eval_shape(learner.first_state)
     shardings = sharding.state_shardings(mesh, shapes, runtime.shard_parameters)
-    template = jax.tree.map(
-        lambda s, on: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=on), shapes, shardings
-    )
+    template = jax.tree.map(lambda s, on: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=on), shapes, shardings)
     state = checkpoints.restore(saves, template) or jax.jit(learner.first_state, out_shardings=shardings)()
     step, last, saved_at = int(state.step), learner.phases[-1].until, time.monotonic()
     log = CurveLog(folder, step, writes=hosts.is_leader())
@@ -130,9 +126,7 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
                 advance(len(steps), f"loss {means['total']:.3f}")
 
                 stopping = hosts.on_any(bool(caught))
-                if hosts.on_any(
-                    stopping or step == last or time.monotonic() - saved_at > runtime.checkpoint_seconds
-                ):
+                if hosts.on_any(stopping or step == last or time.monotonic() - saved_at > runtime.checkpoint_seconds):
                     checkpoints.save(saves, state)
                     saved_at = time.monotonic()
                 if stopping:

@@ -41,9 +41,7 @@ def _commit() -> str | None:
 def hardware() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
-    name = next(
-        (line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.machine()
-    )
+    name = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.machine())
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     device = jax.devices()[0]
     accelerators = "" if device.platform == "cpu" else f"{jax.device_count()} × {device.device_kind}, "
@@ -71,9 +69,7 @@ def locked(folder: Path) -> Iterator[None]:
         try:
             lock.acquire()
         except filelock.Timeout:
-            raise InputError(
-                f"Another process is working in {folder}. Wait for it, or use another folder."
-            ) from None
+            raise InputError(f"Another process is working in {folder}. Wait for it, or use another folder.") from None
 
     hosts.on_leader(acquire)
     try:

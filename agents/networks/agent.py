@@ -43,9 +43,7 @@ class _Core(nn.Module):
             output = nn.sigmoid(read) * jnp.tanh(cell)
             return (cell, output), output
 
-        memory, outputs = jax.lax.scan(
-            step, memory, (nn.Dense(4 * self.width)(inputs).swapaxes(0, 1), first.T)
-        )
+        memory, outputs = jax.lax.scan(step, memory, (nn.Dense(4 * self.width)(inputs).swapaxes(0, 1), first.T))
         return memory, outputs.swapaxes(0, 1)
 
 
@@ -66,9 +64,7 @@ class Agent(nn.Module):
         self.controller = _Core(width)
         self.movement_head = nn.Dense(sum(self.movement_sizes), kernel_init=nn.initializers.zeros)
         self.purpose = nn.Embed(2, width)
-        self.decoder = Decoder(
-            self.vocabulary_size, config.decoder_width, config.word_width, config.fusion_heads
-        )
+        self.decoder = Decoder(self.vocabulary_size, config.decoder_width, config.word_width, config.fusion_heads)
         self.matchers = {name: nn.Dense(1, use_bias=False) for name in MATCHERS}
 
     @nn.nowrap
@@ -80,9 +76,7 @@ class Agent(nn.Module):
     def split_fields(self, logits: jax.Array) -> list[jax.Array]:
         return jnp.split(logits, np.cumsum(self.movement_sizes[:-1]), axis=-1)
 
-    def perceive(
-        self, memory: Memory, image: jax.Array, text: jax.Array, first: jax.Array
-    ) -> tuple[Memory, Percept]:
+    def perceive(self, memory: Memory, image: jax.Array, text: jax.Array, first: jax.Array) -> tuple[Memory, Percept]:
         """Takes `[lane, time, ...]` images, tokens and episode starts."""
         grid = self.vision(image.reshape(-1, *image.shape[2:]))
         grounding = self.grounder(grid)
@@ -120,9 +114,7 @@ class Agent(nn.Module):
 
     def __call__(self, image: jax.Array, text: jax.Array) -> None:
         """Touches every parameter, for `init`."""
-        _, percept = self.perceive(
-            self.blank_memory(1), image[None, None], text[None, None], jnp.ones((1, 1), bool)
-        )
+        _, percept = self.perceive(self.blank_memory(1), image[None, None], text[None, None], jnp.ones((1, 1), bool))
         self.movement_logits(percept)
         self.speech_logits(percept, ANSWERING, text[None])
         for matcher in MATCHERS:

@@ -53,9 +53,7 @@ class TokenGru(nn.Module):
     width: int
 
     def setup(self) -> None:
-        self.inputs = nn.Embed(
-            self.vocabulary_size, 3 * self.width, embedding_init=nn.initializers.normal(0.5)
-        )
+        self.inputs = nn.Embed(self.vocabulary_size, 3 * self.width, embedding_init=nn.initializers.normal(0.5))
         self.kernel = self.param("kernel", nn.initializers.lecun_normal(), (self.width, 3 * self.width))
 
     def __call__(self, state: jax.Array, tokens: jax.Array) -> jax.Array:
@@ -81,9 +79,7 @@ class LanguagePrior(nn.Module):
     def __call__(self, tokens: jax.Array) -> jax.Array:
         start = self.param("start", nn.initializers.zeros, (self.width,))
         start = jnp.broadcast_to(start, (*tokens.shape[:-1], self.width))
-        return nn.Dense(self.vocabulary_size)(
-            TokenGru(self.vocabulary_size, self.width)(start, shift_right(tokens))
-        )
+        return nn.Dense(self.vocabulary_size)(TokenGru(self.vocabulary_size, self.width)(start, shift_right(tokens)))
 
 
 class Decoder(nn.Module):
@@ -111,9 +107,7 @@ class Decoder(nn.Module):
         """`states` is `[frame, position, width]`, and `previous` the tokens that led to them."""
         query, echo, follow = jnp.split(self.query(states), [self.word_width, self.word_width + 1], axis=-1)
         # Looking for the word just said binds a noun to the thing that its adjective described.
-        scores = jnp.einsum(
-            "fpw,fcw->fpc", query + (0.5 + echo) * grounding.words[previous], grounding.values
-        )
+        scores = jnp.einsum("fpw,fcw->fpc", query + (0.5 + echo) * grounding.words[previous], grounding.values)
         if focus is not None:
             scores += jnp.einsum("fps,fsc->fpc", follow, jnp.log(focus + 1e-3))
         attention = nn.softmax(scores)
@@ -149,9 +143,7 @@ class Decoder(nn.Module):
         Without keys it is greedy.
         """
         count, length = shape
-        draws = (
-            None if keys is None else jax.vmap(lambda key: jax.random.uniform(key, (length, count, 1)))(keys)
-        )
+        draws = None if keys is None else jax.vmap(lambda key: jax.random.uniform(key, (length, count, 1)))(keys)
 
         def step(
             decoder: Decoder, carry: tuple[jax.Array, jax.Array], position: jax.Array

@@ -21,9 +21,7 @@ def _fold(x: jax.Array, side: int) -> jax.Array:
 def _windows(x: jax.Array, side: int) -> jax.Array:
     """Each position's window as channels. With a `Dense` this is a convolution, and twice as fast on a CPU."""
     height, width = x.shape[1] - side + 1, x.shape[2] - side + 1
-    return jnp.concatenate(
-        [x[:, i : i + height, j : j + width] for i in range(side) for j in range(side)], -1
-    )
+    return jnp.concatenate([x[:, i : i + height, j : j + width] for i in range(side) for j in range(side)], -1)
 
 
 def _max_pool(x: jax.Array) -> jax.Array:

@@ -60,9 +60,7 @@ def _opens_with_two_rows(text: str) -> bool:
 
 
 def _is_row(value: Any) -> bool:
-    return (
-        isinstance(value, JsonObject) and is_header(value.keys) and not isinstance(value.get("images"), list)
-    )
+    return isinstance(value, JsonObject) and is_header(value.keys) and not isinstance(value.get("images"), list)
 
 
 def _json_lines(text: str) -> Entries:

@@ -69,9 +69,7 @@ def _clean(caption: Caption, keep_empty: bool) -> Caption | Problem:
         return Problem(Fault.UNREADABLE_ROW, line, f"{quoted(name)} cannot be a file name")
     name = posixpath.normpath(_tidy(name).replace("\\", "/"))
     if len(caption.text) > MAX_CAPTION_CHARACTERS:
-        message = (
-            f"the caption of {quoted(name)} is beyond the limit of {MAX_CAPTION_CHARACTERS:,} characters"
-        )
+        message = f"the caption of {quoted(name)} is beyond the limit of {MAX_CAPTION_CHARACTERS:,} characters"
         return Problem(Fault.LONG_CAPTION, line, message, name)
     text = " ".join(_CONTROL_CODES.sub("", _tidy(caption.text)).split())
     # The opening nearly always holds a word, and tokenising is the slow part of reading.

@@ -24,9 +24,7 @@ class Splits(NamedTuple):
     test: tuple[Caption, ...]
 
 
-def split_by_image(
-    captions: Iterable[Caption], seed: int = 0, validation: float = 0.1, test: float = 0.1
-) -> Splits:
+def split_by_image(captions: Iterable[Caption], seed: int = 0, validation: float = 0.1, test: float = 0.1) -> Splits:
     """Holds out the given shares of the images, or follows the captions' own splits where they have any.
 
     A share above 0 gets at least one image. Each set is sorted, so the order of rows changes nothing.
@@ -58,11 +56,7 @@ def _drawn_splits(images: set[str], seed: int, validation: float, test: float) -
 
     held_out = ["test"] * size(test) + ["validation"] * size(validation)
     if len(held_out) >= len(images):
-        raise InputError(
-            f"{len(images)} images are too few to hold out {len(held_out)} and train on the rest."
-        )
+        raise InputError(f"{len(images)} images are too few to hold out {len(held_out)} and train on the rest.")
     # Ranking by hash gives the same split on any release of any library, and added images move few others.
-    ranked = sorted(
-        images, key=lambda image: hashlib.sha256(f"{seed}/{image}".encode(errors="replace")).digest()
-    )
+    ranked = sorted(images, key=lambda image: hashlib.sha256(f"{seed}/{image}".encode(errors="replace")).digest())
     return dict.fromkeys(images, "train") | dict(zip(ranked, held_out, strict=False))

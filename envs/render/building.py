@@ -26,9 +26,7 @@ def _by_room(values: jax.Array, east: jax.Array, north: jax.Array) -> jax.Array:
 def _wall_room(house: House, rays: Rays, depth: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The room from which each column's ray meets the wall at `depth`."""
     before = depth - 1e-3
-    return rays.origin[0] + before * rays.x > house.split[0], rays.origin[1] + before * rays.y > house.split[
-        1
-    ]
+    return rays.origin[0] + before * rays.x > house.split[0], rays.origin[1] + before * rays.y > house.split[1]
 
 
 def _outer_walls(house: House, rays: Rays) -> tuple[jax.Array, jax.Array]:

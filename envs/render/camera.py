@@ -26,9 +26,7 @@ def cast_rays(avatar: Avatar, width: int, height: int) -> Rays:
     up = ((height - 1) / 2 - jnp.arange(height)) * pixel
     cos, sin = jnp.cos(avatar.yaw), jnp.sin(avatar.yaw)
     slope = geometry.nonzero(jnp.array(GAZES)[avatar.gaze] + up)
-    return Rays(
-        avatar.position, geometry.nonzero(cos - sin * left), geometry.nonzero(sin + cos * left), slope
-    )
+    return Rays(avatar.position, geometry.nonzero(cos - sin * left), geometry.nonzero(sin + cos * left), slope)
 
 
 def shade(color: jax.Array, light: jax.Array | int) -> jax.Array:

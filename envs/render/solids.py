@@ -92,9 +92,7 @@ def trace_patches(patches: Patches, curved: bool) -> jax.Array:
     surface = (patches.thing << PAINT_BITS | patches.parts.paint) << LIGHT_BITS
     columns, rows, c = _split_tests(patches, surface)
 
-    def add_part(
-        hits: jax.Array, tests: tuple[_Halves, _Halves, jax.Array, jax.Array]
-    ) -> tuple[jax.Array, None]:
+    def add_part(hits: jax.Array, tests: tuple[_Halves, _Halves, jax.Array, jax.Array]) -> tuple[jax.Array, None]:
         column, row, c, surface = tests
         row = _Halves(*(half[:, None] for half in row))
         enter, leave = jnp.maximum(column.enter, row.enter), jnp.minimum(column.leave, row.leave)
@@ -106,9 +104,7 @@ def trace_patches(patches: Patches, curved: bool) -> jax.Array:
             # leaves its integer part in the lowest bits.
             light = depth_bits(2.0**23 + 19 + 10 * discriminant * inverse_a) & FULL_LIGHT
             enter = jnp.maximum(enter, _hit((-b - half_chord) * inverse_a, surface | light))
-            leave = jnp.where(
-                discriminant > 0, jnp.minimum(leave, depth_bits((half_chord - b) * inverse_a)), 0
-            )
+            leave = jnp.where(discriminant > 0, jnp.minimum(leave, depth_bits((half_chord - b) * inverse_a)), 0)
         return jnp.minimum(hits, jnp.where(enter < leave, enter, MISS)), None
 
     hits = jnp.full((len(patches.slope), *patches.x.shape), MISS)

@@ -49,9 +49,7 @@ class DataCheck:
         images, captions = len(checked.images), len(checked.captions)
         report = _report([(self.file, checked.problems)])
         if self.json:
-            print(
-                json.dumps({"images": images, "captions": captions, "file_format": checked.format, **report})
-            )
+            print(json.dumps({"images": images, "captions": captions, "file_format": checked.format, **report}))
         else:
             usable = f"{_count(images, 'usable image')} and {_count(captions, 'caption')}"
             print(f"{self.file} ({checked.format}): {usable}, {_count(len(checked.problems), 'problem')}.")
@@ -75,13 +73,9 @@ class Score:
         references = read_captions(self.references)
         pairs = pair_predictions(read_captions(self.predictions, keep_empty=True), references)
         scores = score_captions(pairs.predictions, pairs.references)
-        report = _report(
-            [(self.references, pairs.reference_problems), (self.predictions, pairs.prediction_problems)]
-        )
+        report = _report([(self.references, pairs.reference_problems), (self.predictions, pairs.prediction_problems)])
         if len(pairs.images) == 1:
-            print(
-                "CIDEr-D weighs words by their rarity among images, so one image scores 0.", file=sys.stderr
-            )
+            print("CIDEr-D weighs words by their rarity among images, so one image scores 0.", file=sys.stderr)
         if self.json:
             print(json.dumps({**scores, "images": len(pairs.images), **report}))
         else:

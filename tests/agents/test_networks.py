@@ -72,16 +72,10 @@ def test_the_agent_remembers_within_an_episode_only_and_ignores_padding(fusion):
 
     changed_past, begins = IMAGES[[3, 2, 2, 3]], np.array([True, False, True, False])
     tokens, never = TOKENS[[0, 1, 2, 1]], begins & False
-    assert (
-        np.abs(last_thought(IMAGES, tokens, never) - last_thought(changed_past, tokens, never)).max() > 1e-4
-    )
-    chex.assert_trees_all_close(
-        last_thought(IMAGES, tokens, begins), last_thought(changed_past, tokens, begins)
-    )
+    assert np.abs(last_thought(IMAGES, tokens, never) - last_thought(changed_past, tokens, never)).max() > 1e-4
+    chex.assert_trees_all_close(last_thought(IMAGES, tokens, begins), last_thought(changed_past, tokens, begins))
     padded = np.pad(tokens, ((0, 0), (0, 3)))
-    np.testing.assert_allclose(
-        last_thought(IMAGES, padded, never), last_thought(IMAGES, tokens, never), atol=1e-5
-    )
+    np.testing.assert_allclose(last_thought(IMAGES, padded, never), last_thought(IMAGES, tokens, never), atol=1e-5)
 
 
 def test_negatives_come_from_other_lanes_and_favour_shared_words():

@@ -41,15 +41,11 @@ def test_names_that_lead_outside_are_not_opened(folder, monkeypatch):
     monkeypatch.setattr(Image, "open", opened.append)
     names = ["../secret.png", "frames\\..\\..\\secret.png", folder.parent / "secret.png", "link.png"]
     checked = check(folder, *names, "up/secret.png", "C:\\photos\\a.png", "LINK.png")
-    assert [problem.fault for problem in checked.problems] == [Fault.OUTSIDE_FOLDER] * 6 + [
-        Fault.MISSING_IMAGE
-    ]
+    assert [problem.fault for problem in checked.problems] == [Fault.OUTSIDE_FOLDER] * 6 + [Fault.MISSING_IMAGE]
     assert opened == []
 
 
-@pytest.mark.parametrize(
-    "name", ["frames\\b.png", "./frames/b.png", "b.png", "B.PNG", "b", "images/frames/b.png"]
-)
+@pytest.mark.parametrize("name", ["frames\\b.png", "./frames/b.png", "b.png", "B.PNG", "b", "images/frames/b.png"])
 def test_other_spellings_give_the_name_on_disk(folder, name):
     assert check(folder, name).images == ["frames/b.png"]
 

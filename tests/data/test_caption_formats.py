@@ -13,8 +13,7 @@ COCO = {
     "info": {"description": "braces } in { text"},
     "images": [{"id": 7, "file_name": "a.jpg", "coco_url": "x/a.jpg"}, {"id": 9, "file_name": "b.png"}],
     "annotations": [
-        {"id": n, "image_id": 7 if image == "a.jpg" else 9, "caption": text}
-        for n, (image, text) in enumerate(PAIRS)
+        {"id": n, "image_id": 7 if image == "a.jpg" else 9, "caption": text} for n, (image, text) in enumerate(PAIRS)
     ],
 }
 
@@ -114,9 +113,7 @@ def test_karpathy_keeps_folders_ids_and_splits(read):
 
 
 def test_table_problems_carry_their_physical_line(read):
-    file = read(
-        'sep=,\nimage,caption,by\na.jpg,"two\nlines",Ann\n\nb.jpg, . ,Bo\n,a cat,Cy\nc.jpg,a,b,Di\nd.jpg'
-    )
+    file = read('sep=,\nimage,caption,by\na.jpg,"two\nlines",Ann\n\nb.jpg, . ,Bo\n,a cat,Cy\nc.jpg,a,b,Di\nd.jpg')
     assert file.captions == (Caption("a.jpg", "two lines", 3),)
     assert [(p.fault, p.line) for p in file.problems] == [
         (Fault.EMPTY_CAPTION, 6),

@@ -25,9 +25,7 @@ json_values = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner, max_size=4),
     max_leaves=12,
 )
-pieces = st.sampled_from(
-    [*',;\t\n"{}[]: \0', "a.jpg", "#0", "a dog", "image", "caption", "sep=", "1", "\xe9"]
-)
+pieces = st.sampled_from([*',;\t\n"{}[]: \0', "a.jpg", "#0", "a dog", "image", "caption", "sep=", "1", "\xe9"])
 
 
 @pytest.fixture(scope="module")

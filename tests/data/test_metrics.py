@@ -35,9 +35,7 @@ def test_cider_d_by_hand():
 def test_bleu_clips_counts_and_penalises_brevity():
     # "a" counts once, so 2 of 3 words and 1 of 2 bigrams match, in 3 words against 6.
     brevity = math.exp(1 - 6 / 3)
-    assert bleu(["a a b"], [["a b c d e f"]])[:2] == pytest.approx(
-        [brevity * 2 / 3, brevity * (1 / 3) ** 0.5]
-    )
+    assert bleu(["a a b"], [["a b c d e f"]])[:2] == pytest.approx([brevity * 2 / 3, brevity * (1 / 3) ** 0.5])
 
 
 def test_bleu_takes_the_shorter_of_two_equally_close_references():

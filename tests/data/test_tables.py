@@ -26,9 +26,7 @@ def folder(tmp_path):
 
 def test_windows_cross_shards_and_wrap_round(folder):
     table = Table(folder)
-    np.testing.assert_array_equal(
-        table.windows([2, 8, -1], 4), ROWS[[[2, 3, 4, 5], [8, 9, 0, 1], [9, 0, 1, 2]]]
-    )
+    np.testing.assert_array_equal(table.windows([2, 8, -1], 4), ROWS[[[2, 3, 4, 5], [8, 9, 0, 1], [9, 0, 1, 2]]])
     assert (len(table), table.details) == (10, {"note": "kept"})
 
 

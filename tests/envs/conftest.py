@@ -38,9 +38,7 @@ def stage(world):
             floor_tiles=np.zeros((4, 2), np.float32),
         )
         zeros = np.zeros(THINGS, np.int32)
-        things = Things(
-            zeros.copy(), zeros.copy(), np.zeros((THINGS, 3), np.float32), np.float32(zeros), zeros > 0
-        )
+        things = Things(zeros.copy(), zeros.copy(), np.zeros((THINGS, 3), np.float32), np.float32(zeros), zeros > 0)
         for index, (kind, color, at) in placed.items():
             things.kind[index], things.color[index], things.position[index] = kinds.index(kind), color, at
             things.present[index] = True

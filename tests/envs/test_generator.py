@@ -18,9 +18,7 @@ def footprints(world, states):
 
 def test_the_one_drum_shares_the_avatars_room_with_four_other_portable_objects(world, states):
     things = states.scene.things
-    here = things.present & (
-        rooms(states, things.position) == rooms(states, states.scene.avatar.position)[:, None]
-    )
+    here = things.present & (rooms(states, things.position) == rooms(states, states.scene.avatar.position)[:, None])
     drums = things.present & (things.kind == world.kind_index("drum"))
     assert (drums.sum(axis=1) == 1).all()
     assert (here & drums).any(axis=1).all()
@@ -58,9 +56,7 @@ def test_furniture_overlaps_nothing(world, states):
 def test_portable_objects_stand_on_the_floor_or_on_the_furniture_under_them(world, states):
     things, (center, half, present) = states.scene.things, footprints(world, states)
     position = things.position[:, :PORTABLES]
-    over = (np.abs(position[:, :, None, :2] - center[:, None]) < half[:, None]).all(axis=-1) & present[
-        :, None
-    ]
+    over = (np.abs(position[:, :, None, :2] - center[:, None]) < half[:, None]).all(axis=-1) & present[:, None]
     support = (over * np.asarray(world.catalogue.top)[things.kind[:, None, PORTABLES:]]).max(axis=-1)
     shown = things.present[:, :PORTABLES]
     np.testing.assert_allclose(position[..., 2][shown], support[shown])

@@ -27,9 +27,7 @@ def test_naming_counts_whole_words_plurals_and_synonyms(text, named):
 
 def test_no_name_is_shared_between_kinds():
     kinds = built_in_kinds()
-    assert [
-        (a.name, b.name) for a in kinds for b in kinds if a is not b and a.is_named_in(" . ".join(b.names))
-    ] == []
+    assert [(a.name, b.name) for a in kinds for b in kinds if a is not b and a.is_named_in(" . ".join(b.names))] == []
 
 
 @pytest.mark.parametrize(

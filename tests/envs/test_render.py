@@ -20,9 +20,7 @@ def camera(world, width=64, height=48):
 def marched_ids(world, scene, width, height):
     """The map of things by stepping along each ray, which shares no code with the renderer."""
     pixel, avatar = 2 * TAN_HALF_FIELD / width, scene.avatar
-    left, up = np.meshgrid(
-        ((width - 1) / 2 - np.arange(width)) * pixel, ((height - 1) / 2 - np.arange(height)) * pixel
-    )
+    left, up = np.meshgrid(((width - 1) / 2 - np.arange(width)) * pixel, ((height - 1) / 2 - np.arange(height)) * pixel)
     level = np.exp(1j * avatar.yaw) * (1 + 1j * left)
     depths = np.arange(0.3, 3, 0.004)[:, None, None]
     plane, z = complex(*avatar.position) + depths * level, EYE_HEIGHT + depths * (GAZES[avatar.gaze] + up)

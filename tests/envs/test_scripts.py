@@ -59,9 +59,7 @@ def narrations(world, in_view, error_rate):
 @pytest.mark.parametrize("error_rate", [0, 0.2])
 def test_the_narrator_errs_at_the_set_rate(world, in_view, error_rate):
     truth = {(thing.color, thing.kind.name) for thing in in_view}
-    mentions = [
-        m for text in narrations(world, in_view, error_rate) for m in colored_mentions(world.kinds, text)
-    ]
+    mentions = [m for text in narrations(world, in_view, error_rate) for m in colored_mentions(world.kinds, text)]
     assert np.mean([mention not in truth for mention in mentions]) == pytest.approx(error_rate, rel=0.15)
 
 

@@ -31,9 +31,7 @@ def test_batched_evaluation_and_dm_env_agree_episode_by_episode(world):
 
 def test_the_shipped_agent_is_small_and_lifts_the_drum(capsys):
     assert sum(path.stat().st_size for path in PRETRAINED.iterdir()) < 5e6
-    assert (
-        main(["evaluate", "pretrained", "--task", "lift", "--episodes", "100", "--seed", "9", "--json"]) == 0
-    )
+    assert main(["evaluate", "pretrained", "--task", "lift", "--episodes", "100", "--seed", "9", "--json"]) == 0
     row = json.loads(capsys.readouterr().out)
     assert (row["condition"], row["held_out"], row["novel_captions"]) == ("bc+cm", "drum", 150)
     assert row["reward"] >= 0.6
@@ -48,7 +46,5 @@ def test_wilson_bounds_are_where_the_score_test_is_on_the_edge():
 
 
 def test_no_seed_gives_evaluation_a_training_episode():
-    keys = jax.vmap(episode_key)(
-        *np.indices((1 + max(TRAINING, VALIDATION, EVALUATION), 20, 50)).reshape(3, -1)
-    )
+    keys = jax.vmap(episode_key)(*np.indices((1 + max(TRAINING, VALIDATION, EVALUATION), 20, 50)).reshape(3, -1))
     assert len(np.unique(jax.random.key_data(keys), axis=0)) == 3 * 20 * 50

@@ -85,9 +85,7 @@ def test_a_truncated_checkpoint_is_named_and_the_one_before_still_serves(tmp_pat
     stop_early(tmp_path)
     before, last = saved(tmp_path)
     damaged = tmp_path / "checkpoints" / str(last)
-    largest = max(
-        (path for path in damaged.rglob("*") if path.is_file()), key=lambda path: path.stat().st_size
-    )
+    largest = max((path for path in damaged.rglob("*") if path.is_file()), key=lambda path: path.stat().st_size)
     os.truncate(largest, 100)
     with pytest.raises(InputError, match=f"{last} is truncated or damaged.*from step {before}"):
         train(learner(), tmp_path, EAGER)

@@ -54,7 +54,5 @@ class MatchingTest(parameterized.TestCase):
 
     @variants
     def test_large_logits(self):
-        value = self.variant(losses.matching_loss)(
-            np.array([[-1e6, 1e6, 1e9]]), np.array([[True, True, False]])
-        )
+        value = self.variant(losses.matching_loss)(np.array([[-1e6, 1e6, 1e9]]), np.array([[True, True, False]]))
         assert value == 2e6

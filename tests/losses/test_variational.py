@@ -17,9 +17,7 @@ BETTER = np.array([[math.exp(0.5), 0], [0, math.exp(1)]])
 
 
 def duals(temperature, kl_weight):
-    return losses.VmpoDuals(
-        *(np.float32(math.log(math.expm1(x - MIN_DUAL))) for x in (temperature, kl_weight))
-    )
+    return losses.VmpoDuals(*(np.float32(math.log(math.expm1(x - MIN_DUAL))) for x in (temperature, kl_weight)))
 
 
 class RewardTest(parameterized.TestCase):
@@ -58,9 +56,7 @@ class VmpoTest(parameterized.TestCase):
         np.testing.assert_allclose(kl, np.full((2, 2), 3 / 4), rtol=1e-5)
         # Each dual's slope is its bound less the divergence that it bounds, times the slope of softplus.
         divergence = sum(w * math.log(2 * w) for w in weights[weights > 0])
-        np.testing.assert_allclose(
-            dual.temperature, (0.1 - divergence) * -math.expm1(MIN_DUAL - 2), rtol=1e-4
-        )
+        np.testing.assert_allclose(dual.temperature, (0.1 - divergence) * -math.expm1(MIN_DUAL - 2), rtol=1e-4)
         np.testing.assert_allclose(dual.kl_weight, (0.5 - KL.mean()) * -math.expm1(MIN_DUAL - 3), rtol=1e-4)
 
     @variants
