@@ -1,83 +1,102 @@
 """The captioner's losses, on paired data and on images alone."""
 
 import jax
+import jax.numpy as jnp
 import optax
 
 from ..data.batches import CaptionerBatch
 from ..data.vocabulary import PAD
-from ..losses import (
-    caption_reward,
-    caption_vmpo_loss,
-    contrastive_log_likelihood,
-    sequence_kl,
-    sequence_log_prob,
-    token_cross_entropy,
-)
+from ..losses import caption_reward, caption_vmpo_loss, sequence_kl, sequence_log_prob, token_cross_entropy
 from .augment import augment
 from .config import UnpairedConfig
 from .networks.captioner import Captioner
+from .networks.image_model import Autoencoder
 from .update import Metrics, Objective, Params, cast
 
-CLASSIFIER_WEIGHT = 0.5
+# An image's codes hold far more nats than a caption, and would take up all of the clipped gradient.
+LIKELIHOOD_WEIGHTS = {"contrastive": 0.5, "generative": 0.05}
 
 
-def _bind(captioner: Captioner, params: Params) -> Captioner:
-    return captioner.bind({"params": cast(params, captioner.config.dtype)})
-
-
-def _paired_losses(online: Captioner, image: jax.Array, tokens: jax.Array, contrastive: bool) -> Metrics:
+def _paired_losses(online: Captioner, image: jax.Array, tokens: jax.Array) -> Metrics:
     view, mask = online.look(image), tokens != PAD
     losses = {"caption": token_cross_entropy(online.caption_logits(view, tokens[:, None])[:, 0], tokens, mask)}
-    if contrastive:
+    if online.method != "supervised":
         losses["prior"] = token_cross_entropy(online.prior_logits(tokens), tokens, mask)
-        losses["classifier"] = -contrastive_log_likelihood(online.scores(view, tokens)).mean()
+        losses["likelihood"] = -online.log_likelihood(view, tokens[:, None]).mean()
     return losses
 
 
-def _unpaired_loss(
+def _unpaired_losses(
     online: Captioner,
     sampler: Captioner,
     config: UnpairedConfig,
     images: tuple[jax.Array, jax.Array],
     length: int,
     key: jax.Array,
-) -> jax.Array:
-    """The sampler captions the clean images and rewards its captions. The encoder learns on augmented ones."""
-    clean, augmented = images
-    view = sampler.look(clean)
-    tokens = sampler.describe(view, jax.random.split(key, len(clean)), (config.samples, length), config.temperature)
+) -> Metrics:
+    """The sampler captions the first of `images` and rewards its captions. The encoder learns on the second."""
+    view = sampler.look(images[0])
+    tokens = sampler.describe(
+        view, jax.random.split(key, len(view.image)), (config.samples, length), config.temperature
+    )
     mask = tokens != PAD
     sampler_logits = sampler.caption_logits(view, tokens)
     rewards = caption_reward(
-        contrastive_log_likelihood(sampler.scores(view, tokens.swapaxes(0, 1))).T,
+        sampler.log_likelihood(view, tokens),
         sequence_log_prob(sampler_logits, tokens, mask),
         sequence_log_prob(sampler.prior_logits(tokens), tokens, mask),
         config.prior_weight,
     )
-    logits = online.caption_logits(online.look(augmented), tokens)
+    view = online.look(images[1])
+    logits = online.caption_logits(view, tokens)
     log_q, kl = sequence_log_prob(logits, tokens, mask), sequence_kl(sampler_logits, logits, mask)
-    return caption_vmpo_loss(log_q, rewards, kl, online.duals())
+    losses = {"unpaired": caption_vmpo_loss(log_q, rewards, kl, online.duals(), kl_bound=config.kl_bound)}
+    if config.likelihood_learns:
+        losses["unpaired_likelihood"] = -online.log_likelihood(view, tokens[:, :1]).mean()
+    return losses
 
 
 def captioner_objective(
-    captioner: Captioner, contrastive: bool, unpaired: UnpairedConfig | None, flip: bool
+    captioner: Captioner, unpaired: UnpairedConfig | None, flip: bool, frozen: Params = None
 ) -> Objective:
-    """Without `unpaired` it uses paired data alone. The carry is the sampler: an average of recent weights."""
+    """Without `unpaired` it uses paired data alone. `frozen` holds parts that are used and not trained.
+
+    The carry is the sampler: a moving average of the weights.
+    """
     weights = {"caption": 1.0}
-    if contrastive:
-        weights |= {"prior": 1.0, "classifier": CLASSIFIER_WEIGHT}
+    if captioner.method != "supervised":
+        weights |= {"prior": 1.0, "likelihood": LIKELIHOOD_WEIGHTS[captioner.method]}
     if unpaired:
         weights["unpaired"] = unpaired.weight
+    if unpaired and unpaired.likelihood_learns:
+        weights["unpaired_likelihood"] = unpaired.weight * weights["likelihood"]
+
+    def bind(params: Params) -> Captioner:
+        return captioner.bind({"params": cast(params | (frozen or {}), captioner.config.dtype)})
 
     def losses(params: Params, average: Params, batch: CaptionerBatch, key: jax.Array) -> tuple[Metrics, Params]:
         paired_key, unpaired_key, sample_key = jax.random.split(key, 3)
-        online = _bind(captioner, params)
-        values = _paired_losses(online, augment(paired_key, batch.image, flip), batch.caption, contrastive)
+        online = bind(params)
+        values = _paired_losses(online, augment(paired_key, batch.image, flip), batch.caption)
         if not unpaired:
             return values, params
-        images = batch.unpaired, augment(unpaired_key, batch.unpaired, flip)
-        sampler = _bind(captioner, average)
-        values["unpaired"] = _unpaired_loss(online, sampler, unpaired, images, batch.caption.shape[1], sample_key)
+        images = batch.unpaired, augment(unpaired_key, batch.unpaired, flip) if unpaired.two_views else batch.unpaired
+        values |= _unpaired_losses(online, bind(average), unpaired, images, batch.caption.shape[1], sample_key)
         return values, optax.incremental_update(params, average, 1 - unpaired.sampler_decay)
 
     return Objective(losses, weights)
+
+
+def autoencoder_objective(autoencoder: Autoencoder, flip: bool) -> Objective:
+    """The VQ-VAE's, on a batch of images."""
+
+    def losses(params: Params, carry: None, images: jax.Array, key: jax.Array) -> tuple[Metrics, None]:
+        images = augment(key, images, flip)
+        quantized, reconstruction = autoencoder.bind({"params": params})(images)
+        return {
+            "reconstruction": jnp.mean((reconstruction - images / 255) ** 2),
+            "codebook": quantized.codebook_loss,
+            "commitment": quantized.commitment_loss,
+        }, carry
+
+    return Objective(losses, {"reconstruction": 30.0, "codebook": 1.0, "commitment": 0.25})

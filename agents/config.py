@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Method = Literal["supervised", "contrastive", "generative"]
+
 
 @dataclass(frozen=True)
 class NetworkConfig:
@@ -29,6 +31,16 @@ class NetworkConfig:
     """For compute. Parameters and losses stay float32."""
     rematerialize: bool = False
     """Recompute each block in the backward pass, to save memory."""
+
+
+@dataclass(frozen=True)
+class ImageModelConfig:
+    """The generative captioner's VQ-VAE, and its transformer over that autoencoder's codes."""
+
+    codes: int = 256
+    width: int = 64
+    layers: int = 2
+    autoencoder_updates: int = 1500
 
 
 @dataclass(frozen=True)
@@ -66,3 +78,9 @@ class UnpairedConfig:
     """Of the KL divergence from the language prior. At 1 the objective is the evidence lower bound."""
     sampler_decay: float = 0.95
     """Of the moving average of the weights that draws the samples."""
+    kl_bound: float = 0.5
+    """V-MPO's bound on the encoder's divergence from that sampler, in nats a caption."""
+    two_views: bool = True
+    """Sample from the clean image, and teach the encoder on an augmented one."""
+    likelihood_learns: bool = False
+    """Train the classifier or the image decoder on sampled captions too."""

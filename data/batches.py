@@ -67,7 +67,7 @@ class AgentBatches:
 
         # The steps just before the window say whether an episode began since the last observation.
         steps = self.demonstrations.steps.windows([start - stride + 1 for start in starts], span + stride - 1)
-        first = steps["first"][:, :span].reshape(-1, self.unroll, stride).any(axis=-1)
+        first = steps["first"][:, :span].reshape(-1, self.unroll, stride).max(axis=-1)
         first[:, 0] |= window == 0
         steps = steps[:, stride - 1 :].reshape(-1, self.unroll, stride)
         begun = steps["first"].cumsum(axis=-1)

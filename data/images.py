@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -69,6 +70,17 @@ def load_image(path: Path, width: int, height: int) -> np.ndarray:
     except Exception as error:  # Pillow's decoders raise almost any type on damaged data.
         raise UnreadableImage(path, f"cannot be decoded: {str(error).rstrip('.')}") from None
     return np.array(image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3.0))
+
+
+def load_images(
+    paths: Iterable[Path], width: int, height: int, report: Callable[[UnreadableImage], object]
+) -> Iterator[tuple[Path, np.ndarray]]:
+    """One image at a time. Each file that does not decode goes to `report` instead."""
+    for path in paths:
+        try:
+            yield path, load_image(path, width, height)
+        except UnreadableImage as error:
+            report(error)
 
 
 def _decode(path: Path, side: int) -> Image.Image:

@@ -93,7 +93,7 @@ def _furnish(catalogue: Catalogue, house: House, key: jax.Array, room: jax.Array
 
     def place(
         taken: tuple[jax.Array, jax.Array], piece: jax.Array
-    ) -> tuple[tuple[jax.Array, jax.Array], tuple[jax.Array, ...]]:
+    ) -> tuple[tuple[jax.Array, jax.Array], tuple[jax.Array, jax.Array, jax.Array]]:
         centers, halves = taken
         half = geometry.footprints(catalogue, kinds[piece], yaws[piece])
         facing = jnp.round(geometry.heading(yaws[piece]))

@@ -50,7 +50,7 @@ def _list_phrases(kinds: Sequence[Kind], tasks: Sequence[Task]) -> tuple[tuple[s
     """Every phrase, and the index of each instruction by `[task, wording, object, landmark]`."""
     phrases = {answer: index for index, answer in enumerate(ANSWERS)}
     table = np.zeros((len(tasks), max(len(task.wordings) for task in tasks), len(kinds), len(kinds)), np.int32)
-    for (t, task), (k, kind), (m, landmark) in itertools.product(*map(enumerate, (tasks, kinds, kinds))):
+    for (t, task), (k, kind), (m, landmark) in itertools.product(enumerate(tasks), enumerate(kinds), enumerate(kinds)):
         for w, wording in enumerate(task.wordings):
             text = wording.format(object=kind.name, an_object=with_article(kind.name), landmark=landmark.name)
             table[t, w, k, m] = phrases.setdefault(text, len(phrases))

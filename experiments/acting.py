@@ -62,7 +62,7 @@ class AgentPolicy:
         if self.filmed:
             record = {"scene": state.scene, "text": observation.text, "speech": decision.speech}
             record["inner_speech"] = _inner_speech(model, params, decision)
-        return memory, Action(*movement.T, speech), record
+        return memory, Action._make([*movement.T, speech]), record
 
 
 class Actor:

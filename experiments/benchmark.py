@@ -5,7 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,7 @@ def _timed(work: Callable[[], int], seconds: float) -> tuple[float, float]:
     return max(0.0, warm - started - first / rate), rate
 
 
+@dataclass(frozen=True)
 class _RandomPolicy:
     """Records each image, so that frames reach the host as the peers' do."""
 

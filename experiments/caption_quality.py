@@ -6,18 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from ..data.demonstrations import Demonstrations
 from ..data.metrics import score_captions
-from ..data.vocabulary import PAD
 from ..envs.kinds import COLORS, Kind
 from ..envs.narrator import Narrator, Sighting
 from ..envs.world import World
-from ..losses import sequence_log_prob
 from .collection import world_states
-from .describing import greedy_captioner, over_frames
+from .describing import greedy_captions, log_probabilities
+from .gallery import EXAMPLES, Examples
 from .models import TrainedCaptioner
 from .narration import frames_in_view
 
@@ -52,25 +50,32 @@ def _rate(flags: np.ndarray) -> float | None:
     return float(flags.mean()) if flags.size else None
 
 
-def log_probability(model: TrainedCaptioner, images: np.ndarray, texts: Sequence[str]) -> float:
-    """The mean of log q(y|x), in nats per caption."""
+class ScoredFrames:
+    """Background frames with what they show, and synthetic reference captions."""
 
-    def log_prob(captioner: Any, image: jax.Array, tokens: jax.Array) -> jax.Array:
-        return sequence_log_prob(
-            captioner.caption_logits(captioner.look(image), tokens[:, None])[:, 0], tokens, tokens != PAD
-        )
+    def __init__(self, world: World, folder: Path) -> None:
+        self.world, rng, narrator = world, random.Random(0), Narrator(world.kinds)
+        self.images = np.concatenate(list(Demonstrations(folder).frames.shards()))
+        self.states = np.concatenate(list(world_states(folder).shards()))
+        self.in_view = frames_in_view(world, self.states)
+        self.references = [[narrator.describe(rng, things) for _ in range(REFERENCES)] for things in self.in_view]
 
-    return float(over_frames(model, log_prob)(images, model.vocabulary.encode(texts, model.caption_length)).mean())
+    def accuracy(self, model: TrainedCaptioner) -> float:
+        return color_object_accuracy(self.world.kinds, greedy_captions(model, self.images), self.in_view)
+
+    def examples(self, held_out: Sequence[str]) -> Examples:
+        """Random frames. Up to half are drawn from those that show a held-out object."""
+        rng = random.Random(0)
+        showing = [row for row, things in enumerate(self.in_view) if any(t.kind.name in held_out for t in things)]
+        rows = rng.sample(showing, min(EXAMPLES // 2, len(showing)))
+        rows += rng.choices(range(len(self.images)), k=EXAMPLES - len(rows))
+        return Examples(self.images[rows], [self.references[row][0] for row in rows], "Synthetic reference")
 
 
-def caption_quality(world: World, model: TrainedCaptioner, folder: Path, held_out: Sequence[str]) -> dict[str, Any]:
-    """One greedy caption for each frame of the demonstrations in `folder`, against synthetic references."""
-    images = np.concatenate(list(Demonstrations(folder).frames.shards()))
-    states = np.concatenate(list(world_states(folder).shards()))
-    frames, rng, narrator = frames_in_view(world, states), random.Random(0), Narrator(world.kinds)
-    references = [[narrator.describe(rng, in_view) for _ in range(REFERENCES)] for in_view in frames]
-    captions = greedy_captioner(model)(images)
-
+def caption_quality(model: TrainedCaptioner, frames: ScoredFrames, held_out: Sequence[str]) -> dict[str, Any]:
+    """Of one greedy caption for each frame."""
+    world, images, states, references = frames.world, frames.images, frames.states, frames.references
+    captions = greedy_captions(model, images)
     words = {}
     for name in held_out:
         kind = world.kinds[index := world.kind_index(name)]
@@ -84,9 +89,9 @@ def caption_quality(world: World, model: TrainedCaptioner, folder: Path, held_ou
         }
     return {
         "frames": len(images),
-        "log_probability": log_probability(model, images, [texts[0] for texts in references]),
+        "log_probability": float(log_probabilities(model, images, [texts[0] for texts in references]).mean()),
         **score_captions(captions, references),
-        "color_object_accuracy": color_object_accuracy(world.kinds, captions, frames),
+        "color_object_accuracy": color_object_accuracy(world.kinds, captions, frames.in_view),
         "mean_words": float(np.mean([len(caption.split()) for caption in captions])),
         "held_out": words,
     }

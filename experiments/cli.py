@@ -9,6 +9,7 @@ import tyro
 
 from ..data.errors import InputError
 from .commands.bench import Bench
+from .commands.captioner import Caption, ContrastiveLimit, DrawCaptioner, Scaling, TrainCaptioner
 from .commands.run import Demo, Evaluate, Reproduce
 from .commands.user_data import DataCheck, Score
 
@@ -17,13 +18,18 @@ COMMANDS: dict[str, Any] = {
     "evaluate": Evaluate,
     "demo": Demo,
     "bench": Bench,
+    "captioner train": TrainCaptioner,
+    "captioner draw": DrawCaptioner,
+    "captioner scaling": Scaling,
+    "captioner limit": ContrastiveLimit,
+    "caption": Caption,
     "data check": DataCheck,
     "score": Score,
 }
 
 
 def _usage() -> str:
-    lines = [f"  {name:<18}{command.__doc__.splitlines()[0]}" for name, command in COMMANDS.items()]
+    lines = [f"  {name:<20}{command.__doc__.splitlines()[0]}" for name, command in COMMANDS.items()]
     return "\n".join(["usage: innerspeech COMMAND [OPTIONS]", "", *lines, "", "Each command takes --help."])
 
 

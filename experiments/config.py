@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..agents.config import AgentLossConfig, NetworkConfig, OptimizerConfig, UnpairedConfig
+from ..agents.config import AgentLossConfig, ImageModelConfig, Method, NetworkConfig, OptimizerConfig, UnpairedConfig
 
 Condition = Literal["bc", "bc+c", "bc+m", "bc+cm", "reference"]
 
@@ -36,7 +36,7 @@ class CaptionConfig:
 
 @dataclass(frozen=True)
 class CaptionerConfig:
-    method: Literal["supervised", "contrastive"] = "contrastive"
+    method: Method = "contrastive"
     network: NetworkConfig = NetworkConfig()
     optimizer: OptimizerConfig = OptimizerConfig(updates=4000)
     batch: int = 96
@@ -45,6 +45,9 @@ class CaptionerConfig:
     unpaired_share: float = 0.1
     """The last part of training, in which images without captions are used too."""
     unpaired: UnpairedConfig = UnpairedConfig()
+    image_model: ImageModelConfig = ImageModelConfig()
+    validations: int = 1
+    """Above 1, the captioner is scored on validation data this many times, and its best weights are kept."""
     rare_below: float = 0.04
     """A caption with a word found in less than this share of the captions is drawn more often."""
     max_boost: float = 20.0
@@ -83,7 +86,7 @@ class EvaluationConfig:
 @dataclass(frozen=True)
 class Experiment:
     preset: str = "quick"
-    """The preset whose values the other options change: smoke, quick or paper."""
+    """The preset whose values the other options change: smoke, quick, few-labels or paper."""
     seed: int = 0
     """Of the demonstrations, the captions and training."""
     conditions: tuple[Condition, ...] = ("bc", "bc+cm")
@@ -110,3 +113,31 @@ class Runtime:
     """Elsewhere: the first host's ADDRESS:PORT."""
     hosts: int | None = None
     host_index: int | None = None
+
+
+@dataclass(frozen=True)
+class OwnImagesConfig:
+    """A captioner for a user's own images."""
+
+    seed: int = 0
+    """Of training, and of which images count as labelled."""
+    split_seed: int = 0
+    """Of the split into training, validation and test images."""
+    labelled_share: float = 1.0
+    """Use the captions of only this share of the training images, and the rest as unlabelled."""
+    width: int = 64
+    """Images are stretched to this size."""
+    height: int = 64
+    max_words: int = 20
+    """Longer training captions are cut. At most 63."""
+    min_word_count: int = 2
+    """A rarer word is left out of the vocabulary."""
+    # Real captions say left and right, and their rarest words are mostly slips.
+    captioner: CaptionerConfig = CaptionerConfig(
+        optimizer=OptimizerConfig(updates=1500),
+        batch=48,
+        unpaired_share=0.5,
+        validations=10,
+        rare_below=0.0,
+        flip=False,
+    )

@@ -12,10 +12,11 @@ from ..envs.types import NOTHING, OUTCOMES, SUCCESS, WRONG_OBJECT, State
 from ..envs.world import EVALUATION, World, episode_key
 from . import hosts
 from .acting import AgentPolicy, policy_key
-from .models import TrainedAgent, params_sha256
+from .models import TrainedAgent
 from .progress import progress
 from .rollout import Player, Policy
 from .scripted import Baseline
+from .weights import params_sha256
 
 TASKS = ("lift", "ask_color")
 COMPANION = 1  # its index among the things

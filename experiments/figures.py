@@ -43,7 +43,7 @@ def learning_curves(curves: Mapping[str, Sequence[Row]]) -> Figure:
     figure = Figure(figsize=(3.7 * len(curves), 3.6), layout="constrained")
     panels = figure.subplots(1, len(curves), squeeze=False)[0]
     for panel, (learner, rows) in zip(panels, curves.items(), strict=True):
-        names = {name for row in rows for name in row} - {"format", "step", "total", "gradient_norm"}
+        names = {name for row in rows for name in row} - {"format", "step", "total", "gradient_norm", "validation"}
         for name in sorted(names):
             points = np.array([(row["step"], row[name]) for row in rows if name in row])
             panel.plot(

@@ -14,7 +14,7 @@ from .config import Runtime
 
 def start(runtime: Runtime = Runtime()) -> None:
     """Turns on the persistent compilation cache, and joins the other hosts if there are any."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "innerspeech"
         jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

@@ -1,7 +1,9 @@
 """Sets up the captioner and the agent for the training loop, from data that holds only pixels and text."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -9,17 +11,18 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..agents.agent_objective import AgentLoss, agent_objective
-from ..agents.captioner_objective import captioner_objective
+from ..agents.captioner_objective import autoencoder_objective, captioner_objective
 from ..agents.networks.fusion import MAX_TEXT_LENGTH
+from ..agents.networks.image_model import Autoencoder
 from ..agents.update import Params
 from ..data.batches import AgentBatch, AgentBatches, CaptionerBatch, CaptionerBatches, rarity_weights
 from ..data.demonstrations import Demonstrations
 from ..data.table import Table
 from ..data.vocabulary import Vocabulary, split_words
 from . import hosts
-from .config import AgentConfig, CaptionerConfig
+from .config import AgentConfig, CaptionerConfig, Runtime
 from .models import TrainedAgent, TrainedCaptioner
-from .training import Learner, Phase
+from .training import Learner, Phase, Validation, train
 
 
 def token_length(texts: Iterable[str]) -> int:
@@ -34,11 +37,11 @@ def initial_params(model: TrainedAgent | TrainedCaptioner, key: jax.Array) -> Pa
 
 
 def blank_captioner(
-    config: CaptionerConfig, images: Table, texts: Sequence[str], origin: dict[str, Any]
+    config: CaptionerConfig, size: tuple[int, int], vocabulary: Vocabulary, caption_length: int, origin: dict[str, Any]
 ) -> TrainedCaptioner:
-    height, width, _ = images.row_shape
-    vocabulary = Vocabulary.from_texts(texts)
-    return TrainedCaptioner(config.network, vocabulary, width, height, token_length(texts), origin, None)
+    return TrainedCaptioner(
+        config.network, vocabulary, *size, caption_length, origin, None, config.method, config.image_model
+    )
 
 
 def captioner_batches(
@@ -57,28 +60,60 @@ def captioner_batches(
 
 
 def captioner_learner(
-    model: TrainedCaptioner, config: CaptionerConfig, seed: int, batches: Callable[..., CaptionerBatch]
+    model: TrainedCaptioner,
+    config: CaptionerConfig,
+    seed: int,
+    batches: Callable[..., CaptionerBatch],
+    frozen: Params = None,
 ) -> Learner:
     """Paired data alone at first, since a captioner's samples teach nothing until it can caption."""
 
     def phase(until: int, unpaired: int) -> Phase:
-        objective = captioner_objective(
-            model.module, config.method == "contrastive", config.unpaired if unpaired else None, config.flip
-        )
+        objective = captioner_objective(model.module, config.unpaired if unpaired else None, config.flip, frozen)
         return Phase(until, objective, partial(batches, unpaired=unpaired))
 
     def initialize(key: jax.Array) -> tuple[Params, Params]:
-        params = initial_params(model, key)
+        params = {name: part for name, part in initial_params(model, key).items() if name not in (frozen or {})}
         return params, params
 
     updates = config.optimizer.updates
     phases = [phase(updates, 0)]
     if config.method != "supervised":
-        phases = [
-            phase(round(updates * (1 - config.unpaired_share)), 0),
-            phase(updates, config.unpaired_batch),
-        ]
+        phases = [phase(round(updates * (1 - config.unpaired_share)), 0), phase(updates, config.unpaired_batch)]
     return Learner(initialize, phases, config.optimizer, seed)
+
+
+def _autoencoder_learner(config: CaptionerConfig, seed: int, batches: CaptionerBatches) -> Learner:
+    autoencoder, image = Autoencoder(config.image_model), jnp.zeros((1, *batches.images.row_shape), jnp.uint8)
+    optimizer = replace(config.optimizer, updates=config.image_model.autoencoder_updates)
+    images = replace(batches, paired=0)
+    phase = Phase(
+        optimizer.updates,
+        autoencoder_objective(autoencoder, config.flip),
+        lambda step: images(step, config.batch).unpaired,
+    )
+    return Learner(lambda key: (autoencoder.init(key, image)["params"], None), [phase], optimizer, seed)
+
+
+def train_captioner(
+    model: TrainedCaptioner,
+    config: CaptionerConfig,
+    batches: CaptionerBatches,
+    score: Callable[[TrainedCaptioner], float],
+    folder: Path,
+    runtime: Runtime,
+) -> None:
+    """Trains `model` and saves it in `folder`. `score` rates it on validation data, if the config asks."""
+    frozen = {}
+    if config.method == "generative":
+        learner = _autoencoder_learner(config, batches.seed, batches)
+        frozen["autoencoder"] = train(learner, folder / "autoencoder", runtime, "Training the VQ-VAE")
+    learner = captioner_learner(model, config, batches.seed, batches, frozen)
+    if config.validations > 1:
+        validation = Validation(config.validations, lambda params: score(model.trained(params | frozen)))
+        learner = learner._replace(validation=validation)
+    trained = model.trained(train(learner, folder, runtime, "Training the captioner") | frozen)
+    hosts.on_leader(lambda: trained.save(folder))
 
 
 def blank_agent(

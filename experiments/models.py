@@ -1,32 +1,21 @@
 """Trained models on disk: a JSON card that says how to build the network, and its weights as safetensors."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-import safetensors.numpy
-from flax.traverse_util import flatten_dict, unflatten_dict
-
-from ..agents.config import NetworkConfig
+from ..agents.config import ImageModelConfig, Method, NetworkConfig
 from ..agents.networks.agent import Agent
 from ..agents.networks.captioner import Captioner
 from ..agents.update import Params
 from ..data.errors import InputError
-from ..data.files import FORMAT, atomic_write, read_document, write_document
+from ..data.files import read_document, write_document
 from ..data.vocabulary import Vocabulary
 from .settings import changed, to_json
+from .weights import params_sha256, read_weights, write_weights
 
 WEIGHTS = "weights.safetensors"
 PRETRAINED = Path(__file__).with_name("pretrained")
-
-
-def params_sha256(params: Params) -> str:
-    digest = hashlib.sha256()
-    for name, array in sorted(flatten_dict(params, sep="/").items()):
-        digest.update(name.encode() + np.asarray(array).tobytes())
-    return digest.hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +38,7 @@ class _Model:
 
     def save(self, folder: Path) -> None:
         """The card goes last, so a folder that has one is whole."""
-        with atomic_write(folder / WEIGHTS) as file:
-            weights = {
-                name: np.ascontiguousarray(w).reshape(w.shape) for name, w in flatten_dict(self.params, sep="/").items()
-            }
-            file.write(safetensors.numpy.save(weights, {"format": str(FORMAT)}))
+        write_weights(folder / WEIGHTS, self.params)
         card = to_json({**vars(self), "vocabulary": self.vocabulary.words, "params": None})
         del card["params"]
         write_document(self.card_path(folder), {**card, "params_sha256": params_sha256(self.params)})
@@ -67,24 +52,23 @@ class _Model:
             raise InputError(f"{folder} holds no trained {path.stem}: it has no {path.name}.{hint}")
         fields = [name for name in cls.__dataclass_fields__ if name != "params"]
         card = read_document(path, "params_sha256", *fields)
-        try:
-            params = unflatten_dict(safetensors.numpy.load_file(folder / WEIGHTS), sep="/")
-        except (OSError, safetensors.SafetensorError):
-            params = {}
+        params, _ = read_weights(folder / WEIGHTS)
         if params_sha256(params) != card["params_sha256"]:
-            raise InputError(f"{folder / WEIGHTS} is missing, truncated or damaged.")
-        card |= {
-            "network": changed(NetworkConfig(), card["network"]),
-            "vocabulary": Vocabulary(tuple(card["vocabulary"])),
-        }
+            raise InputError(f"{folder / WEIGHTS} is not the file that {path.name} describes.")
+        card["vocabulary"] = Vocabulary(tuple(card["vocabulary"]))
+        for name, default in (("network", NetworkConfig()), ("image_model", ImageModelConfig())):
+            card[name] = changed(default, card.get(name, {}))
         return cls(**{name: card[name] for name in fields}, params=params)
 
 
 @dataclass(frozen=True, eq=False)
 class TrainedCaptioner(_Model):
+    method: Method
+    image_model: ImageModelConfig
+
     @property
     def module(self) -> Captioner:
-        return Captioner(self.network, len(self.vocabulary))
+        return Captioner(self.network, len(self.vocabulary), self.method, self.image_model)
 
 
 @dataclass(frozen=True, eq=False)

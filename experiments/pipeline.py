@@ -11,24 +11,25 @@ import jax
 from ..data import frame_captions
 from ..data.demonstrations import Demonstrations
 from ..data.errors import InputError
-from ..data.files import read_document, write_document
 from ..data.table import Table
-from ..envs.world import VALIDATION, World
+from ..data.vocabulary import Vocabulary
+from ..envs.world import EVALUATION, VALIDATION, World
 from . import evaluation, hosts, learners
 from .audit import audit
-from .caption_quality import caption_quality
+from .caption_quality import ScoredFrames, caption_quality
 from .collection import collect
 from .config import AgentConfig, Condition, Experiment, Runtime
 from .describing import write_inner_speech
 from .evaluation import Trial
+from .gallery import write_examples
 from .models import TrainedAgent, TrainedCaptioner
 from .narration import narrate
 from .settings import check_ranges
 from .sharding import check_batches
 from .training import train
-from .workspace import Stage, Workspace
+from .workspace import Stage, Workspace, lacks, stored
 
-VALIDATION_EPISODES = 300
+SCORED_EPISODES = 400
 
 
 @cache
@@ -42,17 +43,6 @@ def agent_config(config: AgentConfig, condition: Condition) -> AgentConfig:
     letters = condition.partition("+")[2]
     off = {name: 0.0 for letter, name in (("c", "caption"), ("m", "caption_matching")) if letter not in letters}
     return replace(config, losses=replace(config.losses, **off))  # type: ignore[arg-type]
-
-
-def _lacks(path: Path) -> bool:
-    return hosts.on_any(not path.exists())
-
-
-def _stored(path: Path, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    if _lacks(path):
-        content = compute()
-        hosts.on_leader(lambda: write_document(path, content))
-    return read_document(path)
 
 
 class Pipeline:
@@ -73,7 +63,8 @@ class Pipeline:
         """Those that come before any agent."""
         return {
             "demonstrations": self._stage("demonstrations"),
-            "validation": self._stage("validation"),
+            "validation-frames": self._stage("validation-frames"),
+            "test-frames": self._stage("test-frames"),
             "captions": self._stage("captions", "captions"),
             "captioner": self._stage("captioner", "captions", "captioner"),
             "inner_speech": self._stage("inner-speech", "captions", "captioner", "inner_speech"),
@@ -110,13 +101,20 @@ class Pipeline:
         collect(self.world, self.config.demonstrations, self.config.seed, folder)
         return folder
 
-    @cached_property
-    def validation(self) -> Path:
+    def _scored_frames(self, name: str, stream: int) -> ScoredFrames:
         """Background episodes in other houses, to score the captioner on."""
-        folder, config = self.stages["validation"].open(), self.config.demonstrations
-        config = replace(config, episodes=min(VALIDATION_EPISODES, config.episodes))
-        collect(self.world, config, self.config.seed, folder, VALIDATION)
-        return folder
+        folder, config = self.stages[name].open(), self.config.demonstrations
+        config = replace(config, episodes=min(SCORED_EPISODES, config.episodes))
+        collect(self.world, config, self.config.seed, folder, stream)
+        return ScoredFrames(self.world, folder)
+
+    @cached_property
+    def validation_frames(self) -> ScoredFrames:
+        return self._scored_frames("validation-frames", VALIDATION)
+
+    @cached_property
+    def test_frames(self) -> ScoredFrames:
+        return self._scored_frames("test-frames", EVALUATION)
 
     @cached_property
     def _audited(self) -> tuple[list[frame_captions.FrameCaption], dict[str, Any]]:
@@ -126,7 +124,7 @@ class Pipeline:
             captions = narrate(self.world, config.captions, self.held_out, config.seed, demonstrations)
             frame_captions.write_frame_captions(folder, captions, "synthetic")
 
-        if _lacks(folder / frame_captions.FILE):
+        if lacks(folder / frame_captions.FILE):
             hosts.on_leader(write)
         captions = frame_captions.read_frame_captions(folder)
         kinds = [self.world.kinds[self.world.kind_index(name)] for name in self.held_out]
@@ -155,19 +153,26 @@ class Pipeline:
     def captioner(self) -> TrainedCaptioner:
         config, (rows, _, texts) = self.config.captioner, zip(*self.captions, strict=True)
         folder, frames = self.stages["captioner"].open(), Demonstrations(self.demonstrations).frames
-        if _lacks(TrainedCaptioner.card_path(folder)):
-            model = learners.blank_captioner(config, frames, texts, self._origin(captioner=config.method))
+        if lacks(TrainedCaptioner.card_path(folder)):
+            size, vocabulary = (self.world.width, self.world.height), Vocabulary.from_texts(texts)
+            model = learners.blank_captioner(config, size, vocabulary, learners.token_length(texts), self._origin())
             batches = learners.captioner_batches(
                 model, config, self.config.seed, frames, rows, texts, range(len(frames))
             )
-            learner = learners.captioner_learner(model, config, self.config.seed, batches)
-            model = model.trained(train(learner, folder, self.runtime, "Training the captioner"))
-            hosts.on_leader(lambda: model.save(folder))
+            learners.train_captioner(
+                model, config, batches, lambda m: self.validation_frames.accuracy(m), folder, self.runtime
+            )
         return TrainedCaptioner.load(folder)
 
     def captioner_quality(self) -> dict[str, Any]:
-        model, path = self.captioner, self.stages["captioner"].folder / "quality.json"
-        return _stored(path, lambda: caption_quality(self.world, model, self.validation, self.held_out))
+        model, folder = self.captioner, self.stages["captioner"].folder
+
+        def score() -> dict[str, Any]:
+            frames = self.test_frames
+            hosts.on_leader(lambda: write_examples(folder, frames.examples(self.held_out)))
+            return caption_quality(model, frames, self.held_out)
+
+        return stored(folder / "quality.json", score)
 
     @cached_property
     def inner_speech(self) -> Table:
@@ -179,7 +184,7 @@ class Pipeline:
     def agent(self, condition: Condition) -> TrainedAgent:
         source, speaks = self._unrestricted if condition == "reference" else self, "+" in condition
         texts, folder = [caption.text for caption in source.captions], self.agent_stage(condition).open()
-        if _lacks(TrainedAgent.card_path(folder)):
+        if lacks(TrainedAgent.card_path(folder)):
             config, demonstrations = (
                 agent_config(self.config.agent, condition),
                 Demonstrations(source.demonstrations),
@@ -211,9 +216,9 @@ class Pipeline:
         """Stored under a name that tells evaluations apart, so that a trained agent can be scored anew."""
         config = self.config.evaluation
         stage = Workspace(folder, shared=True).stage("scores", trials=trials, evaluation=config)
-        return _stored(
-            stage.folder.with_suffix(".json"), lambda: {"rows": score(trials, config.episodes, config.seed)}
-        )["rows"]
+        return stored(stage.folder.with_suffix(".json"), lambda: {"rows": score(trials, config.episodes, config.seed)})[
+            "rows"
+        ]
 
     def baselines(self) -> list[dict[str, Any]]:
         folder = self.workspace.stage("baselines", width=self.world.width, height=self.world.height).open()

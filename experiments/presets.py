@@ -27,6 +27,16 @@ PRESETS: dict[str, dict[str, Any]] = {
         "evaluation.episodes": 8,
     },
     "quick": {},
+    "few-labels": {
+        "captions.count": 3000,
+        "captioner": {
+            "optimizer.updates": 3000,
+            "batch": 32,
+            "unpaired_batch": 64,
+            "unpaired_share": 0.7,
+            "validations": 10,
+        },
+    },
     "paper": {
         "demonstrations": {"width": 96, "height": 72, "episodes": 1_000_000, "episodes_per_shard": 4000},
         "captions.count": 78_000,

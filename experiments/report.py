@@ -2,24 +2,19 @@
 
 import base64
 import io
-import random
 from typing import Any
 
 import jinja2
 import numpy as np
 from PIL import Image
 
-from ..data.demonstrations import Demonstrations
-from ..envs.narrator import Narrator
 from . import figures
 from .animation import film_episodes, to_gif
-from .collection import world_states
 from .curves import read_curves
-from .describing import greedy_captioner
-from .narration import frames_in_view
+from .describing import greedy_captions
+from .gallery import read_examples
 from .pipeline import Pipeline
 
-SAMPLES = 8
 FILMS_PER_TRIAL = 2
 
 
@@ -34,16 +29,12 @@ def _png(image: np.ndarray) -> str:
 
 
 def _sample_captions(pipeline: Pipeline) -> list[dict[str, str]]:
-    """Random unseen frames. Up to half are drawn from those that show a held-out object."""
-    rng, world = random.Random(0), pipeline.world
-    frames = frames_in_view(world, world_states(pipeline.validation).shard(0))
-    showing = [row for row, things in enumerate(frames) if any(t.kind.name in pipeline.held_out for t in things)]
-    rows = rng.sample(showing, min(SAMPLES // 2, len(showing)))
-    rows += rng.choices(range(len(frames)), k=SAMPLES - len(rows))
-    images = Demonstrations(pipeline.validation).frames.take(rows)
+    images, references, _ = read_examples(pipeline.stages["captioner"].folder)
     return [
-        {"image": _png(image), "model": caption, "narrator": Narrator(world.kinds).describe(rng, frames[row])}
-        for row, image, caption in zip(rows, images, greedy_captioner(pipeline.captioner)(images), strict=True)
+        {"image": _png(image), "model": caption, "narrator": reference}
+        for image, caption, reference in zip(
+            images, greedy_captions(pipeline.captioner, images), references, strict=True
+        )
     ]
 
 
@@ -57,8 +48,9 @@ def render_page(template: str, **values: Any) -> str:
 
 def run_report(pipeline: Pipeline, results: dict[str, Any]) -> str:
     config = pipeline.config
-    curves = {name: read_curves(pipeline.agent_stage(name).folder) for name in config.conditions}
-    curves = {"captioner": read_curves(pipeline.stages["captioner"].folder), **curves}
+    stages = {"captioner": pipeline.stages["captioner"]}
+    stages |= {str(name): pipeline.agent_stage(name) for name in config.conditions}
+    curves = {name: read_curves(stage.folder) for name, stage in stages.items()}
     # The agent with most inner speech to show: only the caption loss teaches an agent to describe.
     star = max(config.conditions, key=lambda name: ("+c" in name, len(name)))
     films = film_episodes(

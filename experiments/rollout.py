@@ -4,7 +4,7 @@ An episode's randomness comes from its own key alone, so what happens in it does
 lanes or devices, nor on where a rerun picks up the queue.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -19,7 +19,7 @@ from ..envs.world import TIME_LIMIT, World
 LANES_PER_CPU, LANES_PER_ACCELERATOR = 64, 2048
 
 
-class Policy(Protocol):
+class Policy(Hashable, Protocol):
     """Chooses actions for a batch of lanes. Scripted policies may read `state` and `ids`, and learners not."""
 
     def start(self, key: jax.Array, state: State) -> Any:

@@ -13,6 +13,9 @@ Config = TypeVar("Config")
 # Other whole numbers must be at least 1, and other reals at least 0.
 _RANGES: dict[str, tuple[float, float]] = {
     "seed": (0, 2**31 - 1),
+    "split_seed": (0, 2**31 - 1),
+    "max_words": (1, 63),
+    "labelled_share": (1e-6, 1),
     "novel": (0, math.inf),
     "host_index": (0, math.inf),
     "noise": (0, 0.45),

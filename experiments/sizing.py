@@ -16,7 +16,7 @@ from ..envs.kinds import COLORS
 from ..envs.types import MOVEMENT_RANGES
 from . import learners, sharding
 from .config import Experiment, Runtime
-from .models import TrainedAgent, TrainedCaptioner
+from .models import TrainedAgent
 from .pipeline import world_of
 from .training import Learner
 
@@ -29,7 +29,7 @@ def stand_in_learners(config: Experiment) -> dict[str, Learner]:
     captions = [narrator.Narrator(world.kinds).describe(rng, rng.sample(things, i % 3)) for i in range(5000)]
     vocabulary = Vocabulary.from_texts([*captions, *world.phrases])
     length, text_length = narrator.MAX_WORDS + 1, learners.token_length(world.phrases)
-    captioner = TrainedCaptioner(config.captioner.network, vocabulary, *size, length, {}, None)
+    captioner = learners.blank_captioner(config.captioner, size, vocabulary, length, {})
     agent = TrainedAgent(config.agent.network, vocabulary, *size, length, {}, None, MOVEMENT_RANGES, text_length, 2)
 
     def images(*shape: int) -> np.ndarray:
@@ -137,6 +137,6 @@ def describe_sizes(estimate: dict[str, Any]) -> str:
         lines += [
             f"{name}: {size['parameters']:,} parameters",
             f"  {size['flops_per_update'] / 1e9:,.1f} GFLOP an update, {size['updates']:,} updates",
-            f"  about {size['bytes_per_device'] / 1e9:.2f} GB of memory per device, with {estimate['devices']} ({parts})",
+            f"  about {size['bytes_per_device'] / 1e9:.2f} GB on each of {estimate['devices']} device(s): {parts}",
         ]
     return "\n".join(lines)

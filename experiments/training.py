@@ -23,6 +23,9 @@ from . import checkpoints, hosts, sharding
 from .config import Runtime
 from .curves import CurveLog
 from .progress import progress, say
+from .weights import read_weights, write_weights
+
+BEST = "best.safetensors"
 
 
 class Phase(NamedTuple):
@@ -33,6 +36,13 @@ class Phase(NamedTuple):
     batch: Callable[[int], Any]  # this host's share of a step's batch
 
 
+class Validation(NamedTuple):
+    """Scores the weights at even intervals, the last at the end. Training returns those that score highest."""
+
+    times: int
+    score: Callable[[Params], float]
+
+
 class Learner(NamedTuple):
     """All that the loop needs to know of what it trains."""
 
@@ -40,6 +50,7 @@ class Learner(NamedTuple):
     phases: Sequence[Phase]
     optimizer: OptimizerConfig
     seed: int
+    validation: Validation | None = None
 
     def first_state(self) -> TrainState:
         init_key, key = jax.random.split(jax.random.key(self.seed))
@@ -95,6 +106,17 @@ def _check_finite(label: str, metrics: dict[str, np.ndarray], names: Sequence[st
                 )
 
 
+def _validate(validation: Validation, params: Params, best: Path) -> float:
+    score = validation.score(params)
+
+    def keep_if_best() -> None:
+        if not best.exists() or score > float(read_weights(best)[1]["score"]):
+            write_weights(best, params, score=repr(score))
+
+    hosts.on_leader(keep_if_best)
+    return score
+
+
 def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: str = "Training") -> Params:
     """Trains to the end of the last phase, keeping checkpoints and `metrics.jsonl` in `folder`."""
     mesh, size, saves = sharding.all_devices(), runtime.updates_per_dispatch, folder / "checkpoints"
@@ -122,6 +144,9 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
                 metrics, step = jax.device_get(metrics), steps.stop
                 _check_finite(label, metrics, list(phase.objective.weights), steps)
                 means = {name: float(values[: len(steps)].mean()) for name, values in metrics.items()}
+                validation = learner.validation
+                if validation and step * validation.times // last > steps.start * validation.times // last:
+                    means["validation"] = _validate(validation, sharding.to_host(mesh, state.params), folder / BEST)
                 log.append(step, means)
                 advance(len(steps), f"loss {means['total']:.3f}")
 
@@ -134,4 +159,4 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
                     raise SystemExit(128 + (caught[0] if caught else signal.SIGTERM))
     if caught:
         raise SystemExit(128 + caught[0])
-    return sharding.to_host(mesh, state.params)
+    return read_weights(folder / BEST)[0] if learner.validation else sharding.to_host(mesh, state.params)

@@ -7,7 +7,7 @@ import platform
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -78,6 +78,18 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
+def lacks(path: Path) -> bool:
+    return hosts.on_any(not path.exists())
+
+
+def stored(path: Path, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """The document at `path`, computed first if it is not there."""
+    if lacks(path):
+        content = compute()
+        hosts.on_leader(lambda: write_document(path, content))
+    return read_document(path)
+
+
 @dataclass(frozen=True)
 class Stage:
     """A folder whose content follows from `settings` alone, which is what makes it safe to reuse."""
@@ -87,8 +99,8 @@ class Stage:
 
     def check(self) -> None:
         if (self.folder / STAGE_FILE).exists():
-            stored = read_document(self.folder / STAGE_FILE, "settings")["settings"]
-            if changes := differences(stored, self.settings):
+            before = read_document(self.folder / STAGE_FILE, "settings")["settings"]
+            if changes := differences(before, self.settings):
                 raise InputError(
                     f"{self.folder} was made with other settings: {'; '.join(changes)}. "
                     "Restore them, or use another --out."

@@ -2,9 +2,11 @@
 
 from .contrastive import contrastive_log_likelihood, matching_loss
 from .likelihood import cloning_loss, masked_mean, sequence_kl, sequence_log_prob, token_cross_entropy
+from .quantization import VectorQuantized, quantize
 from .variational import VmpoDuals, caption_reward, caption_vmpo_loss
 
 __all__ = [
+    "VectorQuantized",
     "VmpoDuals",
     "caption_reward",
     "caption_vmpo_loss",
@@ -12,6 +14,7 @@ __all__ = [
     "contrastive_log_likelihood",
     "masked_mean",
     "matching_loss",
+    "quantize",
     "sequence_kl",
     "sequence_log_prob",
     "token_cross_entropy",

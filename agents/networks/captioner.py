@@ -1,4 +1,4 @@
-"""The captioner: the encoder q(y|x), the language prior p(y) and the contrastive classifier of A.1."""
+"""The captioner: the encoder q(y|x) and, if it is semi-supervised, the prior p(y) and a model of log p(x|y)."""
 
 from typing import NamedTuple
 
@@ -7,14 +7,15 @@ import jax
 import jax.numpy as jnp
 
 from ...data.vocabulary import END
-from ...losses import VmpoDuals
-from ..config import NetworkConfig
+from ...losses import VmpoDuals, contrastive_log_likelihood, sequence_log_prob
+from ..config import ImageModelConfig, Method, NetworkConfig
+from .image_model import Autoencoder, CodeDecoder
 from .language import Decoder, Grounder, Grounding, LanguagePrior, shift_right
 from .vision import Vision
 
 
 class View(NamedTuple):
-    grid: jax.Array
+    image: jax.Array
     grounding: Grounding
     summary: jax.Array  # [frame, width]
 
@@ -36,8 +37,12 @@ class Classifier(nn.Module):
 
 
 class Captioner(nn.Module):
+    """Only the parts that `method` uses have parameters. The encoder is the same for all."""
+
     config: NetworkConfig
     vocabulary_size: int
+    method: Method = "contrastive"
+    image_model: ImageModelConfig = ImageModelConfig()
 
     def setup(self) -> None:
         config = self.config
@@ -46,11 +51,13 @@ class Captioner(nn.Module):
         self.decoder = Decoder(self.vocabulary_size, config.decoder_width, config.word_width)
         self.prior = LanguagePrior(self.vocabulary_size, config.decoder_width)
         self.classifier = Classifier(self.vocabulary_size, config.vision_width)
+        self.autoencoder = Autoencoder(self.image_model)
+        self.code_decoder = CodeDecoder(self.image_model, self.vocabulary_size)
         self.dual_values = self.param("duals", nn.initializers.ones, (2,))
 
     def look(self, image: jax.Array) -> View:
         grid = self.vision(image)
-        return View(grid, self.grounder(grid), grid.max(axis=1) - 2)
+        return View(image, self.grounder(grid), grid.max(axis=1) - 2)
 
     def caption_logits(self, view: View, tokens: jax.Array) -> jax.Array:
         """q(y|x) for `tokens`, `[frame, text, length]`."""
@@ -65,8 +72,26 @@ class Captioner(nn.Module):
     def prior_logits(self, tokens: jax.Array) -> jax.Array:
         return self.prior(tokens)
 
-    def scores(self, view: View, tokens: jax.Array) -> jax.Array:
-        return self.classifier(view.summary, tokens)
+    def log_likelihood(self, view: View, tokens: jax.Array) -> jax.Array:
+        """log p(x|y), or eq. 9 in its place, for `tokens`, `[frame, text, length]`. Returns `[frame, text]`."""
+        if self.method == "contrastive":
+            return contrastive_log_likelihood(self.classifier(view.summary, tokens.swapaxes(0, 1))).T
+        frames, texts, length = tokens.shape
+        codes = jnp.repeat(self.autoencoder.encode(view.image).codes.reshape(frames, -1), texts, axis=0)
+        logits = self.code_decoder(tokens.reshape(-1, length), codes)
+        return sequence_log_prob(logits, codes, jnp.ones(codes.shape, bool)).reshape(frames, texts)
+
+    def imagine(self, key: jax.Array, tokens: jax.Array, grid: tuple[int, int], temperature: float) -> jax.Array:
+        """An image of `grid` cells from p(x|y) for each of `tokens`, `[image, length]`, with values from 0 to 1."""
+
+        def step(captioner: Captioner, codes: jax.Array, cell: jax.Array) -> tuple[jax.Array, None]:
+            logits = captioner.code_decoder(tokens, codes)[:, cell].astype(jnp.float32) / temperature
+            return codes.at[:, cell].set(jax.random.categorical(jax.random.fold_in(key, cell), logits)), None
+
+        cells = jnp.arange(grid[0] * grid[1])
+        scan = nn.scan(step, variable_broadcast="params", split_rngs={"params": False})
+        codes, _ = scan(self, jnp.zeros((len(tokens), len(cells)), jnp.int32), cells)
+        return jnp.clip(self.autoencoder.decode(codes.reshape(-1, *grid)), 0, 1)
 
     def duals(self) -> VmpoDuals:
         return VmpoDuals(*self.dual_values)
@@ -75,5 +100,8 @@ class Captioner(nn.Module):
         """Touches every parameter, for `init`."""
         view = self.look(image[None])
         self.caption_logits(view, text[None, None])
-        self.prior_logits(text[None])
-        self.scores(view, text[None])
+        if self.method != "supervised":
+            self.prior_logits(text[None])
+            self.log_likelihood(view, text[None, None])
+        if self.method == "generative":
+            self.autoencoder(image[None])

@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from ...data.vocabulary import END, PAD
+from ...data.vocabulary import END, PAD, UNKNOWN
 
 
 class Grounding(NamedTuple):
@@ -152,7 +152,7 @@ class Decoder(nn.Module):
             states = decoder.gru(states, previous[..., None])[..., 0, :]
             logits = decoder._logits(grounding, states, previous, focus).astype(jnp.float32)
             if draws is None:
-                token = logits.argmax(axis=-1)
+                token = logits.at[..., UNKNOWN].set(-jnp.inf).argmax(axis=-1)  # a known word says more
             else:
                 token = _inverse_cdf(logits / temperature, draws[:, position])
             token = jnp.where((position > 0) & (previous <= END), PAD, token)

@@ -15,9 +15,9 @@ Unprefixed = Annotated[T, tyro.conf.arg(name="")]
 Flag = Annotated[bool, tyro.conf.FlagCreatePairsOff]
 
 
-def chosen_preset(options: Sequence[str]) -> Experiment:
+def chosen_preset(options: Sequence[str], default: str = "quick") -> Experiment:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--preset", default="quick", nargs="?", const="quick")
+    parser.add_argument("--preset", default=default, nargs="?", const=default)
     return preset(parser.parse_known_args(options)[0].preset)
 
 

@@ -10,9 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import tyro
+from rich.progress import track
+
+from ..progress import console
+from .options import Flag
 
 if TYPE_CHECKING:
-    from ...data.captions import Problem
+    from ...data.captions import CaptionFile, Problem
 
 SHOWN_PER_FAULT = 5
 
@@ -28,26 +32,13 @@ class DataCheck:
     """Captions as COCO or Karpathy JSON, JSON Lines, CSV, TSV or a Flickr token file."""
     images: Folder
     """The folder that holds the images."""
-    json: bool = False
+    json: Flag = False
     """Print one JSON object, which lists every problem."""
 
     def run(self) -> None:
-        from rich.console import Console
-        from rich.progress import track
-
-        from ...data.captions import check_captions, read_captions
-
-        console = Console(stderr=True)
-        progress = partial(
-            track,
-            description="Decoding images",
-            console=console,
-            transient=True,
-            disable=not console.is_terminal,
-        )
-        checked = check_captions(read_captions(self.file), self.images, progress)
+        checked = checked_captions(self.file, self.images)
         images, captions = len(checked.images), len(checked.captions)
-        report = _report([(self.file, checked.problems)])
+        report = report_problems([(self.file, checked.problems)])
         if self.json:
             print(json.dumps({"images": images, "captions": captions, "file_format": checked.format, **report}))
         else:
@@ -63,7 +54,7 @@ class Score:
     """The true captions, as COCO or Karpathy JSON, JSON Lines, CSV, TSV or a Flickr token file."""
     predictions: File
     """One caption for each image, as COCO results or in any of the same formats."""
-    json: bool = False
+    json: Flag = False
     """Print one JSON object, which lists every problem."""
 
     def run(self) -> None:
@@ -73,7 +64,9 @@ class Score:
         references = read_captions(self.references)
         pairs = pair_predictions(read_captions(self.predictions, keep_empty=True), references)
         scores = score_captions(pairs.predictions, pairs.references)
-        report = _report([(self.references, pairs.reference_problems), (self.predictions, pairs.prediction_problems)])
+        report = report_problems(
+            [(self.references, pairs.reference_problems), (self.predictions, pairs.prediction_problems)]
+        )
         if len(pairs.images) == 1:
             print("CIDEr-D weighs words by their rarity among images, so one image scores 0.", file=sys.stderr)
         if self.json:
@@ -85,7 +78,16 @@ class Score:
                 print(f"BLEU-{n}   {scores[f'bleu_{n}']:.4f}")
 
 
-def _report(files: Sequence[tuple[Path, Sequence["Problem"]]]) -> dict[str, Any]:
+def checked_captions(file: Path, images: Path) -> "CaptionFile":
+    from ...data.captions import check_captions, read_captions
+
+    bar = partial(
+        track, description="Decoding images", console=console, transient=True, disable=not console.is_terminal
+    )
+    return check_captions(read_captions(file), images, bar)
+
+
+def report_problems(files: Sequence[tuple[Path, Sequence["Problem"]]], lister: str = "--json lists") -> dict[str, Any]:
     """Prints the first problems of each kind to standard error, and returns all of them for JSON."""
     groups = defaultdict(list)
     for path, problems in files:
@@ -98,7 +100,7 @@ def _report(files: Sequence[tuple[Path, Sequence["Problem"]]]) -> dict[str, Any]
         extent = _count(len(group), "entry", "entries") + (f" of {_count(images, 'image')}" if images else "")
         lines = [problem.describe(path) for path, problem in group[:SHOWN_PER_FAULT]]
         if len(group) > len(lines):
-            lines.append(f"and {len(group) - len(lines):,} more, which --json lists")
+            lines.append(f"and {len(group) - len(lines):,} more, which {lister}")
         print(f"{fault.replace('_', ' ').capitalize()}: {extent}", *lines, sep="\n  ", file=sys.stderr)
     listed = [
         {"file": str(path), "line": p.line, "fault": p.fault, "image": p.image, "message": p.message}

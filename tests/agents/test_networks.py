@@ -51,7 +51,7 @@ def test_samples_follow_the_probabilities_that_teacher_forcing_gives(captioner):
 
 def test_the_unpaired_loss_trains_the_encoder_but_not_what_rewards_it(captioner):
     module, variables = captioner
-    objective = captioner_objective(module, True, UnpairedConfig(), flip=True)
+    objective = captioner_objective(module, UnpairedConfig(), flip=True)
     batch = CaptionerBatch(IMAGES, TOKENS, IMAGES)
     loss = lambda params, sampler: objective.losses(params, sampler, batch, KEY)[0]["unpaired"]  # noqa: E731
     online, sampler = jax.jit(jax.grad(loss, (0, 1)))(variables["params"], variables["params"])

@@ -15,7 +15,7 @@ from innerspeech.agents.update import Objective
 from innerspeech.data.errors import InputError
 from innerspeech.experiments.config import Runtime
 from innerspeech.experiments.curves import read_curves
-from innerspeech.experiments.training import Learner, Phase, train
+from innerspeech.experiments.training import Learner, Phase, Validation, train
 
 EAGER = Runtime(updates_per_dispatch=4, checkpoint_seconds=0)
 UPDATES = 22
@@ -114,3 +114,19 @@ def test_a_disk_that_takes_no_more_keeps_the_last_checkpoint(tmp_path, finish):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert saved(tmp_path) == kept
     finish(tmp_path)
+
+
+def test_validation_keeps_the_best_weights_across_a_resumption(tmp_path):
+    seen = []
+
+    def score(params):
+        seen.append(params)
+        return -abs(len(seen) - 2)
+
+    def validated(*arguments):
+        return learner(*arguments)._replace(validation=Validation(5, score))
+
+    with pytest.raises(InputError):
+        train(validated(lambda step, batch: step == 17 and batch.fill(-1)), tmp_path, EAGER)
+    chex.assert_trees_all_equal(train(validated(), tmp_path, EAGER), seen[1])
+    assert [row["step"] for row in read_curves(tmp_path) if "validation" in row] == [8, 12, 16, 20, 22]
