@@ -106,7 +106,8 @@ def _furnish(catalogue: Catalogue, house: House, key: jax.Array, room: jax.Array
         centers = centers.at[piece].set(jnp.where(fits, center[best], geometry.FAR))
         return (centers, halves.at[piece].set(half[best])), (center[best], yaws[piece, best], fits)
 
-    _, (center, yaw, present) = jax.lax.scan(place, (centers, halves), jnp.arange(FURNITURE_PER_ROOM))
+    placed = jax.lax.scan(place, (centers, halves), jnp.arange(FURNITURE_PER_ROOM))
+    center, yaw, present = placed[1]
     color = jax.random.randint(color_key, (FURNITURE_PER_ROOM,), 0, len(catalogue.palette))
     return Things(kinds, color, jnp.pad(center, ((0, 0), (0, 1))), yaw, present)
 

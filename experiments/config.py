@@ -38,7 +38,7 @@ class CaptionConfig:
 class CaptionerConfig:
     method: Method = "contrastive"
     network: NetworkConfig = NetworkConfig()
-    optimizer: OptimizerConfig = OptimizerConfig(updates=4000)
+    optimizer: OptimizerConfig = OptimizerConfig(updates=3000)
     batch: int = 96
     """Captioned images in an update."""
     unpaired_batch: int = 32
@@ -66,7 +66,7 @@ class InnerSpeechConfig:
 @dataclass(frozen=True)
 class AgentConfig:
     network: NetworkConfig = NetworkConfig()
-    optimizer: OptimizerConfig = OptimizerConfig(updates=3500)
+    optimizer: OptimizerConfig = OptimizerConfig(updates=3000)
     losses: AgentLossConfig = AgentLossConfig()
     lanes: int = 32
     """Episodes that an update reads side by side."""

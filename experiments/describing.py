@@ -19,7 +19,7 @@ from .config import InnerSpeechConfig
 from .models import TrainedCaptioner
 from .progress import progress
 
-FRAMES_PER_CPU, FRAMES_PER_ACCELERATOR = 128, 2048
+FRAMES_PER_CPU, FRAMES_PER_ACCELERATOR = 32, 2048  # on a CPU, what stays in the cache
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))

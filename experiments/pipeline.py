@@ -225,8 +225,7 @@ class Pipeline:
         return self._scores(folder, lambda *plan: evaluation.baseline_rows(self.world, *plan), self.trials)
 
     def scores(self, condition: Condition) -> list[dict[str, Any]]:
-        """A row for each trial, then one for each swap."""
+        """A row for each trial, and, for an agent with inner speech, one for each swap."""
         model, folder = self.agent(condition), self.agent_stage(condition).folder
-        return self._scores(
-            folder, lambda *plan: evaluation.agent_rows(self.world, model, *plan), self.trials + self.swaps
-        )
+        trials = self.trials + (self.swaps if "+" in condition else [])
+        return self._scores(folder, lambda *plan: evaluation.agent_rows(self.world, model, *plan), trials)

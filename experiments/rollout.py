@@ -56,13 +56,14 @@ class Player:
         mesh, split, whole = Mesh(np.array(devices), "lanes"), PartitionSpec("lanes"), PartitionSpec()
         self._split, self._whole = NamedSharding(mesh, split), NamedSharding(mesh, whole)
 
-        def advance(params: Any, pool: Any, lanes: Any, take: jax.Array) -> tuple[Any, dict[str, Any]]:
+        def look(pool: Any, lanes: Any, take: jax.Array) -> tuple[Any, Any]:
             state, memory = jax.tree.map(
-                lambda new, old: jnp.where(jnp.expand_dims(take >= 0, range(1, old.ndim)), new[take], old),
-                pool,
-                lanes,
+                lambda new, old: jnp.where(jnp.expand_dims(take >= 0, range(1, old.ndim)), new[take], old), pool, lanes
             )
-            observation, ids = jax.vmap(world.observe)(state)
+            return (state, memory), jax.vmap(world.observe)(state)
+
+        def act(params: Any, lanes: Any, seen: tuple[Observation, jax.Array]) -> tuple[Any, dict[str, Any]]:
+            (state, memory), (observation, ids) = lanes, seen
             memory, action, record = policy(params, memory, observation, state, ids)
             state, outcome = jax.vmap(world.step)(state, action)
             return (state, memory), {**record, "outcome": outcome, "held": state.scene.avatar.held}
@@ -70,10 +71,14 @@ class Player:
         # Compiled apart from the policy, so that every policy reuses one cached house generator.
         self._begin = jax.jit(jax.vmap(begin), in_shardings=self._split, out_shardings=self._whole)
         self._remember = jax.jit(jax.vmap(policy.start), out_shardings=self._whole)
-        # shard_map, so that each device keeps its own work list when rendering.
-        self._advance = jax.jit(
-            jax.shard_map(advance, mesh=mesh, in_specs=(whole, whole, split, split), out_specs=split, check_vma=False),
-            donate_argnums=2,
+        # Two programs, since XLA would fuse the renderer into a network's first layer and run it many times over.
+        # shard_map lets each device keep its own work list when rendering.
+        self._look, self._act = (
+            jax.jit(
+                jax.shard_map(half, mesh=mesh, in_specs=(whole, split, split), out_specs=split, check_vma=False),
+                donate_argnums=1,
+            )
+            for half in (look, act)
         )
 
     def play(self, queue: np.ndarray, params: Any = None, step_limit: int = TIME_LIMIT) -> Iterator[Episode]:
@@ -94,7 +99,7 @@ class Player:
             take[idle] = playing[idle] % count
             started += len(idle)
 
-            lanes, record = self._advance(params, pool, lanes, take)
+            lanes, record = self._act(params, *self._look(pool, lanes, take))
             record = to_records(jax.device_get(record))
             history = np.zeros((count, step_limit), record.dtype) if history is None else history
             active = np.flatnonzero(playing >= 0)

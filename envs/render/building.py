@@ -45,7 +45,6 @@ def _outer_walls(house: House, rays: Rays) -> tuple[jax.Array, jax.Array]:
         )
     )
     paint = shade(_by_room(house.wall_color, *room), jnp.where(across_x, *WALL_LIGHT))
-    depth, from_window, paint = jax.lax.optimization_barrier((depth, from_window, paint))
 
     z = EYE_HEIGHT + rays.slope[:, None] * depth
     outside = jnp.maximum(from_window - WINDOW_HALF_SIZE[0], jnp.abs(z - WINDOW_MIDDLE) - WINDOW_HALF_SIZE[1])
@@ -59,7 +58,6 @@ def _inner_wall(house: House, rays: Rays, axis: int) -> tuple[jax.Array, jax.Arr
     depth = jnp.where(depth > 0, depth, geometry.FAR)
     margin = geometry.doorway_margin(house, axis, rays.origin[1 - axis] + depth * direction[1 - axis])
     paint = shade(_by_room(house.wall_color, *_wall_room(house, rays, depth)), WALL_LIGHT[axis])
-    depth, margin, paint = jax.lax.optimization_barrier((depth, margin, paint))
 
     z = EYE_HEIGHT + rays.slope[:, None] * depth
     inside = jnp.minimum(margin, DOOR_HEIGHT - z)

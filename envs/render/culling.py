@@ -23,7 +23,7 @@ class _Views(NamedTuple):
     """Each thing as the avatar sees it: `[thing, ...]`."""
 
     kind: jax.Array
-    yaw: jax.Array
+    facing: jax.Array  # [thing, 2]
     eye: jax.Array  # [thing, 3], in the thing's own frame
     start: jax.Array  # [thing, 2], the first row and column of its window
     extent: jax.Array  # [thing, 2], zero when out of view
@@ -50,7 +50,7 @@ def _views(catalogue: Catalogue, scene: Scene, rays: Rays) -> _Views:
     )
     start, end = zip(geometry.span(rows), geometry.span(columns), strict=True)
     start_at = jnp.stack(start, axis=1)
-    return _Views(things.kind, things.yaw, eye, start_at, jnp.stack(end, axis=1) - start_at)
+    return _Views(things.kind, geometry.heading(things.yaw), eye, start_at, jnp.stack(end, axis=1) - start_at)
 
 
 def _trace_windows(
@@ -76,10 +76,10 @@ def _trace_windows(
         cell = jnp.stack(jnp.divmod(patch - ends[window] + counts[window], grid[window, 1]), axis=1)
         corner = jnp.minimum(view.start + side * cell, jnp.array([height, width]) - side)
         x, y = (direction[frame, corner[:, 1] + offsets] for direction in (rays.x, rays.y))
-        cos, sin = jnp.cos(view.yaw), jnp.sin(view.yaw)
+        cos, sin = view.facing.T
         patches = Patches(
             thing=first_thing + window % things,
-            yaw=view.yaw,
+            facing=view.facing.T,
             eye=view.eye.T,
             x=cos * x + sin * y,
             y=cos * y - sin * x,

@@ -16,7 +16,7 @@ from .camera import FULL_LIGHT
 LIGHT_BITS, PAINT_BITS, THING_BITS = 5, 3, 5
 MISS = 0x7F000000
 NEAR = 0.05
-LIGHT_YAW = 0.6
+LIGHT = (3.3, 2.3)  # the level direction that it comes from, scaled by its contrast
 UNDERSIDE_LIGHT = 16
 
 
@@ -24,7 +24,7 @@ class Patches(NamedTuple):
     """Square patches of rays, each in the frame of one thing. The last axis counts patches, so it vectorises."""
 
     thing: jax.Array  # [patch]
-    yaw: jax.Array  # [patch]
+    facing: jax.Array  # [2, patch], the thing's heading
     eye: jax.Array  # [3, patch]
     x: jax.Array  # [column, patch]
     y: jax.Array  # [column, patch]
@@ -54,9 +54,9 @@ def unpack_hit(hit: jax.Array) -> tuple[jax.Array, jax.Array]:
     return hit >> LIGHT_BITS & (1 << THING_BITS + PAINT_BITS) - 1, hit & FULL_LIGHT
 
 
-def _side_light(normal_yaw: jax.Array, direction: jax.Array) -> jax.Array:
-    """Light on the face that a ray along `direction` meets, of the two whose normals are ±`normal_yaw`."""
-    contrast = jax.lax.optimization_barrier((4 * jnp.cos(normal_yaw - LIGHT_YAW)).astype(jnp.int32))
+def _side_light(normal_x: jax.Array, normal_y: jax.Array, direction: jax.Array) -> jax.Array:
+    """Light on the face that a ray along `direction` meets, of the two with this normal and its opposite."""
+    contrast = (LIGHT[0] * normal_x + LIGHT[1] * normal_y).astype(jnp.int32)
     return 24 + jnp.where(direction < 0, contrast, -contrast)
 
 
@@ -71,10 +71,11 @@ def _split_tests(patches: Patches, surface: jax.Array) -> tuple[_Halves, _Halves
     )
     a = [weight[:, i, None] * direction[i] ** 2 for i in range(3)]
     b = [(weight * eye)[:, i, None] * direction[i] for i in range(3)]
+    cos, sin = patches.facing
     side_light = jnp.where(
         enter[0] > enter[1],
-        _side_light(patches.yaw, patches.x),
-        _side_light(patches.yaw + jnp.pi / 2, patches.y),
+        _side_light(cos, sin, patches.x),
+        _side_light(-sin, cos, patches.y),
     )
     columns = _Halves(
         _hit(jnp.maximum(jnp.maximum(enter[0], enter[1]), NEAR), surface[:, None] | side_light),
