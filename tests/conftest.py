@@ -17,6 +17,14 @@ def world() -> World:
     return world_of(64, 48)
 
 
+@pytest.fixture(scope="module")
+def unoptimised():
+    """Halves the time to compile, for modules whose networks are too small for their speed to matter."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 class Command:
     """Runs `innerspeech` in a process of its own, as a user does."""
 

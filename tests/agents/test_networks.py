@@ -17,6 +17,8 @@ from innerspeech.data.batches import CaptionerBatch
 from innerspeech.data.vocabulary import END, PAD
 from innerspeech.losses import sequence_log_prob
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 TINY = NetworkConfig(vision_width=12, word_width=8, decoder_width=8, fusion_width=8, core_width=8)
 KEY = jax.random.key(0)
 IMAGES = np.random.default_rng(0).integers(256, size=(4, 12, 16, 3), dtype=np.uint8)

@@ -11,12 +11,14 @@ from innerspeech.experiments.gallery import imagine
 from innerspeech.experiments.models import TrainedCaptioner
 from innerspeech.experiments.own_images import arrange
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 COLORS = {"red": (220, 20, 20), "green": (20, 220, 20), "blue": (20, 20, 220)}
 SMALL = (
     "--width 16 --height 8 --captioner.batch 16 --captioner.unpaired-batch 8 --captioner.optimizer.updates 200 "
-    "--captioner.network.vision-width 12 --captioner.network.decoder-width 16 --captioner.image-model.width 16 "
+    "--captioner.network.vision-width 32 --captioner.network.decoder-width 16 --captioner.image-model.width 16 "
     "--captioner.image-model.codes 16 --captioner.image-model.layers 1 --captioner.image-model.autoencoder-updates 200 "
-    "--captioner.optimizer.learning-rate 0.02 --captioner.unpaired-share 1 --captioner.validations 2"
+    "--captioner.optimizer.learning-rate 0.01 --captioner.unpaired-share 1 --captioner.validations 2"
 )
 
 

@@ -19,6 +19,9 @@ from innerspeech.experiments.presets import preset
 from innerspeech.experiments.sizing import product_flops, stand_in_learners
 
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -30,7 +33,12 @@ def run_workers(out, devices, shard_parameters=False, hosts=1):
     workers = [
         subprocess.Popen(
             list(map(str, [sys.executable, Path(__file__).with_name("worker.py"), out, shard_parameters, *cluster])),
-            env={**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices // hosts)},
+            env={
+                **os.environ,
+                "JAX_PLATFORMS": "cpu",
+                "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
+                "JAX_NUM_CPU_DEVICES": str(devices // hosts),
+            },
         )
         for cluster in clusters
     ]
