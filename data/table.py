@@ -2,7 +2,10 @@
 
 import bisect
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from functools import lru_cache
+from io import BufferedReader
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,23 +76,31 @@ class Table:
     def __len__(self) -> int:
         return self.starts[-1]
 
-    def _read_into(self, rows: np.ndarray, start: int) -> None:
+    def _read_into(self, rows: np.ndarray, start: int, opened: Callable[[int], BufferedReader]) -> None:
         while len(rows):
             start %= len(self)
             index = bisect.bisect_right(self.starts, start) - 1
             shard, count = self._shards[index], min(len(rows), self.starts[index + 1] - start)
-            with shard.path.open("rb") as file:
-                file.seek(shard.offset + (start - self.starts[index]) * rows[:1].nbytes)
-                if file.readinto(rows[:count].view(np.uint8).data) != rows[:count].nbytes:
-                    raise InputError(f"The shard {shard.path} was cut short while it was in use.")
+            file = opened(index)
+            file.seek(shard.offset + (start - self.starts[index]) * rows[:1].nbytes)
+            if file.readinto(rows[:count].view(np.uint8).data) != rows[:count].nbytes:
+                raise InputError(f"The shard {shard.path} was cut short while it was in use.")
             rows, start = rows[count:], start + count
 
     def windows(self, starts: Iterable[int], length: int) -> np.ndarray:
         """`[start, length, ...]`: consecutive rows from each start, wrapping round at the table's end."""
-        starts = list(starts)
+        starts = [int(start) % len(self) for start in starts]
         rows = np.empty((len(starts), length, *self.row_shape), self.dtype)
-        for window, start in zip(rows, starts, strict=True):
-            self._read_into(window, int(start))
+        with ExitStack() as files:
+
+            @lru_cache(maxsize=1)
+            def opened(index: int) -> BufferedReader:
+                files.close()
+                return files.enter_context(self._shards[index].path.open("rb"))
+
+            # In the table's order, so that each shard is opened about once.
+            for window in np.argsort(starts):
+                self._read_into(rows[window], starts[window], opened)
         return rows
 
     def take(self, indices: Iterable[int]) -> np.ndarray:
