@@ -5,10 +5,14 @@ import jax.numpy as jnp
 
 MAX_LOG_ZOOM = 0.22
 MAX_SHIFT = 0.08  # of the image's side
+MAX_LOG_LIGHT, MAX_LOG_TINT = 0.08, 0.04
 
 
 def augment(key: jax.Array, images: jax.Array, flip: bool) -> jax.Array:
-    """Zooms, shifts and perhaps mirrors each of `[image, height, width, 3]`, repeating pixels at the edges."""
+    """Zooms, shifts, relights and perhaps mirrors each of `[image, height, width, 3]`.
+
+    Pixels are repeated at the edges. The change of light stops a captioner from knowing a frame by its walls.
+    """
 
     def one(image: jax.Array, draws: jax.Array) -> jax.Array:
         def sources(side: int, scale: jax.Array, shift: jax.Array) -> jax.Array:
@@ -18,6 +22,9 @@ def augment(key: jax.Array, images: jax.Array, flip: bool) -> jax.Array:
         scale = jnp.exp(MAX_LOG_ZOOM * draws[0])
         rows = sources(image.shape[0], scale, draws[1])
         columns = sources(image.shape[1], jnp.where(flip & (draws[3] < 0), -scale, scale), draws[2])
-        return image.at[rows[:, None], columns].get(mode="promise_in_bounds")
+        moved = image.at[rows[:, None], columns].get(mode="promise_in_bounds")
+        gain = jnp.exp(MAX_LOG_LIGHT * draws[4] + MAX_LOG_TINT * draws[5:])
+        return jnp.minimum(moved * gain + 0.5, 255).astype(jnp.uint8)
 
-    return jax.vmap(one)(images, jax.random.uniform(key, (len(images), 4), minval=-1))
+    # The barrier keeps XLA from redoing this work for each use of a pixel in the first layer.
+    return jax.lax.optimization_barrier(jax.vmap(one)(images, jax.random.uniform(key, (len(images), 8), minval=-1)))

@@ -14,7 +14,7 @@ from .networks.image_model import Autoencoder
 from .update import Metrics, Objective, Params, cast
 
 # An image's codes hold far more nats than a caption, and would take up all of the clipped gradient.
-LIKELIHOOD_WEIGHTS = {"contrastive": 0.5, "generative": 0.05}
+LIKELIHOOD_WEIGHTS = {"contrastive": 0.3, "generative": 0.05}
 
 
 def _paired_losses(online: Captioner, image: jax.Array, tokens: jax.Array) -> Metrics:
@@ -30,24 +30,26 @@ def _unpaired_losses(
     online: Captioner,
     sampler: Captioner,
     config: UnpairedConfig,
-    images: tuple[jax.Array, jax.Array],
-    length: int,
+    batch: CaptionerBatch,
+    taught_on: jax.Array,
     key: jax.Array,
 ) -> Metrics:
-    """The sampler captions the first of `images` and rewards its captions. The encoder learns on the second."""
-    view = sampler.look(images[0])
+    """The sampler captions the batch's unpaired images and rewards its captions. The encoder learns on `taught_on`."""
+    view, length = sampler.look(batch.unpaired), batch.caption.shape[1]
+    if batch.word_rarity is not None and sampler.method == "contrastive":
+        view = sampler.favouring(view, config.rare_bias * batch.word_rarity)
     tokens = sampler.describe(
         view, jax.random.split(key, len(view.image)), (config.samples, length), config.temperature
     )
     mask = tokens != PAD
     sampler_logits = sampler.caption_logits(view, tokens)
-    rewards = caption_reward(
-        sampler.log_likelihood(view, tokens),
-        sequence_log_prob(sampler_logits, tokens, mask),
-        sequence_log_prob(sampler.prior_logits(tokens), tokens, mask),
-        config.prior_weight,
-    )
-    view = online.look(images[1])
+    sampler_log_q = sequence_log_prob(sampler_logits, tokens, mask)
+    log_prior = sampler_log_q  # leaves the KL term at zero, without running the prior
+    if config.prior_weight:
+        log_prior = sequence_log_prob(sampler.prior_logits(tokens), tokens, mask)
+    rewards = caption_reward(sampler.log_likelihood(view, tokens), sampler_log_q, log_prior, config.prior_weight)
+    rewards += config.confidence * sampler_log_q
+    view = online.look(taught_on)
     logits = online.caption_logits(view, tokens)
     log_q, kl = sequence_log_prob(logits, tokens, mask), sequence_kl(sampler_logits, logits, mask)
     losses = {"unpaired": caption_vmpo_loss(log_q, rewards, kl, online.duals(), kl_bound=config.kl_bound)}
@@ -80,8 +82,8 @@ def captioner_objective(
         values = _paired_losses(online, augment(paired_key, batch.image, flip), batch.caption)
         if not unpaired:
             return values, params
-        images = batch.unpaired, augment(unpaired_key, batch.unpaired, flip) if unpaired.two_views else batch.unpaired
-        values |= _unpaired_losses(online, bind(average), unpaired, images, batch.caption.shape[1], sample_key)
+        taught_on = augment(unpaired_key, batch.unpaired, flip) if unpaired.two_views else batch.unpaired
+        values |= _unpaired_losses(online, bind(average), unpaired, batch, taught_on, sample_key)
         return values, optax.incremental_update(params, average, 1 - unpaired.sampler_decay)
 
     return Objective(losses, weights)

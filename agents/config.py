@@ -69,16 +69,20 @@ class AgentLossConfig:
 class UnpairedConfig:
     """How a semi-supervised captioner learns from images without captions."""
 
-    weight: float = 0.3
+    weight: float = 1.0
     samples: int = 4
     """Captions drawn for each image."""
-    temperature: float = 1.0
+    temperature: float = 0.8
     """Of that sampling."""
-    prior_weight: float = 0.1
+    prior_weight: float = 0.0
     """Of the KL divergence from the language prior. At 1 the objective is the evidence lower bound."""
-    sampler_decay: float = 0.95
+    confidence: float = 0.3
+    """Of a reward for the sampler's own log-probability, which keeps captions to what it is sure of."""
+    rare_bias: float = 0.7
+    """How strongly a contrastive sampler favours rare words that its classifier finds in the image."""
+    sampler_decay: float = 0.995
     """Of the moving average of the weights that draws the samples."""
-    kl_bound: float = 0.5
+    kl_bound: float = 3.0
     """V-MPO's bound on the encoder's divergence from that sampler, in nats a caption."""
     two_views: bool = True
     """Sample from the clean image, and teach the encoder on an augmented one."""

@@ -14,6 +14,7 @@ Metrics = dict[str, jax.Array]
 
 # Embeddings and biases have much further to travel than kernels do.
 ADAM_SPEED_UP = 4
+RESTART_PEAK = 0.6
 
 
 class Objective(NamedTuple):
@@ -39,13 +40,18 @@ def cast(params: Params, dtype: str) -> Params:
     return jax.tree.map(lambda array: array.astype(dtype), params)
 
 
-def make_optimizer(config: OptimizerConfig) -> optax.GradientTransformation:
-    """Muon for the kernels, which learns in far fewer updates here, and Adam for all else."""
-    warmup = max(1, config.updates // 30)
-    decay = max(1, (config.updates - warmup) * 2 // 3)
+def make_optimizer(config: OptimizerConfig, span: range | None = None) -> optax.GradientTransformation:
+    """Muon for the kernels, which learns in far fewer updates here, and Adam for all else.
+
+    The learning rate warms up and decays within `span`, by default all updates. Its state suits any span.
+    """
+    span = span or range(config.updates)
+    warmup = max(1, len(span) // 30)
+    decay = max(1, (len(span) - warmup) * 2 // 3)
+    peak = config.learning_rate * (RESTART_PEAK if span.start else 1)
 
     def schedule(step: Any) -> jax.Array:
-        return config.learning_rate * jnp.clip(jnp.minimum((step + 1) / warmup, (config.updates - step) / decay), 0, 1)
+        return peak * jnp.clip(jnp.minimum((step - span.start + 1) / warmup, (span.stop - step) / decay), 0, 1)
 
     def matrices(params: Params) -> Any:
         def axes(path: Any, array: jax.Array) -> optax.contrib.MuonDimensionNumbers | None:

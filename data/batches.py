@@ -5,7 +5,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ class CaptionerBatch(NamedTuple):
     image: Any  # uint8 [paired, height, width, 3]
     caption: Any  # tokens
     unpaired: Any  # uint8 [unpaired, height, width, 3], or None
+    word_rarity: Any = None  # [unpaired, word]: the log of each word's boost, the same in every row
 
 
 @lru_cache(maxsize=4)
@@ -90,17 +91,13 @@ class AgentBatches:
         )
 
 
-def rarity_weights(captions: np.ndarray, rare_below: float, max_boost: float) -> np.ndarray:
-    """How often to draw each caption: enough to bring its rarest word up to `rare_below` of all captions.
-
-    This knows words only by their frequency.
-    """
+def word_boosts(captions: np.ndarray, vocabulary_size: int, rare_below: float, max_boost: float) -> np.ndarray:
+    """For each word, the factor that would bring it up to `rare_below` of all captions. It knows only frequency."""
     ordered = np.sort(captions, axis=1)
     distinct = np.diff(ordered, axis=1, prepend=PAD) != 0
-    frequency = np.bincount(ordered[distinct], minlength=UNKNOWN + 1) / len(captions)
-    boost = np.clip(rare_below / np.maximum(frequency, 1e-12), 1, max_boost)
-    boost[: UNKNOWN + 1] = 1
-    return boost[captions].max(axis=1)
+    frequency = np.bincount(ordered[distinct], minlength=vocabulary_size) / len(captions)
+    frequency[: UNKNOWN + 1] = 0
+    return np.clip(rare_below / np.where(frequency > 0, frequency, 1), 1, max_boost)
 
 
 @dataclass(frozen=True)
@@ -108,19 +105,26 @@ class CaptionerBatches:
     images: Table
     captioned_rows: np.ndarray  # the image of each caption
     captions: np.ndarray  # tokens
-    cumulative_weights: np.ndarray
+    boosts: np.ndarray  # for each word
     unpaired_rows: np.ndarray | range
     paired: int
     seed: int
     share: Callable[[int], slice] = slice
 
+    @cached_property
+    def _cumulative_weights(self) -> np.ndarray:
+        """A caption is drawn as often as its rarest word asks."""
+        return np.cumsum(self.boosts[self.captions].max(axis=1))
+
     def __call__(self, step: int, unpaired: int) -> CaptionerBatch:
         rng = np.random.default_rng([self.seed, step])
         draws = rng.random(self.paired)[self.share(self.paired)]
-        chosen = np.searchsorted(self.cumulative_weights, draws * self.cumulative_weights[-1])
+        chosen = np.searchsorted(self._cumulative_weights, draws * self._cumulative_weights[-1])
         others = rng.integers(len(self.unpaired_rows), size=unpaired)[self.share(unpaired)]
+        rarity = np.tile(np.log(self.boosts, dtype=np.float32), (len(others), 1))
         return CaptionerBatch(
             image=self.images.take(self.captioned_rows[chosen]),
             caption=self.captions[chosen],
             unpaired=self.images.take(self.unpaired_rows[index] for index in others) if unpaired else None,
+            word_rarity=rarity if rarity.any() else None,
         )

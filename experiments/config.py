@@ -38,11 +38,11 @@ class CaptionConfig:
 class CaptionerConfig:
     method: Method = "contrastive"
     network: NetworkConfig = NetworkConfig()
-    optimizer: OptimizerConfig = OptimizerConfig(updates=3000)
-    batch: int = 96
+    optimizer: OptimizerConfig = OptimizerConfig(updates=3300, learning_rate=5e-3, weight_decay=0.3)
+    batch: int = 64
     """Captioned images in an update."""
-    unpaired_batch: int = 32
-    unpaired_share: float = 0.1
+    unpaired_batch: int = 64
+    unpaired_share: float = 0.15
     """The last part of training, in which images without captions are used too."""
     unpaired: UnpairedConfig = UnpairedConfig()
     image_model: ImageModelConfig = ImageModelConfig()
@@ -86,7 +86,7 @@ class EvaluationConfig:
 @dataclass(frozen=True)
 class Experiment:
     preset: str = "quick"
-    """The preset whose values the other options change: smoke, quick, few-labels or paper."""
+    """The preset whose values the other options change: smoke, quick, standard, few-labels or paper."""
     seed: int = 0
     """Of the demonstrations, the captions and training."""
     conditions: tuple[Condition, ...] = ("bc", "bc+cm")
@@ -134,7 +134,7 @@ class OwnImagesConfig:
     """A rarer word is left out of the vocabulary."""
     # Real captions say left and right, and their rarest words are mostly slips.
     captioner: CaptionerConfig = CaptionerConfig(
-        optimizer=OptimizerConfig(updates=1500),
+        optimizer=OptimizerConfig(updates=1500, learning_rate=5e-3, weight_decay=0.3),
         batch=48,
         unpaired_share=0.5,
         validations=10,

@@ -50,9 +50,9 @@ def _greedy(captioner: Captioner, length: int, image: jax.Array) -> jax.Array:
 
 
 def _sample(
-    captioner: Captioner, config: InnerSpeechConfig, length: int, seed: int, image: jax.Array, row: jax.Array
+    captioner: Captioner, config: InnerSpeechConfig, length: int, image: jax.Array, seed: jax.Array, row: jax.Array
 ) -> jax.Array:
-    keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(seed), row)
+    keys = jax.vmap(lambda seed, row: jax.random.fold_in(jax.random.key(seed), row))(seed, row)
     return captioner.describe(captioner.look(image), keys, (config.samples, length), config.temperature)
 
 
@@ -82,7 +82,8 @@ def write_inner_speech(
     rows = [np.arange(*frames.starts[shard : shard + 2], dtype=np.uint32) for shard in missing]
     with progress("Captioning every frame", sum(map(len, rows))) as advance:
         for shard, numbers in zip(missing, rows, strict=True):
-            tokens = _over_frames(model, _sample, (config, model.caption_length, seed), frames.shard(shard), numbers)
+            arrays = frames.shard(shard), np.full_like(numbers, seed), numbers
+            tokens = _over_frames(model, _sample, (config, model.caption_length), *arrays)
             write_shard(folder, shard, tokens.astype(np.min_scalar_type(len(model.vocabulary))))
             advance(len(numbers))
     hosts.on_leader(lambda: seal_table(folder, shards, vocabulary=model.vocabulary.words))

@@ -15,7 +15,7 @@ from ..agents.captioner_objective import autoencoder_objective, captioner_object
 from ..agents.networks.fusion import MAX_TEXT_LENGTH
 from ..agents.networks.image_model import Autoencoder
 from ..agents.update import Params
-from ..data.batches import AgentBatch, AgentBatches, CaptionerBatch, CaptionerBatches, rarity_weights
+from ..data.batches import AgentBatch, AgentBatches, CaptionerBatch, CaptionerBatches, word_boosts
 from ..data.demonstrations import Demonstrations
 from ..data.table import Table
 from ..data.vocabulary import Vocabulary, split_words
@@ -54,9 +54,9 @@ def captioner_batches(
     unpaired_rows: np.ndarray | range,
 ) -> CaptionerBatches:
     tokens = model.vocabulary.encode(texts, model.caption_length)
-    cumulative = np.cumsum(rarity_weights(tokens, config.rare_below, config.max_boost))
+    boosts = word_boosts(tokens, len(model.vocabulary), config.rare_below, config.max_boost)
     rows = np.array(captioned_rows)
-    return CaptionerBatches(images, rows, tokens, cumulative, unpaired_rows, config.batch, seed, hosts.my_share)
+    return CaptionerBatches(images, rows, tokens, boosts, unpaired_rows, config.batch, seed, hosts.my_share)
 
 
 def captioner_learner(
@@ -66,7 +66,7 @@ def captioner_learner(
     batches: Callable[..., CaptionerBatch],
     frozen: Params = None,
 ) -> Learner:
-    """Paired data alone at first, since a captioner's samples teach nothing until it can caption."""
+    """Paired data alone at first, and to the end of a decay: samples from a poor captioner hold it back for good."""
 
     def phase(until: int, unpaired: int) -> Phase:
         objective = captioner_objective(model.module, config.unpaired if unpaired else None, config.flip, frozen)

@@ -27,14 +27,19 @@ PRESETS: dict[str, dict[str, Any]] = {
         "evaluation.episodes": 8,
     },
     "quick": {},
+    "standard": {
+        "demonstrations.episodes": 24_000,
+        "captioner": {"optimizer.updates": 2250, "batch": 256, "unpaired_batch": 256, "unpaired_share": 1 / 3},
+        "agent": {"optimizer.updates": 2000, "lanes": 192},
+    },
     "few-labels": {
-        "captions.count": 3000,
+        "captions.count": 26_850,
         "captioner": {
-            "optimizer.updates": 3000,
-            "batch": 32,
+            "optimizer.updates": 6000,
+            "batch": 48,
             "unpaired_batch": 64,
-            "unpaired_share": 0.7,
-            "validations": 10,
+            "unpaired_share": 0.5,
+            "validations": 6,
         },
     },
     "paper": {

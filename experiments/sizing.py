@@ -43,9 +43,8 @@ def stand_in_learners(config: Experiment) -> dict[str, Learner]:
 
     def captioner_batch(step: int, unpaired: int) -> CaptionerBatch:
         paired = config.captioner.batch
-        return CaptionerBatch(
-            images(paired), tokens(captions[:paired], paired, length), images(unpaired) if unpaired else None
-        )
+        more = (images(unpaired), np.ones((unpaired, len(vocabulary)), np.float32)) if unpaired else (None, None)
+        return CaptionerBatch(images(paired), tokens(captions[:paired], paired, length), *more)
 
     steps, actions = (config.agent.lanes, config.agent.unroll), config.agent.network.actions_per_observation
     agent_batch = AgentBatch(

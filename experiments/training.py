@@ -29,7 +29,7 @@ BEST = "best.safetensors"
 
 
 class Phase(NamedTuple):
-    """Training on one objective, up to the update `until`."""
+    """Training on one objective, up to the update `until`, with a warm-up and a decay of its own."""
 
     until: int
     objective: Objective
@@ -123,7 +123,9 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
     shapes = jax.eval_shape(learner.first_state)
     shardings = sharding.state_shardings(mesh, shapes, runtime.shard_parameters)
     template = jax.tree.map(lambda s, on: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=on), shapes, shardings)
-    state = checkpoints.restore(saves, template) or jax.jit(learner.first_state, out_shardings=shardings)()
+    # The seed is an argument, so that all seeds share one compiled program.
+    initialize = jax.jit(lambda seed: learner._replace(seed=seed).first_state(), out_shardings=shardings)
+    state = checkpoints.restore(saves, template) or initialize(learner.seed)
     step, last, saved_at = int(state.step), learner.phases[-1].until, time.monotonic()
     log = CurveLog(folder, step, writes=hosts.is_leader())
 
@@ -132,8 +134,9 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
         ThreadPoolExecutor(1) as loader,
         _deferred_signals() as caught,
     ):
-        for phase in learner.phases:
-            dispatch = make_dispatch(phase.objective, make_optimizer(learner.optimizer), shardings)
+        for begins, phase in zip((0, *(phase.until for phase in learner.phases)), learner.phases, strict=False):
+            optimizer = make_optimizer(learner.optimizer, range(begins, phase.until))
+            dispatch = make_dispatch(phase.objective, optimizer, shardings)
             spans = [range(start, min(start + size, phase.until)) for start in range(step, phase.until, size)]
             loads = (loader.submit(load_batches, mesh, phase, steps, size) for steps in spans)
             upcoming = next(loads, None)

@@ -43,7 +43,9 @@ class _Core(nn.Module):
             output = nn.sigmoid(read) * jnp.tanh(cell)
             return (cell, output), output
 
-        memory, outputs = jax.lax.scan(step, memory, (nn.Dense(4 * self.width)(inputs).swapaxes(0, 1), first.T))
+        projected = nn.Dense(4 * self.width)(inputs).swapaxes(0, 1)
+        memory = jax.tree.map(lambda part: part.astype(projected.dtype), memory)  # at `init`, weights are float32
+        memory, outputs = jax.lax.scan(step, memory, (projected, first.T))
         return memory, outputs.swapaxes(0, 1)
 
 

@@ -1,5 +1,6 @@
 """The captioner: the encoder q(y|x) and, if it is semi-supervised, the prior p(y) and a model of log p(x|y)."""
 
+import math
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -10,7 +11,7 @@ from ...data.vocabulary import END
 from ...losses import VmpoDuals, contrastive_log_likelihood, sequence_log_prob
 from ..config import ImageModelConfig, Method, NetworkConfig
 from .image_model import Autoencoder, CodeDecoder
-from .language import Decoder, Grounder, Grounding, LanguagePrior, shift_right
+from .language import Decoder, Grounder, Grounding, LanguagePrior
 from .vision import Vision
 
 
@@ -21,19 +22,23 @@ class View(NamedTuple):
 
 
 class Classifier(nn.Module):
-    """Scores every caption against every image, as a product of two embeddings."""
+    """Scores every caption against every image, by how surely each of its words is found somewhere in the image."""
 
     vocabulary_size: int
-    width: int
 
-    @nn.compact
-    def __call__(self, summary: jax.Array, tokens: jax.Array) -> jax.Array:
-        """`[image, width]` and `[..., caption, length]` to `scores[..., caption, image]`."""
-        embed = nn.Embed(self.vocabulary_size, self.width // 2, embedding_init=nn.initializers.normal(0.5))
-        # Each word with the one before, so that "red drum" is more than "red" and "drum".
-        pairs = jnp.concatenate([embed(tokens), embed(shift_right(tokens))], axis=-1)
-        text = (nn.relu(nn.Dense(self.width)(pairs)) * (tokens > END)[..., None]).sum(axis=-2)
-        return nn.Dense(self.width)(text) @ nn.Dense(self.width)(summary).T / self.width
+    def setup(self) -> None:
+        self.scale = self.param("scale", nn.initializers.ones, ())
+        self.offset = self.param("offset", nn.initializers.zeros, (self.vocabulary_size,))
+
+    def log_presence(self, grounding: Grounding) -> jax.Array:
+        """`[image, word]`."""
+        return nn.log_sigmoid(self.scale * (grounding.keys @ grounding.words.T).max(axis=1) + self.offset)
+
+    def __call__(self, grounding: Grounding, tokens: jax.Array) -> jax.Array:
+        """`[..., caption, length]` to `scores[..., caption, image]`."""
+        words = jnp.arange(self.vocabulary_size)
+        bags = (tokens[..., None] == words).any(axis=-2) & (words > END)
+        return bags.astype(grounding.keys.dtype) @ self.log_presence(grounding).T
 
 
 class Captioner(nn.Module):
@@ -50,7 +55,7 @@ class Captioner(nn.Module):
         self.grounder = Grounder(self.vocabulary_size, config.word_width)
         self.decoder = Decoder(self.vocabulary_size, config.decoder_width, config.word_width)
         self.prior = LanguagePrior(self.vocabulary_size, config.decoder_width)
-        self.classifier = Classifier(self.vocabulary_size, config.vision_width)
+        self.classifier = Classifier(self.vocabulary_size)
         self.autoencoder = Autoencoder(self.image_model)
         self.code_decoder = CodeDecoder(self.image_model, self.vocabulary_size)
         self.dual_values = self.param("duals", nn.initializers.ones, (2,))
@@ -69,13 +74,23 @@ class Captioner(nn.Module):
         """`[frame, *shape]` tokens drawn from q(y|x), where `shape` is (texts, length). Greedy without keys."""
         return self.decoder.sample(view.grounding, view.summary, keys, shape, temperature)
 
+    def favouring(self, view: View, bias: jax.Array) -> View:
+        """Adds `bias`, `[frame, word]`, to the logits of words, as far as the classifier finds them in the frame.
+
+        A word counts as found where it is likelier than in the batch's other frames.
+        """
+        presence = self.classifier.log_presence(view.grounding)
+        found = nn.sigmoid(presence - nn.logsumexp(presence, axis=0) + math.log(len(presence)))
+        best_fit = view.grounding.best_fit + (bias * found).astype(found.dtype)
+        return view._replace(grounding=view.grounding._replace(best_fit=best_fit))
+
     def prior_logits(self, tokens: jax.Array) -> jax.Array:
         return self.prior(tokens)
 
     def log_likelihood(self, view: View, tokens: jax.Array) -> jax.Array:
         """log p(x|y), or eq. 9 in its place, for `tokens`, `[frame, text, length]`. Returns `[frame, text]`."""
         if self.method == "contrastive":
-            return contrastive_log_likelihood(self.classifier(view.summary, tokens.swapaxes(0, 1))).T
+            return contrastive_log_likelihood(self.classifier(view.grounding, tokens.swapaxes(0, 1))).T
         frames, texts, length = tokens.shape
         codes = jnp.repeat(self.autoencoder.encode(view.image).codes.reshape(frames, -1), texts, axis=0)
         logits = self.code_decoder(tokens.reshape(-1, length), codes)
