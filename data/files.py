@@ -3,13 +3,14 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from .errors import InputError
 
 FORMAT = 1
+MAX_TEXT_BYTES = 1_000_000
 
 
 @contextmanager
@@ -59,3 +60,14 @@ def read_document(path: Path, *required: str) -> dict[str, Any]:
     if missing := [key for key in required if key not in content]:
         raise InputError(f"{path} is damaged: it lacks {', '.join(missing)}.")
     return content
+
+
+def read_text(path: Path) -> str:
+    """A small file that a person wrote, in whichever common encoding their editor chose."""
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise InputError(f"{path} is larger than {MAX_TEXT_BYTES:,} bytes.")
+    content = path.read_bytes()
+    for encoding in (json.detect_encoding(content), "cp1252"):
+        with suppress(UnicodeDecodeError):
+            return content.decode(encoding)
+    raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252.")

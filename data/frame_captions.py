@@ -9,8 +9,10 @@ import numpy as np
 
 from .errors import InputError
 from .files import read_document, write_document
+from .table import Table
 
 FILE = "captions.json"
+CHUNK = 1000
 
 
 class FrameCaption(NamedTuple):
@@ -21,6 +23,10 @@ class FrameCaption(NamedTuple):
 
 def checksum(image: np.ndarray) -> int:
     return zlib.crc32(image.tobytes())
+
+
+def checksums(frames: Table, rows: Sequence[int]) -> list[int]:
+    return [checksum(image) for at in range(0, len(rows), CHUNK) for image in frames.take(rows[at : at + CHUNK])]
 
 
 def write_frame_captions(folder: Path, captions: Sequence[FrameCaption], source: str) -> None:

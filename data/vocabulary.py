@@ -1,5 +1,6 @@
 """Text to words to token ids, and back."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -15,6 +16,8 @@ SPECIAL_WORDS = ("<pad>", "<end>", "<unk>")
 def split_words(text: str) -> list[str]:
     """Lower-case runs of letters and digits. Combining marks stay with their letter."""
     text = unicodedata.normalize("NFC", text).lower()
+    if text.isascii():  # the same, and many times as fast
+        return re.findall("[a-z0-9]+", text)
     return "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in text).split()
 
 

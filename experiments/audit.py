@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.demonstrations import TEXT_FIELDS, Demonstrations
 from ..data.errors import InputError
-from ..data.frame_captions import FrameCaption, checksum
+from ..data.frame_captions import FrameCaption, checksums
 from ..envs.kinds import Kind
 from ..envs.narrator import VISIBLE_SHARE
 from ..envs.types import NOTHING
@@ -53,8 +53,7 @@ def audit(folder: Path, captions: Sequence[FrameCaption], held_out: Sequence[Kin
         if count != novel:
             raise Leak(f"{count} captions name the {kind.name}, and exactly {novel} should.")
         objects[kind.name] = {"captions": count, "share_of_frames_in_view": in_view}
-    for caption in captions:
-        exists = 0 <= caption.frame < len(demonstrations)
-        if not exists or checksum(demonstrations.frames.take([caption.frame])) != caption.checksum:
+    for caption, found in zip(captions, checksums(demonstrations.frames, [c.frame for c in captions]), strict=True):
+        if not 0 <= caption.frame < len(demonstrations) or found != caption.checksum:
             raise Leak(f"the caption {caption.text!r} is of a frame that is not in {folder}.")
     return {"frames": len(demonstrations), "captions": len(captions), "held_out": objects}

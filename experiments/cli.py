@@ -11,12 +11,15 @@ from ..data.errors import InputError
 from .commands.bench import Bench
 from .commands.captioner import Caption, ContrastiveLimit, DrawCaptioner, Scaling, TrainCaptioner
 from .commands.run import Demo, Evaluate, Reproduce
+from .commands.studies import Ablate, Report
 from .commands.user_data import DataCheck, Score
 
 COMMANDS: dict[str, Any] = {
     "reproduce": Reproduce,
     "evaluate": Evaluate,
     "demo": Demo,
+    "ablate": Ablate,
+    "report": Report,
     "bench": Bench,
     "captioner train": TrainCaptioner,
     "captioner draw": DrawCaptioner,

@@ -58,6 +58,8 @@ class CaptionerConfig:
 
 @dataclass(frozen=True)
 class InnerSpeechConfig:
+    source: Literal["captioner", "narrator"] = "captioner"
+    """The narrator reads the world's state and names held-out objects freely: it is a ceiling, and not zero-shot."""
     samples: int = 3
     """Captions that the frozen captioner draws for each frame."""
     temperature: float = 0.8
@@ -113,6 +115,22 @@ class Runtime:
     """Elsewhere: the first host's ADDRESS:PORT."""
     hosts: int | None = None
     host_index: int | None = None
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Workers that share a study's runs, through submitit."""
+
+    executor: Literal["local", "slurm"] | None = None
+    """Without one, this process does the runs in turn."""
+    workers: int = 2
+    minutes: int = 1440
+    """The time limit of each worker."""
+    cpus: int = 4
+    """Of each Slurm worker, as are the options below."""
+    gpus: int = 0
+    memory_gb: int = 16
+    partition: str | None = None
 
 
 @dataclass(frozen=True)

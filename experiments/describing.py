@@ -12,7 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from ..agents.networks.captioner import Captioner
 from ..agents.update import Params, cast
 from ..data.table import Table, is_sealed, seal_table, shard_path, write_shard
-from ..data.vocabulary import PAD
+from ..data.vocabulary import PAD, Vocabulary
 from ..losses import sequence_log_prob
 from . import hosts
 from .config import InnerSpeechConfig
@@ -71,19 +71,25 @@ def log_probabilities(model: TrainedCaptioner, images: np.ndarray, texts: Sequen
     return _over_frames(model, _log_prob, (), images, model.vocabulary.encode(texts, model.caption_length))
 
 
+def sampled_captions(
+    model: TrainedCaptioner, frames: Table, config: InnerSpeechConfig, seed: int, shard: int
+) -> np.ndarray:
+    """Tokens `[frame, sample, length]` for one shard of frames."""
+    rows = np.arange(*frames.starts[shard : shard + 2], dtype=np.uint32)
+    arrays = frames.shard(shard), np.full_like(rows, seed), rows
+    return _over_frames(model, _sample, (config, model.caption_length), *arrays)
+
+
 def write_inner_speech(
-    model: TrainedCaptioner, frames: Table, config: InnerSpeechConfig, seed: int, folder: Path
+    describe: Callable[[int], np.ndarray], frames: Table, vocabulary: Vocabulary, folder: Path
 ) -> None:
-    """Stores sampled captions of every frame, as a table of tokens `[sample, length]`."""
+    """Stores `describe(shard)` for every shard of frames, as a table of tokens."""
     if not hosts.on_any(not is_sealed(folder)):
         return
-    shards = len(frames.starts) - 1
-    missing = [shard for shard in hosts.my_turns(shards) if not shard_path(folder, shard).exists()]
-    rows = [np.arange(*frames.starts[shard : shard + 2], dtype=np.uint32) for shard in missing]
-    with progress("Captioning every frame", sum(map(len, rows))) as advance:
-        for shard, numbers in zip(missing, rows, strict=True):
-            arrays = frames.shard(shard), np.full_like(numbers, seed), numbers
-            tokens = _over_frames(model, _sample, (config, model.caption_length), *arrays)
-            write_shard(folder, shard, tokens.astype(np.min_scalar_type(len(model.vocabulary))))
-            advance(len(numbers))
-    hosts.on_leader(lambda: seal_table(folder, shards, vocabulary=model.vocabulary.words))
+    sizes = np.diff(frames.starts).tolist()
+    missing = [shard for shard in hosts.my_turns(len(sizes)) if not shard_path(folder, shard).exists()]
+    with progress("Captioning every frame", sum(sizes[shard] for shard in missing)) as advance:
+        for shard in missing:
+            write_shard(folder, shard, describe(shard).astype(np.min_scalar_type(len(vocabulary))))
+            advance(sizes[shard])
+    hosts.on_leader(lambda: seal_table(folder, len(sizes), vocabulary=vocabulary.words))

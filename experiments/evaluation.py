@@ -1,6 +1,5 @@
 """Scores policies on the tasks of A.4, in houses that training never saw."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from .models import TrainedAgent
 from .progress import progress
 from .rollout import Player, Policy
 from .scripted import Baseline
+from .summaries import wilson_interval
 from .weights import params_sha256
 
 TASKS = ("lift", "ask_color")
@@ -36,14 +36,6 @@ class Outcomes(NamedTuple):
     outcome: np.ndarray
     held: np.ndarray
     steps: np.ndarray
-
-
-def wilson_interval(successes: int, episodes: int) -> list[float]:
-    """The 95% score interval of a rate."""
-    z = 1.959964
-    middle = (successes + z**2 / 2) / (episodes + z**2)
-    half = z * math.sqrt(successes * (episodes - successes) / episodes + z**2 / 4) / (episodes + z**2)
-    return [max(0.0, round(middle - half, 4)), min(1.0, round(middle + half, 4))]
 
 
 @cache

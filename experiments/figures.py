@@ -2,13 +2,14 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-Row = Mapping[str, Any]
-TASK_TITLES = {"lift": "Lift", "ask_color": "Ask color of"}
+from .summaries import Row, summarize
+from .tables import trial_title
+
+OUTCOME_COLORS = {"success": "#3b7dbf", "wrong_object": "#f2b98b", "wrong_words": "#e5a3b8", "timeout": "#d5d7dc"}
 
 
 def to_png(figure: Figure) -> bytes:
@@ -31,10 +32,10 @@ def score_bars(rows: Sequence[Row]) -> Figure:
         drawn = panel.bar([row["condition"] for row in bars], heights, yerr=errors, capsize=4, color=colors)
         panel.bar_label(drawn, fmt="%.2f", padding=2)
         chance = panel.axhline(bars[0]["chance_reward"] / scale, color="0.3", linestyle="--", linewidth=1)
-        panel.set_title(f"{TASK_TITLES.get(task, task)} {name}", fontsize=11)
+        panel.set_title(trial_title(task, name).capitalize(), fontsize=11)
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set(ylim=(0, 1.1), ylabel="Reward ÷ scripted demonstrator's")
-    figure.legend([chance], ["random lifter, or fixed color guess"], loc="outside lower center", frameon=False)
+    figure.legend([chance], ["random lifter, or fixed colour guess"], loc="outside lower center", frameon=False)
     return figure
 
 
@@ -56,4 +57,55 @@ def learning_curves(curves: Mapping[str, Sequence[Row]]) -> Figure:
         panel.spines[["top", "right"]].set_visible(False)
         panel.legend(fontsize=8, frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
     panels[0].set_ylabel("Loss (nats)")
+    return figure
+
+
+def outcome_bars(rows: Sequence[Row]) -> Figure:
+    """How each cell's episodes ended, with its seeds as dots and the interval of its reward as a line."""
+    summaries = summarize(rows)
+    cells, tasks, names = (list(dict.fromkeys(summary[field] for summary in summaries)) for field in range(3))
+    size = 2.2 + 3.2 * len(tasks), 0.5 + len(names) * (0.7 + 0.3 * len(cells))
+    figure = Figure(figsize=size, layout="constrained")
+    panels = figure.subplots(len(names), len(tasks), sharex=True, sharey=True, squeeze=False)
+    legend = {}
+    for summary in summaries:
+        panel, y = panels[names.index(summary.object), tasks.index(summary.task)], cells.index(summary.cell)
+        left = 0.0
+        for outcome, share in ({"success": summary.mean} | summary.failures).items():
+            legend[outcome.replace("_", " ")] = panel.barh(y, share, 0.7, left, color=OUTCOME_COLORS[outcome])
+            left += share
+        (legend["95% interval"],) = panel.plot(summary.interval, [y, y], color="black", linewidth=1.2, clip_on=False)
+        rewards = list(summary.seeds.values())
+        legend["seed"] = panel.scatter(rewards, [y] * len(rewards), 16, "white", edgecolors="black", zorder=3)
+        legend["seed"].set_clip_on(False)
+        panel.set_title(trial_title(summary.task, summary.object).capitalize(), fontsize=11, parse_math=False)
+        panel.set_yticks(range(len(cells)), cells, parse_math=False)
+        panel.set(xlim=(0, 1), ylim=(len(cells) - 0.5, -0.5))
+        panel.spines[["top", "right"]].set_visible(False)
+    for panel in panels[-1]:
+        panel.set_xlabel("Share of episodes")
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=6, frameon=False, fontsize=9)
+    return figure
+
+
+def scaling_curves(rows: Sequence[Row]) -> Figure:
+    """Lines join the means, and dots are seeds."""
+    measures = {
+        "Colour-object accuracy": lambda row: row["color_object_accuracy"],
+        "CIDEr-D": lambda row: row["cider_d"],
+    }
+    for name in rows[0]["held_out"]:
+        measures[f"Names a {name} in view"] = lambda row, name=name: row["held_out"][name]["true_positive_rate"]  # type: ignore[misc]
+    figure = Figure(figsize=(3.8 * len(measures), 3.4), layout="constrained")
+    for panel, (title, measure) in zip(figure.subplots(1, len(measures)), measures.items(), strict=True):
+        for method in dict.fromkeys(row["method"] for row in rows):
+            labels, values = np.array(
+                [(row["labels"], measure(row)) for row in rows if row["method"] == method], float
+            ).T
+            counts = np.unique(labels)
+            (line,) = panel.plot(counts, [values[labels == count].mean() for count in counts], label=method)
+            panel.scatter(labels, values, s=14, color=line.get_color())
+        panel.set(title=title, xlabel="Synthetic captions", xscale="log")
+        panel.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].legend(frameon=False)
     return figure

@@ -8,14 +8,15 @@ import numpy as np
 
 from ..data.demonstrations import Demonstrations
 from ..data.errors import InputError
-from ..data.frame_captions import FrameCaption, checksum
+from ..data.frame_captions import FrameCaption, checksums
 from ..data.records import from_records
 from ..data.table import Table
-from ..envs.narrator import Narrator, Sighting, sightings
+from ..data.vocabulary import Vocabulary
+from ..envs.narrator import MAX_WORDS, Narrator, Sighting, sightings
 from ..envs.types import Scene
 from ..envs.world import World
 from .collection import world_states
-from .config import CaptionConfig
+from .config import CaptionConfig, Experiment
 from .progress import progress
 
 CHUNK = 2000
@@ -53,11 +54,22 @@ def narrate(
             wasted += 1
             if all(wanted[name] for name in named):
                 wanted |= {name: wanted[name] - 1 for name in named}
-                captions.append(FrameCaption(frame, checksum(frames.take([frame])), text))
+                captions.append((frame, text))
                 wasted = 0
                 advance(1)
             if not any(wanted.values()):
                 break
             if wasted > PATIENCE:
                 raise InputError("The demonstrations hardly show the held-out object: collect more episodes.")
-    return captions
+    sums = checksums(frames, [frame for frame, _ in captions])
+    return [FrameCaption(frame, sum_, text) for (frame, text), sum_ in zip(captions, sums, strict=True)]
+
+
+def narrated_captions(
+    world: World, demonstrations: Path, vocabulary: Vocabulary, config: Experiment, shard: int
+) -> np.ndarray:
+    """The narrator in a captioner's place: tokens `[frame, sample, length]` for one shard of frames."""
+    rng, narrator = random.Random(f"{config.seed} {shard}"), Narrator(world.kinds, config.captions.error_rate)
+    frames = frames_in_view(world, world_states(demonstrations).shard(shard))
+    texts = [narrator.describe(rng, in_view) for in_view in frames for _ in range(config.inner_speech.samples)]
+    return vocabulary.encode(texts, MAX_WORDS + 1).reshape(len(frames), -1, MAX_WORDS + 1)

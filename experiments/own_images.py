@@ -140,8 +140,7 @@ def train_on_images(corpus: Corpus, config: OwnImagesConfig, out: Path, runtime:
     check_batches(config, jax.device_count())
     stage = Workspace(out).stage("", **vars(config), **_fingerprint(corpus))
     stage.check()
-    with locked(out):
-        stage.open()
+    with locked(out), stage.open():
         hosts.on_leader(lambda: _resize(corpus.files, config.width, config.height, out / "images"))
         images = Table(out / "images")
         if lacks(TrainedCaptioner.card_path(out)):

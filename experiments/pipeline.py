@@ -1,8 +1,9 @@
 """An experiment's stages, and which needs which. Each does only the work that its folder still lacks."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,11 @@ from .audit import audit
 from .caption_quality import ScoredFrames, caption_quality
 from .collection import collect
 from .config import AgentConfig, Condition, Experiment, Runtime
-from .describing import write_inner_speech
+from .describing import sampled_captions, write_inner_speech
 from .evaluation import Trial
 from .gallery import write_examples
 from .models import TrainedAgent, TrainedCaptioner
-from .narration import narrate
+from .narration import narrate, narrated_captions
 from .settings import check_ranges
 from .sharding import check_batches
 from .training import train
@@ -97,15 +98,16 @@ class Pipeline:
 
     @cached_property
     def demonstrations(self) -> Path:
-        folder = self.stages["demonstrations"].open()
-        collect(self.world, self.config.demonstrations, self.config.seed, folder)
+        with self.stages["demonstrations"].open() as folder:
+            collect(self.world, self.config.demonstrations, self.config.seed, folder)
         return folder
 
     def _scored_frames(self, name: str, stream: int) -> ScoredFrames:
         """Background episodes in other houses, to score the captioner on."""
-        folder, config = self.stages[name].open(), self.config.demonstrations
+        config = self.config.demonstrations
         config = replace(config, episodes=min(SCORED_EPISODES, config.episodes))
-        collect(self.world, config, self.config.seed, folder, stream)
+        with self.stages[name].open() as folder:
+            collect(self.world, config, self.config.seed, folder, stream)
         return ScoredFrames(self.world, folder)
 
     @cached_property
@@ -118,14 +120,15 @@ class Pipeline:
 
     @cached_property
     def _audited(self) -> tuple[list[frame_captions.FrameCaption], dict[str, Any]]:
-        config, demonstrations, folder = self.config, self.demonstrations, self.stages["captions"].open()
+        config, demonstrations, folder = self.config, self.demonstrations, self.stages["captions"].folder
 
         def write() -> None:
             captions = narrate(self.world, config.captions, self.held_out, config.seed, demonstrations)
             frame_captions.write_frame_captions(folder, captions, "synthetic")
 
-        if lacks(folder / frame_captions.FILE):
-            hosts.on_leader(write)
+        with self.stages["captions"].open():
+            if lacks(folder / frame_captions.FILE):
+                hosts.on_leader(write)
         captions = frame_captions.read_frame_captions(folder)
         kinds = [self.world.kinds[self.world.kind_index(name)] for name in self.held_out]
         return captions, audit(demonstrations, captions, kinds, config.captions.novel)
@@ -149,19 +152,22 @@ class Pipeline:
             **more,
         }
 
+    @property
+    def needs_captioner(self) -> bool:
+        return self.config.inner_speech.source == "captioner" and any("+" in c for c in self.config.conditions)
+
     @cached_property
     def captioner(self) -> TrainedCaptioner:
         config, (rows, _, texts) = self.config.captioner, zip(*self.captions, strict=True)
-        folder, frames = self.stages["captioner"].open(), Demonstrations(self.demonstrations).frames
-        if lacks(TrainedCaptioner.card_path(folder)):
-            size, vocabulary = (self.world.width, self.world.height), Vocabulary.from_texts(texts)
-            model = learners.blank_captioner(config, size, vocabulary, learners.token_length(texts), self._origin())
-            batches = learners.captioner_batches(
-                model, config, self.config.seed, frames, rows, texts, range(len(frames))
-            )
-            learners.train_captioner(
-                model, config, batches, lambda m: self.validation_frames.accuracy(m), folder, self.runtime
-            )
+        seed, frames = self.config.seed, Demonstrations(self.demonstrations).frames
+        with self.stages["captioner"].open() as folder:
+            if lacks(TrainedCaptioner.card_path(folder)):
+                size, vocabulary = (self.world.width, self.world.height), Vocabulary.from_texts(texts)
+                model = learners.blank_captioner(config, size, vocabulary, learners.token_length(texts), self._origin())
+                batches = learners.captioner_batches(model, config, seed, frames, rows, texts, range(len(frames)))
+                learners.train_captioner(
+                    model, config, batches, lambda m: self.validation_frames.accuracy(m), folder, self.runtime
+                )
         return TrainedCaptioner.load(folder)
 
     def captioner_quality(self) -> dict[str, Any]:
@@ -176,27 +182,36 @@ class Pipeline:
 
     @cached_property
     def inner_speech(self) -> Table:
-        model, folder = self.captioner, self.stages["inner_speech"].open()
-        frames = Demonstrations(self.demonstrations).frames
-        write_inner_speech(model, frames, self.config.inner_speech, self.config.seed, folder)
+        config, frames = self.config, Demonstrations(self.demonstrations).frames
+        if config.inner_speech.source == "captioner":
+            vocabulary = self.captioner.vocabulary
+            describe = partial(sampled_captions, self.captioner, frames, config.inner_speech, config.seed)
+        else:
+            vocabulary = Vocabulary.from_texts(caption.text for caption in self.captions)
+            describe = partial(narrated_captions, self.world, self.demonstrations, vocabulary, config)
+        with self.stages["inner_speech"].open() as folder:
+            write_inner_speech(describe, frames, vocabulary, folder)
         return Table(folder)
 
+    def _agent_origin(self, condition: Condition) -> dict[str, Any]:
+        if "+" not in condition:
+            return self._origin(condition=condition, captioner=None, novel_captions=0)
+        if self.config.inner_speech.source == "narrator":
+            return self._origin(condition=condition, captioner="narrator", novel_captions=None)
+        return self._origin(condition=condition, captioner=self.config.captioner.method)
+
     def agent(self, condition: Condition) -> TrainedAgent:
-        source, speaks = self._unrestricted if condition == "reference" else self, "+" in condition
-        texts, folder = [caption.text for caption in source.captions], self.agent_stage(condition).open()
-        if lacks(TrainedAgent.card_path(folder)):
-            config, demonstrations = (
-                agent_config(self.config.agent, condition),
-                Demonstrations(source.demonstrations),
-            )
-            origin = source._origin(condition=condition, captioner=self.config.captioner.method if speaks else None)
-            origin["novel_captions"] *= speaks
-            model = learners.blank_agent(config, demonstrations, texts, origin)
-            inner_speech = self.inner_speech if speaks else None
-            batches = learners.agent_batches(model, config, self.config.seed, demonstrations, inner_speech)
-            learner = learners.agent_learner(model, config, self.config.seed, batches)
-            model = model.trained(train(learner, folder, self.runtime, f"Training {condition}"))
-            hosts.on_leader(lambda: model.save(folder))
+        source, seed = self._unrestricted if condition == "reference" else self, self.config.seed
+        config, texts = agent_config(self.config.agent, condition), [caption.text for caption in source.captions]
+        with self.agent_stage(condition).open() as folder:
+            if lacks(TrainedAgent.card_path(folder)):
+                demonstrations = Demonstrations(source.demonstrations)
+                model = learners.blank_agent(config, demonstrations, texts, source._agent_origin(condition))
+                inner_speech = self.inner_speech if "+" in condition else None
+                batches = learners.agent_batches(model, config, seed, demonstrations, inner_speech)
+                learner = learners.agent_learner(model, config, seed, batches)
+                model = model.trained(train(learner, folder, self.runtime, f"Training {condition}"))
+                hosts.on_leader(lambda: model.save(folder))
         return TrainedAgent.load(folder)
 
     @cached_property
@@ -206,26 +221,37 @@ class Pipeline:
 
     @cached_property
     def swaps(self) -> list[Trial]:
-        """Asking for each known object in turn, with a held-out one in the room."""
+        """With a held-out object in the room, asking for each known object in turn, and for any other held-out one."""
         others = tuple(k.name for k in self.world.kinds if k.portable and k.name not in self.held_out)
-        return [Trial("lift", others, name) for name in self.held_out]
+        pairs = itertools.product(itertools.permutations(self.held_out, 2), evaluation.TASKS)
+        return [Trial("lift", others, name) for name in self.held_out] + [Trial(t, (a,), b) for (a, b), t in pairs]
+
+    def _scores_path(self, folder: Path, trials: list[Trial]) -> Path:
+        """A name that tells evaluations apart, so that a trained agent can be scored anew."""
+        stage = Workspace(folder, shared=True).stage("scores", trials=trials, evaluation=self.config.evaluation)
+        return stage.folder.with_suffix(".json")
 
     def _scores(
         self, folder: Path, score: Callable[..., list[dict[str, Any]]], trials: list[Trial]
     ) -> list[dict[str, Any]]:
-        """Stored under a name that tells evaluations apart, so that a trained agent can be scored anew."""
-        config = self.config.evaluation
-        stage = Workspace(folder, shared=True).stage("scores", trials=trials, evaluation=config)
-        return stored(stage.folder.with_suffix(".json"), lambda: {"rows": score(trials, config.episodes, config.seed)})[
-            "rows"
-        ]
+        plan = trials, self.config.evaluation.episodes, self.config.evaluation.seed
+        return stored(self._scores_path(folder, trials), lambda: {"rows": score(*plan)})["rows"]
+
+    @cached_property
+    def _baselines_stage(self) -> Stage:
+        return self.workspace.stage("baselines", width=self.world.width, height=self.world.height)
+
+    @property
+    def baselines_path(self) -> Path:
+        return self._scores_path(self._baselines_stage.folder, self.trials)
 
     def baselines(self) -> list[dict[str, Any]]:
-        folder = self.workspace.stage("baselines", width=self.world.width, height=self.world.height).open()
-        return self._scores(folder, lambda *plan: evaluation.baseline_rows(self.world, *plan), self.trials)
+        with self._baselines_stage.open() as folder:
+            score = partial(evaluation.baseline_rows, self.world)
+        return self._scores(folder, score, self.trials)
 
     def scores(self, condition: Condition) -> list[dict[str, Any]]:
         """A row for each trial, and, for an agent with inner speech, one for each swap."""
         model, folder = self.agent(condition), self.agent_stage(condition).folder
         trials = self.trials + (self.swaps if "+" in condition else [])
-        return self._scores(folder, lambda *plan: evaluation.agent_rows(self.world, model, *plan), trials)
+        return self._scores(folder, partial(evaluation.agent_rows, self.world, model), trials)

@@ -1,54 +1,31 @@
 """A run's report: one page that needs no other file."""
 
-import base64
-import io
 from typing import Any
-
-import jinja2
-import numpy as np
-from PIL import Image
 
 from . import figures
 from .animation import film_episodes, to_gif
 from .curves import read_curves
 from .describing import greedy_captions
 from .gallery import read_examples
+from .pages import data_url, image_url, render_page
 from .pipeline import Pipeline
 
 FILMS_PER_TRIAL = 2
 
 
-def data_url(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
-
-
-def _png(image: np.ndarray) -> str:
-    file = io.BytesIO()
-    Image.fromarray(image).save(file, "PNG")
-    return data_url(file.getvalue(), "png")
-
-
 def _sample_captions(pipeline: Pipeline) -> list[dict[str, str]]:
     images, references, _ = read_examples(pipeline.stages["captioner"].folder)
     return [
-        {"image": _png(image), "model": caption, "narrator": reference}
+        {"image": image_url(image), "model": caption, "narrator": reference}
         for image, caption, reference in zip(
             images, greedy_captions(pipeline.captioner, images), references, strict=True
         )
     ]
 
 
-def render_page(template: str, **values: Any) -> str:
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    pages.filters["score"] = lambda value: "–" if value is None else f"{value:.3f}"
-    return pages.get_template(template).render(values)
-
-
 def run_report(pipeline: Pipeline, results: dict[str, Any]) -> str:
     config = pipeline.config
-    stages = {"captioner": pipeline.stages["captioner"]}
+    stages = {"captioner": pipeline.stages["captioner"]} if pipeline.needs_captioner else {}
     stages |= {str(name): pipeline.agent_stage(name) for name in config.conditions}
     curves = {name: read_curves(stage.folder) for name, stage in stages.items()}
     # The agent with most inner speech to show: only the caption loss teaches an agent to describe.
@@ -61,7 +38,7 @@ def run_report(pipeline: Pipeline, results: dict[str, Any]) -> str:
         **results,
         bars=data_url(figures.to_png(figures.score_bars(results["rows"])), "png"),
         curves=data_url(figures.to_png(figures.learning_curves(curves)), "png"),
-        samples=_sample_captions(pipeline),
+        samples=_sample_captions(pipeline) if pipeline.needs_captioner else [],
         star=star,
         films=[{"gif": data_url(to_gif([film]), "gif"), **film._asdict()} for film in films],
     )

@@ -1,8 +1,6 @@
 """Runs an experiment from the first demonstration to the report."""
 
 import time
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +9,7 @@ from . import hosts
 from .config import Experiment, Runtime
 from .evaluation import normalized
 from .pipeline import Pipeline
+from .plan import steps_of
 from .progress import clock, say
 from .report import run_report
 from .settings import to_json
@@ -19,31 +18,11 @@ from .workspace import Workspace, locked, provenance
 RESULTS, REPORT = "results.json", "report.html"
 
 
-def _steps(pipeline: Pipeline) -> list[tuple[str, float, Callable[[], object]]]:
-    """Each step with its rough cost, in frames of agent training, from which the time left is reckoned."""
-    config = pipeline.config
-    frames, episodes = 13 * config.demonstrations.episodes, len(pipeline.trials) * config.evaluation.episodes
-    training = config.agent.optimizer.updates * config.agent.lanes * config.agent.unroll
-    steps: list[tuple[str, float, Callable[[], object]]] = [
-        ("demonstrations and captions", 0.5 * frames, lambda: pipeline.audit),
-        (
-            "captioner",
-            config.captioner.optimizer.updates * config.captioner.batch,
-            pipeline.captioner_quality,
-        ),
-        ("baselines", 20 * episodes, pipeline.baselines),
-    ]
-    for condition in config.conditions:
-        cost = training + 0.4 * frames if "+" in condition else 0.75 * training
-        steps.append((f"agent {condition}", cost + 30 * episodes, partial(pipeline.scores, condition)))
-    return steps
-
-
 def _run_steps(pipeline: Pipeline) -> None:
-    steps = _steps(pipeline)
+    steps = steps_of(pipeline)
     seconds = spent = 0.0
-    for index, (name, cost, work) in enumerate(steps):
-        left = sum(cost for _, cost, _ in steps[index:])
+    for index, (name, _, cost, work) in enumerate(steps):
+        left = sum(step.cost for step in steps[index:])
         estimate = f", about {clock(left * seconds / spent)} left in all" if spent else ""
         say(f"[{index + 1}/{len(steps)}] {name}{estimate}")
         started = time.monotonic()
@@ -71,7 +50,7 @@ def reproduce(config: Experiment, out: Path, runtime: Runtime = Runtime()) -> di
         _run_steps(pipeline)
         results = {
             **result_rows(pipeline, "reproduce"),
-            "captioner": pipeline.captioner_quality(),
+            "captioner": pipeline.captioner_quality() if pipeline.needs_captioner else None,
             "audit": pipeline.audit,
             "config": to_json(config),
             **provenance(),

@@ -17,6 +17,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "max_words": (1, 63),
     "labelled_share": (1e-6, 1),
     "novel": (0, math.inf),
+    "gpus": (0, math.inf),
     "host_index": (0, math.inf),
     "noise": (0, 0.45),
     "temperature": (1e-3, math.inf),

@@ -82,11 +82,23 @@ def lacks(path: Path) -> bool:
     return hosts.on_any(not path.exists())
 
 
+@contextmanager
+def _in_turn(lock_path: Path) -> Iterator[None]:
+    """Waits for any other worker that is doing the same work, which will then be found done."""
+    lock = filelock.FileLock(lock_path)
+    hosts.on_leader(lambda: (lock_path.parent.mkdir(parents=True, exist_ok=True), lock.acquire()))
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def stored(path: Path, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """The document at `path`, computed first if it is not there."""
-    if lacks(path):
-        content = compute()
-        hosts.on_leader(lambda: write_document(path, content))
+    with _in_turn(path.with_name(f".{path.name}.lock")):
+        if lacks(path):
+            content = compute()
+            hosts.on_leader(lambda: write_document(path, content))
     return read_document(path)
 
 
@@ -106,14 +118,16 @@ class Stage:
                     "Restore them, or use another --out."
                 )
 
-    def open(self) -> Path:
+    @contextmanager
+    def open(self) -> Iterator[Path]:
         def record() -> None:
             self.check()
             if not (self.folder / STAGE_FILE).exists():
                 write_document(self.folder / STAGE_FILE, {"settings": self.settings, **provenance()})
 
-        hosts.on_leader(record)
-        return self.folder
+        with _in_turn(self.folder / ".stage.lock"):
+            hosts.on_leader(record)
+            yield self.folder
 
 
 @dataclass(frozen=True)

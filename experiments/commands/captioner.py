@@ -200,8 +200,8 @@ class ContrastiveLimit:
 class Scaling:
     """Train captioners of each method on several numbers of synthetic captions, and draw the curves."""
 
-    labels: tuple[int, ...] = (1000, 3000, 9000, 27000)
-    """Captions besides those of the held-out object."""
+    labels: tuple[int, ...] = (3000, 9000, 27000, 81000)
+    """Numbers of captions, the held-out object's among them."""
     methods: tuple[Method, ...] = ("supervised", "contrastive", "generative")
     seeds: tuple[int, ...] = (0,)
     out: Path = Path("runs/scaling")
@@ -227,4 +227,4 @@ class Scaling:
             f"{row['method']:<12}{row['labels']:>7,} labels, seed {row['seed']}: {row['color_object_accuracy']:.3f}"
             for row in rows
         ]
-        show(rows, self.json, "\n".join(["Colour-object accuracy", *lines, f"Curves: {self.out / 'scaling.png'}"]))
+        show(rows, self.json, "\n".join(["Colour-object accuracy", *lines, f"Curves: {self.out / 'figure.png'}"]))

@@ -18,7 +18,6 @@ from innerspeech.experiments.models import open_agent
 from innerspeech.experiments.presets import preset
 from innerspeech.experiments.sizing import product_flops, stand_in_learners
 
-
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
 

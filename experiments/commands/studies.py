@@ -1,0 +1,94 @@
+"""Commands that run studies and draw their results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import tyro
+
+from ...data.errors import InputError
+from ...data.files import FORMAT
+from ..config import Cluster, Experiment, Runtime
+from ..grids import built_in_names, read_study
+from ..progress import clock, say
+from ..settings import check_ranges
+from .options import Flag, Unprefixed, chosen_preset, show
+
+
+@dataclass(frozen=True)
+class Ablate:
+    """Run studies of agents, and draw their tables and figures.
+
+    Runs share finished stages. Run it again to go on where it stopped, and to retry the runs that failed.
+    """
+
+    studies: tyro.conf.Positional[tuple[str, ...]]
+    """Any of losses, contrastive, captions, control, captioner, objects, pair and competence, or all, or TOML files."""
+    out: Path | None = None
+    """By default runs/studies-PRESET."""
+    dry_run: Flag = False
+    """List the cells and an estimated time, and run nothing."""
+    json: Flag = False
+    """Print the results as JSON."""
+    cluster: Cluster = Cluster()
+    experiment: Unprefixed[Experiment] = Experiment()
+    runtime: Runtime = Runtime()
+
+    @classmethod
+    def defaults(cls, options: Sequence[str]) -> "Ablate":
+        return cls((), experiment=chosen_preset(options, "standard"))
+
+    def run(self) -> None:
+        check_ranges({"cluster": self.cluster, "runtime": self.runtime})
+        if self.experiment.seed or self.experiment.conditions != Experiment().conditions:
+            raise InputError("A study names its own seeds and conditions. To change them, write a study file.")
+        if self.runtime.distributed or self.runtime.coordinator:
+            raise InputError("Each run of a study stays on one host. To use several, give --cluster.executor.")
+        names = dict.fromkeys(n for name in self.studies for n in (built_in_names() if name == "all" else [name]))
+        studies = [read_study(name, self.experiment) for name in names]
+        if not studies:
+            raise InputError(f"Name a study: all, {', '.join(built_in_names())}, or a TOML file.")
+        if len({study.name for study in studies}) < len(studies):
+            raise InputError("Two of the studies have the same name, and would overwrite each other's results.")
+        from ..ablation import Sweep
+        from ..redrawing import redraw
+
+        sweep = Sweep(studies, self.out or Path(f"runs/studies-{self.experiment.preset}"), self.runtime)
+        sweep.check()
+        if self.dry_run:
+            runs = sweep.estimate()
+            lines = [
+                f"{r['study']:<14}{r['cell']:<32} seed {r['seed']}  {'done' if r['done'] else clock(r['seconds'])}"
+                for r in runs
+            ]
+            total = sum(run["seconds"] for run in runs)
+            summary = "\n".join([*lines, f"Estimated time on two CPU cores: {clock(total)}"])
+            return show({"runs": runs, "seconds": total}, self.json, summary)
+        results = sweep.run(self.cluster)
+        tables = redraw(sweep.out)
+        summary = "\n\n".join(f"{s.name}\n{tables[s.name]}" for s in studies if s.name in tables)
+        show({"format": FORMAT, "studies": results}, self.json, f"{summary}\n\nReport: {sweep.out / 'summary.html'}")
+        lacking = [(study["study"], run) for study in results for run in study["failed"] + study["unfinished"]]
+        for name, run in lacking:
+            say(f"Failed: {name}: {run['cell']}, seed {run['seed']}: {run.get('error', 'its worker ended early.')}")
+        if lacking:
+            raise SystemExit(1)
+
+
+@dataclass(frozen=True)
+class Report:
+    """Redraw every table and figure in a folder of results, from the stored rows alone."""
+
+    folder: tyro.conf.Positional[Path] = Path("results")
+    """Published results, or the output of any command."""
+    update: tuple[Path, ...] = ()
+    """Markdown files in which to refresh each table between `<!-- table NAME -->` and `<!-- end -->`."""
+
+    def run(self) -> None:
+        from ...data.files import read_text, write_text
+        from ..redrawing import redraw, with_tables
+
+        tables = redraw(self.folder)
+        for path, text in {path: with_tables(read_text(path), tables, path) for path in self.update}.items():
+            write_text(path, text)
+        print(f"Tables: {', '.join(tables)}\nReport: {self.folder / 'summary.html'}")
