@@ -15,6 +15,7 @@ from .update import Metrics, Objective, Params, cast
 
 # An image's codes hold far more nats than a caption, and would take up all of the clipped gradient.
 LIKELIHOOD_WEIGHTS = {"contrastive": 0.3, "generative": 0.05}
+SURE = 0.75
 
 
 def _paired_losses(online: Captioner, image: jax.Array, tokens: jax.Array) -> Metrics:
@@ -24,6 +25,15 @@ def _paired_losses(online: Captioner, image: jax.Array, tokens: jax.Array) -> Me
         losses["prior"] = token_cross_entropy(online.prior_logits(tokens), tokens, mask)
         losses["likelihood"] = -online.log_likelihood(view, tokens[:, None]).mean()
     return losses
+
+
+def sure_rarity(logits: jax.Array, tokens: jax.Array, word_rarity: jax.Array) -> jax.Array:
+    """For each of `tokens`, `[image, text, length]`: the rarity of its rarest word among those said with confidence.
+
+    A rare synonym is never sure, since the usual name competes with it. The only name of a rare thing is.
+    """
+    chances = jnp.take_along_axis(jax.nn.softmax(logits.astype(jnp.float32)), tokens[..., None], axis=-1)[..., 0]
+    return jnp.where(chances > SURE, jax.vmap(jnp.take)(word_rarity, tokens), 0).max(axis=-1)
 
 
 def _unpaired_losses(
@@ -36,8 +46,6 @@ def _unpaired_losses(
 ) -> Metrics:
     """The sampler captions the batch's unpaired images and rewards its captions. The encoder learns on `taught_on`."""
     view, length = sampler.look(batch.unpaired), batch.caption.shape[1]
-    if batch.word_rarity is not None and sampler.method == "contrastive":
-        view = sampler.favouring(view, config.rare_bias * batch.word_rarity)
     tokens = sampler.describe(
         view, jax.random.split(key, len(view.image)), (config.samples, length), config.temperature
     )
@@ -49,6 +57,8 @@ def _unpaired_losses(
         log_prior = sequence_log_prob(sampler.prior_logits(tokens), tokens, mask)
     rewards = caption_reward(sampler.log_likelihood(view, tokens), sampler_log_q, log_prior, config.prior_weight)
     rewards += config.confidence * sampler_log_q
+    if batch.word_rarity is not None:
+        rewards += config.rare_bonus * sure_rarity(sampler_logits, tokens, batch.word_rarity)
     view = online.look(taught_on)
     logits = online.caption_logits(view, tokens)
     log_q, kl = sequence_log_prob(logits, tokens, mask), sequence_kl(sampler_logits, logits, mask)

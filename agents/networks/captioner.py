@@ -1,6 +1,5 @@
 """The captioner: the encoder q(y|x) and, if it is semi-supervised, the prior p(y) and a model of log p(x|y)."""
 
-import math
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -26,19 +25,15 @@ class Classifier(nn.Module):
 
     vocabulary_size: int
 
-    def setup(self) -> None:
-        self.scale = self.param("scale", nn.initializers.ones, ())
-        self.offset = self.param("offset", nn.initializers.zeros, (self.vocabulary_size,))
-
-    def log_presence(self, grounding: Grounding) -> jax.Array:
-        """`[image, word]`."""
-        return nn.log_sigmoid(self.scale * (grounding.keys @ grounding.words.T).max(axis=1) + self.offset)
-
+    @nn.compact
     def __call__(self, grounding: Grounding, tokens: jax.Array) -> jax.Array:
         """`[..., caption, length]` to `scores[..., caption, image]`."""
+        scale = self.param("scale", nn.initializers.ones, ())
+        offset = self.param("offset", nn.initializers.zeros, (self.vocabulary_size,))
+        log_presence = nn.log_sigmoid(scale * (grounding.keys @ grounding.words.T).max(axis=1) + offset)
         words = jnp.arange(self.vocabulary_size)
         bags = (tokens[..., None] == words).any(axis=-2) & (words > END)
-        return bags.astype(grounding.keys.dtype) @ self.log_presence(grounding).T
+        return bags.astype(log_presence.dtype) @ log_presence.T
 
 
 class Captioner(nn.Module):
@@ -73,16 +68,6 @@ class Captioner(nn.Module):
     ) -> jax.Array:
         """`[frame, *shape]` tokens drawn from q(y|x), where `shape` is (texts, length). Greedy without keys."""
         return self.decoder.sample(view.grounding, view.summary, keys, shape, temperature)
-
-    def favouring(self, view: View, bias: jax.Array) -> View:
-        """Adds `bias`, `[frame, word]`, to the logits of words, as far as the classifier finds them in the frame.
-
-        A word counts as found where it is likelier than in the batch's other frames.
-        """
-        presence = self.classifier.log_presence(view.grounding)
-        found = nn.sigmoid(presence - nn.logsumexp(presence, axis=0) + math.log(len(presence)))
-        best_fit = view.grounding.best_fit + (bias * found).astype(found.dtype)
-        return view._replace(grounding=view.grounding._replace(best_fit=best_fit))
 
     def prior_logits(self, tokens: jax.Array) -> jax.Array:
         return self.prior(tokens)
