@@ -32,22 +32,33 @@ def start_episode(agent: Agent, key: jax.Array) -> ActorState:
 
 
 def act(
-    agent: Agent, params: Params, state: ActorState, image: jax.Array, text: jax.Array, speech_length: int
+    agent: Agent,
+    params: Params,
+    state: ActorState,
+    image: jax.Array,
+    text: jax.Array,
+    speech_length: int,
+    explores: bool = False,
 ) -> tuple[ActorState, Decision]:
-    """Samples movement and speaks greedily. Between observations it plays out its plan in silence."""
+    """Samples movement at a low temperature and speaks greedily, or samples both freely if it `explores`.
+
+    Between observations it plays out its plan in silence.
+    """
     bound = agent.bind({"params": cast(params, agent.config.dtype)})
     memory, percept = bound.perceive(state.memory, image[:, None], text[:, None], state.time[:, None] == 0)
 
-    def sample(key: jax.Array, time: jax.Array, logits: list[jax.Array]) -> jax.Array:
-        scaled = jnp.concatenate(logits, axis=-1).astype(jnp.float32) / MOVEMENT_TEMPERATURE
-        scaled += jax.random.gumbel(jax.random.fold_in(jax.random.wrap_key_data(key), time), scaled.shape)
+    def sample(key: jax.Array, logits: list[jax.Array]) -> jax.Array:
+        scaled = jnp.concatenate(logits, axis=-1).astype(jnp.float32) / (1 if explores else MOVEMENT_TEMPERATURE)
+        scaled += jax.random.gumbel(key, scaled.shape)
         return jnp.stack([field.argmax(axis=-1) for field in agent.split_fields(scaled)], axis=-1)
 
     phase = state.time % agent.config.actions_per_observation
     observing = phase[:, None] == 0
-    plan = jax.vmap(sample)(state.key, state.time, bound.movement_logits(percept))
+    keys = jax.vmap(jax.random.fold_in)(jax.random.wrap_key_data(state.key), state.time)
+    plan = jax.vmap(sample)(keys, bound.movement_logits(percept))
     plan = jnp.where(observing[..., None], plan, state.plan)
     memory = jax.tree.map(lambda new, old: jnp.where(observing, new, old), memory, state.memory)
-    speech = jnp.where(observing, bound.speak(percept, ANSWERING, speech_length), END)
+    speech_keys = jax.vmap(jax.random.fold_in, (0, None))(keys, 1) if explores else None
+    speech = jnp.where(observing, bound.speak(percept, ANSWERING, speech_length, speech_keys), END)
     decision = Decision(plan[jnp.arange(len(plan)), phase], speech, percept)
     return ActorState(state.key, state.time + 1, memory, plan), decision

@@ -6,7 +6,7 @@ import optax
 
 from ..data.batches import CaptionerBatch
 from ..data.vocabulary import PAD
-from ..losses import caption_reward, caption_vmpo_loss, sequence_kl, sequence_log_prob, token_cross_entropy
+from ..losses import caption_reward, sequence_kl, sequence_log_prob, token_cross_entropy, vmpo_loss
 from .augment import augment
 from .config import UnpairedConfig
 from .networks.captioner import Captioner
@@ -62,7 +62,7 @@ def _unpaired_losses(
     view = online.look(taught_on)
     logits = online.caption_logits(view, tokens)
     log_q, kl = sequence_log_prob(logits, tokens, mask), sequence_kl(sampler_logits, logits, mask)
-    losses = {"unpaired": caption_vmpo_loss(log_q, rewards, kl, online.duals(), kl_bound=config.kl_bound)}
+    losses = {"unpaired": vmpo_loss(log_q, rewards, kl, online.duals(), kl_bound=config.kl_bound)}
     if config.likelihood_learns:
         losses["unpaired_likelihood"] = -online.log_likelihood(view, tokens[:, :1]).mean()
     return losses

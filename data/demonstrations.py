@@ -34,16 +34,20 @@ def write_demonstration_shard(folder: Path, index: int, frames: np.ndarray, step
 
 
 def seal_demonstrations(
-    folder: Path, shards: int, texts: Sequence[str], movement: Mapping[str, tuple[int, int]]
+    folder: Path,
+    shards: int,
+    texts: Sequence[str],
+    movement: Mapping[str, tuple[int, int]],
+    ranges: Mapping[str, tuple[float, float]] | None = None,
 ) -> None:
-    """Stores the texts that the steps use, and blanks the others."""
+    """Stores the texts that the steps use, and blanks the others. `ranges` are those of binned continuous fields."""
     seal_table(folder / FRAMES, shards)
     used: set[int] = set()
     for index in range(shards):
         steps = np.load(shard_path(folder / STEPS, index))
         used.update(*(np.unique(steps[field]).tolist() for field in TEXT_FIELDS))
     kept = [texts[index] if index in used else "" for index in range(max(used) + 1)]
-    seal_table(folder / STEPS, shards, texts=kept, movement=dict(movement))
+    seal_table(folder / STEPS, shards, texts=kept, movement=dict(movement), ranges=dict(ranges or {}))
 
 
 def has_demonstrations(folder: Path) -> bool:
@@ -61,6 +65,7 @@ class Demonstrations:
         self.movement: dict[str, tuple[int, int]] = {
             name: (low, high) for name, (low, high) in self.steps.details["movement"].items()
         }
+        self.ranges: dict[str, tuple[float, float]] = self.steps.details["ranges"]
 
     def __len__(self) -> int:
         return len(self.steps)

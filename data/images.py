@@ -57,19 +57,29 @@ def list_images(folder: Path) -> list[Path]:
 
 def load_image(path: Path, width: int, height: int) -> np.ndarray:
     """Returns uint8 `[height, width, 3]`: upright, over white, and stretched so that nothing is cut off."""
+    return np.array(_open(path, max(width, height)).resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3.0))
+
+
+def load_picture(path: Path, side: int) -> np.ndarray:
+    """As `load_image`, for people: it keeps its proportions, and is at most `side` pixels each way."""
+    image = _open(path, side)
+    image.thumbnail((side, side))
+    return np.array(image)
+
+
+def _open(path: Path, side: int) -> Image.Image:
     if not path.is_file():
         raise UnreadableImage(path, "is not a file" if path.exists() else "does not exist")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Odd metadata, and sizes that MAX_PIXELS governs.
-            image = _decode(path, side=max(width, height))
+            return _decode(path, side)
     except Image.DecompressionBombError:
         raise OversizedImage(path, f"is beyond the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
         raise UnreadableImage(path, "is not an image in a format that Pillow reads") from None
     except Exception as error:  # Pillow's decoders raise almost any type on damaged data.
         raise UnreadableImage(path, f"cannot be decoded: {str(error).rstrip('.')}") from None
-    return np.array(image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3.0))
 
 
 def load_images(

@@ -1,6 +1,7 @@
 """Rows of one NumPy type, stored as numbered `.npy` shards and read without loading or mapping them."""
 
 import bisect
+import copy
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -75,6 +76,13 @@ class Table:
 
     def __len__(self) -> int:
         return self.starts[-1]
+
+    def joined(self, other: "Table") -> "Table":
+        """This table's rows and then the other's."""
+        both = copy.copy(self)
+        both._shards = self._shards + other._shards
+        both.starts = self.starts + [len(self) + start for start in other.starts[1:]]
+        return both
 
     def _read_into(self, rows: np.ndarray, start: int, opened: Callable[[int], BufferedReader]) -> None:
         while len(rows):

@@ -1,7 +1,41 @@
 """The house: `make` gives a dm_env environment, and `World` the pure functions beneath it."""
 
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from ..data.errors import require
 from .dm_adapter import Environment, make
-from .types import Action
+from .tasks import TASKS, Moment, Task
+from .types import RUNNING, SUCCESS, WRONG_OBJECT, WRONG_WORDS, Action
 from .world import World
 
-__all__ = ["Action", "Environment", "World", "make"]
+if TYPE_CHECKING:
+    import gymnasium
+
+if find_spec("gymnasium"):
+    from . import gym_adapter  # registers the environments
+
+__all__ = [
+    "RUNNING",
+    "SUCCESS",
+    "TASKS",
+    "WRONG_OBJECT",
+    "WRONG_WORDS",
+    "Action",
+    "Environment",
+    "Moment",
+    "Task",
+    "World",
+    "make",
+    "make_gymnasium",
+]
+
+
+def make_gymnasium(
+    task: str, object: str = "drum", seed: int = 0, *, width: int = 64, height: int = 48, render_mode: str | None = None
+) -> "gymnasium.Env":
+    """As `make`, for Gymnasium. A timeout is a truncation."""
+    gymnasium = require("gymnasium", extra="gymnasium")
+    make(task, object, seed, width=width, height=height)  # for its messages, which Gymnasium would rewrite
+    options = {"object": object, "seed": seed, "width": width, "height": height, "render_mode": render_mode}
+    return gymnasium.make(gym_adapter.gymnasium_id(task), **options).unwrapped

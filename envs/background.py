@@ -33,8 +33,11 @@ def _face_a_neighbour(world: World, key: jax.Array, scene: Scene, nameable: jax.
     )
 
 
-def reset_background(world: World, key: jax.Array, held_out: jax.Array) -> State:
-    """Starts an episode that names no kind marked in `held_out`, though such objects stand about."""
+def reset_background(world: World, key: jax.Array, held_out: jax.Array, featured: int | jax.Array = NOTHING) -> State:
+    """Starts an episode that names no kind marked in `held_out`, though such objects stand about.
+
+    An object of the `featured` kind, which must be one of them, is always in the room.
+    """
     keys = jax.random.split(key, 7)
     in_room, full_delay, follow_up = jax.random.uniform(keys[0], (3,))
     task = jax.random.categorical(keys[1], jnp.log(jnp.array([task.share for task in world.tasks])))
@@ -42,6 +45,7 @@ def reset_background(world: World, key: jax.Array, held_out: jax.Array) -> State
     kind = jax.random.categorical(keys[3], jnp.log(1.0 * (world.catalogue.portable & ~held_out)))
     companion = jax.random.categorical(keys[4], jnp.log(1.0 * held_out))
     companion = jnp.where(held_out.any() & (in_room < HELD_OUT_IN_ROOM), companion, NOTHING)
+    companion = jnp.where(featured == NOTHING, companion, featured)
     state = world.reset(keys[5], task, kind, companion, wording, ~held_out)
 
     moved = _face_a_neighbour(world, keys[6], state.scene, ~held_out)

@@ -44,7 +44,7 @@ class Environment(dm_env.Environment):
 
     steps_per_second = STEPS_PER_SECOND
 
-    def __init__(self, world: World, task: str, object: str, seed: int) -> None:
+    def __init__(self, world: World, task: str, object: str, seed: int = 0) -> None:
         check_seed(seed)
         self.world = world
         self.state: State | None = None
@@ -53,14 +53,14 @@ class Environment(dm_env.Environment):
         self._seed, self._episodes = seed, 0
         self._reset, self._step, self._observe = _compiled(world)
 
-    def _observation(self) -> dict[str, Any]:
+    def observation(self) -> dict[str, Any]:
         observation: Observation = self._observe(self.state)
         return {"image": np.array(observation.image), "text": self.world.phrases[int(observation.text)]}
 
     def reset(self) -> dm_env.TimeStep:
         self.state, self.outcome = self._reset(self._seed, self._episodes, *self._subject), RUNNING
         self._episodes += 1
-        return dm_env.restart(self._observation())
+        return dm_env.restart(self.observation())
 
     def step(self, action: Mapping[str, Any]) -> dm_env.TimeStep:
         if self.state is None or self.outcome != RUNNING:
@@ -68,7 +68,7 @@ class Environment(dm_env.Environment):
         self.state, outcome = self._step(self.state, parse_action(action))
         self.outcome = int(outcome)
         ending = {RUNNING: dm_env.transition, TIMEOUT: dm_env.truncation}.get(self.outcome, dm_env.termination)
-        return ending(float(self.outcome == SUCCESS), self._observation())
+        return ending(float(self.outcome == SUCCESS), self.observation())
 
     def observation_spec(self) -> dict[str, specs.Array]:
         image = specs.Array((self.world.height, self.world.width, 3), np.uint8, "image")

@@ -132,9 +132,10 @@ def parse_kind(entry: Any) -> Kind:
     if not isinstance(parts, list) or not 1 <= len(parts) <= MAX_PARTS:
         raise InputError(f"The {name} needs a list of 1 to {MAX_PARTS} parts.")
     surface = None
-    if "surface" in entry:
+    if entry.get("surface") is not None:
         _check_keys(entry["surface"], f"The surface of the {name}", {"height", "spread"}, set())
-        surface = Surface(entry["surface"]["height"], _numbers(entry["surface"]["spread"], 2, "A spread"))
+        (height,) = _numbers([entry["surface"]["height"]], 1, "A surface's height")
+        surface = Surface(height, _numbers(entry["surface"]["spread"], 2, "A spread"))
     kind = Kind(
         name,
         tuple(_parse_part(part, f"Part {i} of the {name}") for i, part in enumerate(parts, 1)),

@@ -33,7 +33,7 @@ from .types import (
 
 MAX_DELAY = 10 * STEPS_PER_SECOND
 TIME_LIMIT = 120 * STEPS_PER_SECOND
-TRAINING, VALIDATION, EVALUATION = range(3)
+TRAINING, VALIDATION, EVALUATION, PRACTICE, PEOPLE = range(5)
 
 
 def episode_key(stream: int | jax.Array, seed: int | jax.Array, episode: int | jax.Array) -> jax.Array:

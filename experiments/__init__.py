@@ -1,17 +1,32 @@
 """Configs, training, evaluation, reports and the command line."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from ..agents.config import AgentLossConfig, NetworkConfig, OptimizerConfig
+from .config import AgentConfig, DemonstrationConfig, Runtime
 
 if TYPE_CHECKING:
     from .acting import load_agent
+    from .cloning import collect_demonstrations, train_agent
 
-__all__ = ["load_agent"]
+__all__ = [
+    "AgentConfig",
+    "AgentLossConfig",
+    "DemonstrationConfig",
+    "NetworkConfig",
+    "OptimizerConfig",
+    "Runtime",
+    "collect_demonstrations",
+    "load_agent",
+    "train_agent",
+]
+
+# On demand, so that `innerspeech --help` does not wait for JAX.
+_MODULES = {"load_agent": ".acting", "collect_demonstrations": ".cloning", "train_agent": ".cloning"}
 
 
 def __getattr__(name: str) -> Any:
-    # On demand, so that `innerspeech --help` does not wait for JAX.
-    if name == "load_agent":
-        from .acting import load_agent
-
-        return load_agent
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name], __name__), name)

@@ -9,7 +9,7 @@ from typing import Any
 
 import filelock
 
-from ..data.errors import InputError
+from ..data.errors import InputError, require
 from ..data.files import read_document, write_document
 from . import hosts
 from .config import Cluster, Experiment, Runtime
@@ -150,10 +150,7 @@ class Sweep:
 
 
 def _submit(work: Callable[[], None], cluster: Cluster, logs: Path) -> list[Any]:
-    try:
-        import submitit
-    except ImportError:
-        raise InputError("Workers need submitit: install innerspeech's slurm extra.") from None
+    submitit = require("submitit", extra="slurm")
     try:
         executor = submitit.AutoExecutor(logs, cluster=cluster.executor)
     except RuntimeError:

@@ -1,7 +1,7 @@
 """A trained agent at work: in batched lanes, and one step at a time through dm_env. Both call the same `act`."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from ..agents import actor
 from ..agents.networks.agent import DESCRIBING
+from ..agents.networks.vision import CELL
 from ..agents.update import cast
 from ..data.errors import InputError
 from ..data.vocabulary import END
@@ -39,6 +40,8 @@ class AgentPolicy:
     world: World
     filmed: bool = False
     """Record the scene and what the agent says, aloud and to itself."""
+    explores: bool = False
+    """Sample freely, and record what it heard and chose."""
 
     def __post_init__(self) -> None:
         if {name: tuple(bounds) for name, bounds in self.model.movement.items()} != MOVEMENT_RANGES:
@@ -52,17 +55,25 @@ class AgentPolicy:
     ) -> tuple[Any, Action, dict[str, Any]]:
         model = self.model
         text = jnp.asarray(model.vocabulary.encode(self.world.phrases, model.text_length))[observation.text]
-        memory, decision = actor.act(model.module, params, memory, observation.image, text, model.speech_length)
+        memory, decision = actor.act(
+            model.module, params, memory, observation.image, text, model.speech_length, self.explores
+        )
 
         first, second = decision.speech[:, 0], decision.speech[:, 1]
         answers = jnp.array([answer_of(word) for word in model.vocabulary.words])
         speech = jnp.where(first == END, SILENCE, jnp.where(second == END, answers[first], OTHER_WORDS))
-        movement = decision.movement + jnp.array([low for low, _ in model.movement.values()])
-        record = {}
+        movement = {name: decision.movement[:, i] + low for i, (name, (low, _)) in enumerate(model.movement.items())}
+        record = {"text": text, "movement": decision.movement, "speech": decision.speech} if self.explores else {}
         if self.filmed:
             record = {"scene": state.scene, "text": observation.text, "speech": decision.speech}
             record["inner_speech"] = _inner_speech(model, params, decision)
-        return memory, Action._make([*movement.T, speech]), record
+        return memory, Action(**movement, speech=speech), record
+
+
+@lru_cache(maxsize=4)
+def _compiled(model: TrainedAgent) -> tuple[Any, Any]:
+    act = partial(actor.act, model.module, speech_length=model.speech_length)
+    return jax.jit(act), jax.jit(partial(_inner_speech, model))
 
 
 class Actor:
@@ -75,8 +86,7 @@ class Actor:
         self._state: actor.ActorState | None = None
         self._decision: actor.Decision | None = None
         self._params = jax.device_put(model.params)
-        self._act = jax.jit(partial(actor.act, model.module, speech_length=model.speech_length))
-        self._describe = jax.jit(partial(_inner_speech, model))
+        self._act, self._describe = _compiled(model)
 
     def reset(self) -> None:
         """Forgets the episode so far. An episode's first timestep does the same."""
@@ -94,9 +104,10 @@ class Actor:
         text = model.vocabulary.encode([str(timestep.observation["text"])], model.text_length)
         self._state, self._decision = self._act(self._params, self._state, image[None], text)
         movement, speech = jax.device_get(self._decision[:2])
-        action = {
-            name: np.int32(low + i) for (name, (low, _)), i in zip(model.movement.items(), movement[0], strict=True)
-        }
+        action: dict[str, Any] = {}
+        for (name, (low, high)), choice in zip(model.movement.items(), movement[0], strict=True):
+            binned = name in model.ranges
+            action[name] = np.interp(choice, (low, high), model.ranges[name]) if binned else np.int32(low + choice)
         return {**action, "text": model.vocabulary.decode(speech[0])}
 
     def inner_speech(self) -> str:
@@ -104,6 +115,13 @@ class Actor:
         if self._decision is None:
             return ""
         return self.model.vocabulary.decode(np.asarray(self._describe(self._params, self._decision))[0])
+
+    def attention(self) -> np.ndarray:
+        """How much the words that it hears point at each cell of the last frame: `[row, column]`, from 0 to 1."""
+        grid = -(-self.model.height // CELL), -(-self.model.width // CELL)
+        if self._decision is None:
+            return np.zeros(grid)
+        return np.asarray(self._decision.percept.focus[0], np.float32).max(axis=0).reshape(grid)
 
 
 def load_agent(agent: str | Path, seed: int = 0) -> Actor:

@@ -23,12 +23,12 @@ from .collection import collect
 from .config import Experiment, Runtime
 from .models import open_agent
 from .peers import PEERS, time_peer
-from .pipeline import world_of
 from .progress import say
 from .rollout import Player
 from .sizing import stand_in_learners, update_flops
 from .training import Learner, load_batches, make_dispatch
 from .workspace import provenance
+from .worlds import world_of
 
 GEMM_SIDE = {"cpu": 2048}
 EPISODE_STEPS = 100  # shorter than the peers' episodes, so our resets weigh more than theirs

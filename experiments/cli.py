@@ -9,7 +9,10 @@ import tyro
 
 from ..data.errors import InputError
 from .commands.bench import Bench
+from .commands.browser import Label, Play
 from .commands.captioner import Caption, ContrastiveLimit, DrawCaptioner, Scaling, TrainCaptioner
+from .commands.improve import Finetune, Teach
+from .commands.minari import MinariExport, MinariTrain
 from .commands.run import Demo, Evaluate, Reproduce
 from .commands.studies import Ablate, Report
 from .commands.user_data import DataCheck, Score
@@ -21,6 +24,12 @@ COMMANDS: dict[str, Any] = {
     "ablate": Ablate,
     "report": Report,
     "bench": Bench,
+    "label": Label,
+    "play": Play,
+    "teach": Teach,
+    "finetune": Finetune,
+    "minari export": MinariExport,
+    "minari train": MinariTrain,
     "captioner train": TrainCaptioner,
     "captioner draw": DrawCaptioner,
     "captioner scaling": Scaling,

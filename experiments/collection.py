@@ -1,7 +1,10 @@
 """Collects background demonstrations. Beside them goes a table of the world's states, which no learner reads."""
 
+from collections.abc import Iterable
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -17,7 +20,8 @@ from ..data.demonstrations import (
 from ..data.records import to_records
 from ..data.table import Table, is_sealed, seal_table, shard_path, write_shard
 from ..envs.background import reset_background
-from ..envs.types import MOVEMENT_RANGES, SUCCESS, State
+from ..envs.kinds import built_in_kinds
+from ..envs.types import MOVEMENT_RANGES, NOTHING, SUCCESS, State
 from ..envs.world import TRAINING, World, episode_key
 from . import hosts
 from .config import DemonstrationConfig
@@ -37,12 +41,24 @@ def world_states(folder: Path) -> Table:
 def _player(world: World, noise: float) -> Player:
     def begin(row: jax.Array) -> tuple[State, jax.Array]:
         key = episode_key(*row[:3])
-        return reset_background(world, key, row[3:] > 0), jax.random.fold_in(key, 100)
+        return reset_background(world, key, row[4:] > 0, row[3]), jax.random.fold_in(key, 100)
 
     return Player(world, RecordedDemonstrator(world, noise), begin)
 
 
-def _write_episodes(folder: Path, shard: int, episodes: list[Episode]) -> None:
+class Shard(NamedTuple):
+    frames: np.ndarray
+    steps: np.ndarray
+    states: np.ndarray
+
+    def write(self, folder: Path, index: int) -> None:
+        write_shard(folder / STATES, index, self.states)
+        write_demonstration_shard(folder, index, self.frames, self.steps)
+
+
+def shard_of(episodes: list[Episode]) -> Shard:
+    """The episodes hold what `RecordedDemonstrator` records."""
+
     def column(*path: str) -> np.ndarray:
         parts = [episode.steps for episode in episodes]
         for name in path:
@@ -56,12 +72,27 @@ def _write_episodes(folder: Path, shard: int, episodes: list[Episode]) -> None:
     for prefix, action in (("", column("chosen")), ("executed_", column("executed"))):
         steps[f"{prefix}speech"] = action["speech"]
         steps[f"{prefix}movement"] = np.stack([action[name] - low for name, (low, _) in MOVEMENT_RANGES.items()], 1)
-    write_shard(folder / STATES, shard, to_records({name: column(name) for name in ("state", "shares", "held")}))
-    write_demonstration_shard(folder, shard, column("observation", "image"), steps)
+    states = to_records({name: column(name) for name in ("state", "shares", "held")})
+    return Shard(column("observation", "image"), steps, states)
 
 
-def collect(world: World, config: DemonstrationConfig, seed: int, folder: Path, stream: int = TRAINING) -> None:
-    """Writes the shards that are missing. Hosts take turns at them."""
+def seal(world: World, folder: Path, shards: int) -> None:
+    added = [asdict(kind) for kind in world.kinds if kind not in built_in_kinds()]
+    seal_table(folder / STATES, shards, kinds=[kind.name for kind in world.kinds], added_kinds=added)
+    seal_demonstrations(folder, shards, world.phrases, MOVEMENT_RANGES)
+
+
+def collect(
+    world: World,
+    config: DemonstrationConfig,
+    seed: int,
+    folder: Path,
+    *,
+    stream: int = TRAINING,
+    featured: str | None = None,
+    extra: Iterable[Shard] = (),
+) -> None:
+    """Writes the shards that are missing, and then the `extra` ones. Hosts take turns at them."""
     if not hosts.on_any(not (has_demonstrations(folder) and is_sealed(folder / STATES))):
         return
     size = config.episodes_per_shard
@@ -73,8 +104,8 @@ def collect(world: World, config: DemonstrationConfig, seed: int, folder: Path, 
     ]
     numbers = [range(shard * size, min((shard + 1) * size, config.episodes)) for shard in missing]
     held_out = np.isin(np.arange(len(world.kinds)), [world.kind_index(name) for name in config.held_out])
-    queue = np.zeros((sum(map(len, numbers)), 3 + len(held_out)), np.int32)
-    queue[:] = [stream, seed, 0, *held_out]
+    queue = np.zeros((sum(map(len, numbers)), 4 + len(held_out)), np.int32)
+    queue[:] = [stream, seed, 0, NOTHING if featured is None else world.kind_index(featured), *held_out]
     queue[:, 2] = [number for shard in numbers for number in shard]
 
     ended: dict[int, list[Episode]] = {shard: [] for shard in missing}
@@ -85,10 +116,13 @@ def collect(world: World, config: DemonstrationConfig, seed: int, folder: Path, 
             ended[shard].append(episode)
             advance(1)
             if len(ended[shard]) == sizes[shard]:
-                _write_episodes(folder, shard, sorted(ended.pop(shard), key=lambda episode: episode.number))
+                shard_of(sorted(ended.pop(shard), key=lambda episode: episode.number)).write(folder, shard)
 
-    def seal() -> None:
-        seal_table(folder / STATES, shards, kinds=[kind.name for kind in world.kinds])
-        seal_demonstrations(folder, shards, world.phrases, MOVEMENT_RANGES)
+    def finish() -> None:
+        count = shards
+        for more in extra:
+            more.write(folder, count)
+            count += 1
+        seal(world, folder, count)
 
-    hosts.on_leader(seal)
+    hosts.on_leader(finish)

@@ -20,6 +20,8 @@ class DemonstrationConfig:
     """How often a random movement is carried out in place of the demonstrator's."""
     step_limit: int = 40
     """A longer demonstration is cut short."""
+    people: str | None = None
+    """The folder of `innerspeech play`, whose successful episodes are added unless they involve a held-out object."""
 
 
 @dataclass(frozen=True)
@@ -109,12 +111,48 @@ class Runtime:
     checkpoint_seconds: float = 60.0
     shard_parameters: bool = False
     """Split the parameters and the optimiser's state over the devices, rather than copying them."""
+    tensorboard: bool = False
+    """Write the metrics for TensorBoard too, beside metrics.jsonl."""
     distributed: bool = False
     """Run on several hosts that share the output folder. TPU pods and Slurm need no further option."""
     coordinator: str | None = None
     """Elsewhere: the first host's ADDRESS:PORT."""
     hosts: int | None = None
     host_index: int | None = None
+
+
+@dataclass(frozen=True)
+class TeachConfig:
+    seed: int = 1000
+    """Of the new episodes, the synthetic captions and training. It differs from a run's, for other houses."""
+    episodes: int = 6000
+    """Background episodes with the new object in the room."""
+    synthetic_captions: int = 150
+    new_share: float = 0.15
+    """How often the new captions are drawn, as a share of the run's own."""
+    captioner: OptimizerConfig = OptimizerConfig(updates=1000, learning_rate=3e-3, weight_decay=0.3)
+    unpaired_share: float = 0.3
+    """Of the captioner's updates."""
+    agent: OptimizerConfig = OptimizerConfig(updates=1200, learning_rate=3e-3)
+    evaluation: EvaluationConfig = EvaluationConfig()
+
+
+@dataclass(frozen=True)
+class FinetuneConfig:
+    seed: int = 0
+    optimizer: OptimizerConfig = OptimizerConfig(updates=300, learning_rate=2e-4, weight_decay=0.0)
+    batch: int = 8
+    """Episodes in an update."""
+    tries: int = 4
+    """At each episode. Their mean return is the baseline."""
+    step_limit: int = 24
+    """A longer try is cut short, without reward."""
+    discount: float = 0.98
+    sampler_decay: float = 0.9
+    """Of the moving average of the weights that plays."""
+    kl_bound: float = 0.1
+    """V-MPO's bound on the divergence from that player, in nats an episode."""
+    evaluation: EvaluationConfig = EvaluationConfig()
 
 
 @dataclass(frozen=True)

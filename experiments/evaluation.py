@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -11,12 +12,14 @@ from ..envs.types import NOTHING, OUTCOMES, SUCCESS, WRONG_OBJECT, State
 from ..envs.world import EVALUATION, World, episode_key
 from . import hosts
 from .acting import AgentPolicy, policy_key
+from .config import EvaluationConfig
 from .models import TrainedAgent
 from .progress import progress
 from .rollout import Player, Policy
 from .scripted import Baseline
 from .summaries import wilson_interval
 from .weights import params_sha256
+from .workspace import Workspace, stored
 
 TASKS = ("lift", "ask_color")
 COMPANION = 1  # its index among the things
@@ -127,3 +130,15 @@ def normalized(row: dict[str, Any], baselines: Sequence[dict[str, Any]]) -> dict
         "demonstrator_reward": rewards["demonstrator"],
         "chance_reward": rewards["chance"],
     }
+
+
+def rows_path(folder: Path, trials: Sequence[Trial], config: EvaluationConfig) -> Path:
+    """A name that tells evaluations apart, so that a trained agent can be scored anew."""
+    return Workspace(folder, shared=True).stage("scores", trials=trials, evaluation=config).folder.with_suffix(".json")
+
+
+def stored_rows(
+    folder: Path, score: Callable[..., list[dict[str, Any]]], trials: Sequence[Trial], config: EvaluationConfig
+) -> list[dict[str, Any]]:
+    path = rows_path(folder, trials, config)
+    return stored(path, lambda: {"rows": score(trials, config.episodes, config.seed)})["rows"]

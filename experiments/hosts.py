@@ -8,12 +8,14 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from ..data.errors import InputError
+from ..data.errors import InputError, require
 from .config import Runtime
 
 
 def start(runtime: Runtime = Runtime()) -> None:
     """Turns on the persistent compilation cache, and joins the other hosts if there are any."""
+    if runtime.tensorboard:
+        require("tensorboardX", extra="tensorboard")
     if jax.config.values["jax_compilation_cache_dir"] is None:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "innerspeech"
         jax.config.update("jax_compilation_cache_dir", str(cache))

@@ -1,5 +1,6 @@
 """Sets up the captioner and the agent for the training loop, from data that holds only pixels and text."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,6 +24,10 @@ from . import hosts
 from .config import AgentConfig, CaptionerConfig, Runtime
 from .models import TrainedAgent, TrainedCaptioner
 from .training import Learner, Phase, Validation, train
+
+
+def fingerprint(data: object) -> str:
+    return hashlib.sha256(ascii(data).encode()).hexdigest()[:12]
 
 
 def token_length(texts: Iterable[str]) -> int:
@@ -99,17 +104,19 @@ def train_captioner(
     model: TrainedCaptioner,
     config: CaptionerConfig,
     batches: CaptionerBatches,
-    score: Callable[[TrainedCaptioner], float],
+    score: Callable[[TrainedCaptioner], float] | None,
     folder: Path,
     runtime: Runtime,
 ) -> None:
     """Trains `model` and saves it in `folder`. `score` rates it on validation data, if the config asks."""
     frozen = {}
-    if config.method == "generative":
+    if config.method == "generative" and model.params:
+        frozen["autoencoder"] = model.params["autoencoder"]
+    elif config.method == "generative":
         learner = _autoencoder_learner(config, batches.seed, batches)
         frozen["autoencoder"] = train(learner, folder / "autoencoder", runtime, "Training the VQ-VAE")
     learner = captioner_learner(model, config, batches.seed, batches, frozen)
-    if config.validations > 1:
+    if score and config.validations > 1:
         validation = Validation(config.validations, lambda params: score(model.trained(params | frozen)))
         learner = learner._replace(validation=validation)
     trained = model.trained(train(learner, folder, runtime, "Training the captioner") | frozen)
@@ -117,19 +124,24 @@ def train_captioner(
 
 
 def blank_agent(
-    config: AgentConfig, demonstrations: Demonstrations, captions: Sequence[str], origin: dict[str, Any]
+    config: AgentConfig,
+    demonstrations: Demonstrations,
+    captioner_words: Vocabulary,
+    caption_length: int,
+    origin: dict[str, Any],
 ) -> TrainedAgent:
     """Its vocabulary begins with the captioner's, so that inner speech needs no translation."""
     height, width, _ = demonstrations.frames.row_shape
     return TrainedAgent(
         network=config.network,
-        vocabulary=Vocabulary.from_texts(captions).extended(demonstrations.texts),
+        vocabulary=captioner_words.extended(demonstrations.texts),
         width=width,
         height=height,
-        caption_length=token_length(["", *captions]),
+        caption_length=caption_length,
         origin=origin,
         params=None,
         movement=demonstrations.movement,
+        ranges=demonstrations.ranges,
         text_length=token_length(demonstrations.texts),
         speech_length=token_length(demonstrations.texts_in("speech")),
     )

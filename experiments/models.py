@@ -1,6 +1,7 @@
 """Trained models on disk: a JSON card that says how to build the network, and its weights as safetensors."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -77,6 +78,14 @@ class TrainedAgent(_Model):
     """Each numeric field of an action, with its lowest and highest value."""
     text_length: int
     speech_length: int
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """For a continuous field: the values that its lowest and highest choice stand for."""
+    added_kinds: Sequence[Any] = ()
+    """Objects that it was taught, in their JSON form."""
+
+    @property
+    def held_out(self) -> list[str]:
+        return self.origin["held_out"].split(", ") if self.origin.get("held_out") else []
 
     @property
     def module(self) -> Agent:

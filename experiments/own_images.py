@@ -1,6 +1,5 @@
 """Trains and scores a captioner on a user's own images and caption files."""
 
-import hashlib
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -73,10 +72,7 @@ def arrange(
 def _fingerprint(corpus: Corpus) -> dict[str, str]:
     """Changes when the data do, and not when their folder moves."""
     images = [(path.name, path.stat().st_size) for path in corpus.files]
-    return {
-        name: hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
-        for name, value in (("images", images), ("captions", corpus[1:]))
-    }
+    return {"images": learners.fingerprint(images), "captions": learners.fingerprint(corpus[1:])}
 
 
 def _resize(files: Sequence[Path], width: int, height: int, folder: Path) -> None:

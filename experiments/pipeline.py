@@ -1,9 +1,8 @@
 """An experiment's stages, and which needs which. Each does only the work that its folder still lacks."""
 
 import itertools
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from ..data.demonstrations import Demonstrations
 from ..data.errors import InputError
 from ..data.table import Table
 from ..data.vocabulary import Vocabulary
-from ..envs.world import EVALUATION, VALIDATION, World
+from ..envs.world import EVALUATION, VALIDATION
 from . import evaluation, hosts, learners
 from .audit import audit
 from .caption_quality import ScoredFrames, caption_quality
@@ -25,18 +24,14 @@ from .evaluation import Trial
 from .gallery import write_examples
 from .models import TrainedAgent, TrainedCaptioner
 from .narration import narrate, narrated_captions
+from .people import people_shards
 from .settings import check_ranges
 from .sharding import check_batches
 from .training import train
 from .workspace import Stage, Workspace, lacks, stored
+from .worlds import world_of
 
 SCORED_EPISODES = 400
-
-
-@cache
-def world_of(width: int, height: int) -> World:
-    """One world for each size, so that what is compiled for it is shared."""
-    return World(width, height)
 
 
 def agent_config(config: AgentConfig, condition: Condition) -> AgentConfig:
@@ -98,8 +93,10 @@ class Pipeline:
 
     @cached_property
     def demonstrations(self) -> Path:
+        config = self.config.demonstrations
+        extra = people_shards(self.world, Path(config.people), self.held_out) if config.people else ()
         with self.stages["demonstrations"].open() as folder:
-            collect(self.world, self.config.demonstrations, self.config.seed, folder)
+            collect(self.world, config, self.config.seed, folder, extra=extra)
         return folder
 
     def _scored_frames(self, name: str, stream: int) -> ScoredFrames:
@@ -107,7 +104,7 @@ class Pipeline:
         config = self.config.demonstrations
         config = replace(config, episodes=min(SCORED_EPISODES, config.episodes))
         with self.stages[name].open() as folder:
-            collect(self.world, config, self.config.seed, folder, stream)
+            collect(self.world, config, self.config.seed, folder, stream=stream)
         return ScoredFrames(self.world, folder)
 
     @cached_property
@@ -206,7 +203,8 @@ class Pipeline:
         with self.agent_stage(condition).open() as folder:
             if lacks(TrainedAgent.card_path(folder)):
                 demonstrations = Demonstrations(source.demonstrations)
-                model = learners.blank_agent(config, demonstrations, texts, source._agent_origin(condition))
+                speech = Vocabulary.from_texts(texts), learners.token_length(texts)
+                model = learners.blank_agent(config, demonstrations, *speech, source._agent_origin(condition))
                 inner_speech = self.inner_speech if "+" in condition else None
                 batches = learners.agent_batches(model, config, seed, demonstrations, inner_speech)
                 learner = learners.agent_learner(model, config, seed, batches)
@@ -226,32 +224,23 @@ class Pipeline:
         pairs = itertools.product(itertools.permutations(self.held_out, 2), evaluation.TASKS)
         return [Trial("lift", others, name) for name in self.held_out] + [Trial(t, (a,), b) for (a, b), t in pairs]
 
-    def _scores_path(self, folder: Path, trials: list[Trial]) -> Path:
-        """A name that tells evaluations apart, so that a trained agent can be scored anew."""
-        stage = Workspace(folder, shared=True).stage("scores", trials=trials, evaluation=self.config.evaluation)
-        return stage.folder.with_suffix(".json")
-
-    def _scores(
-        self, folder: Path, score: Callable[..., list[dict[str, Any]]], trials: list[Trial]
-    ) -> list[dict[str, Any]]:
-        plan = trials, self.config.evaluation.episodes, self.config.evaluation.seed
-        return stored(self._scores_path(folder, trials), lambda: {"rows": score(*plan)})["rows"]
-
     @cached_property
     def _baselines_stage(self) -> Stage:
         return self.workspace.stage("baselines", width=self.world.width, height=self.world.height)
 
     @property
     def baselines_path(self) -> Path:
-        return self._scores_path(self._baselines_stage.folder, self.trials)
+        return evaluation.rows_path(self._baselines_stage.folder, self.trials, self.config.evaluation)
 
     def baselines(self) -> list[dict[str, Any]]:
         with self._baselines_stage.open() as folder:
             score = partial(evaluation.baseline_rows, self.world)
-        return self._scores(folder, score, self.trials)
+        return evaluation.stored_rows(folder, score, self.trials, self.config.evaluation)
 
     def scores(self, condition: Condition) -> list[dict[str, Any]]:
         """A row for each trial, and, for an agent with inner speech, one for each swap."""
         model, folder = self.agent(condition), self.agent_stage(condition).folder
         trials = self.trials + (self.swaps if "+" in condition else [])
-        return self._scores(folder, partial(evaluation.agent_rows, self.world, model), trials)
+        return evaluation.stored_rows(
+            folder, partial(evaluation.agent_rows, self.world, model), trials, self.config.evaluation
+        )

@@ -24,8 +24,10 @@ _RANGES: dict[str, tuple[float, float]] = {
     "max_boost": (1, math.inf),
     "vision_width": (4, math.inf),
     "core_width": (2, math.inf),
+    "tries": (2, math.inf),
+    "port": (0, 65535),
     "unpaired.samples": (2, math.inf),
-    **dict.fromkeys(("error_rate", "unpaired_share", "rare_below", "sampler_decay"), (0, 1)),
+    **dict.fromkeys(("error_rate", "unpaired_share", "rare_below", "sampler_decay", "discount"), (0, 1)),
 }
 
 

@@ -17,8 +17,8 @@ from ..envs.types import MOVEMENT_RANGES
 from . import learners, sharding
 from .config import Experiment, Runtime
 from .models import TrainedAgent
-from .pipeline import world_of
 from .training import Learner
+from .worlds import world_of
 
 
 def stand_in_learners(config: Experiment) -> dict[str, Learner]:

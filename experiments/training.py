@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -127,9 +127,9 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
     initialize = jax.jit(lambda seed: learner._replace(seed=seed).first_state(), out_shardings=shardings)
     state = checkpoints.restore(saves, template) or initialize(learner.seed)
     step, last, saved_at = int(state.step), learner.phases[-1].until, time.monotonic()
-    log = CurveLog(folder, step, writes=hosts.is_leader())
 
     with (
+        closing(CurveLog(folder, step, hosts.is_leader(), runtime.tensorboard)) as log,
         progress(label, last, step) as advance,
         ThreadPoolExecutor(1) as loader,
         _deferred_signals() as caught,

@@ -3,13 +3,12 @@
 from .contrastive import contrastive_log_likelihood, matching_loss
 from .likelihood import cloning_loss, masked_mean, sequence_kl, sequence_log_prob, token_cross_entropy
 from .quantization import VectorQuantized, quantize
-from .variational import VmpoDuals, caption_reward, caption_vmpo_loss
+from .variational import VmpoDuals, caption_reward, vmpo_loss
 
 __all__ = [
     "VectorQuantized",
     "VmpoDuals",
     "caption_reward",
-    "caption_vmpo_loss",
     "cloning_loss",
     "contrastive_log_likelihood",
     "masked_mean",
@@ -18,4 +17,5 @@ __all__ = [
     "sequence_kl",
     "sequence_log_prob",
     "token_cross_entropy",
+    "vmpo_loss",
 ]

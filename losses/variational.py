@@ -28,7 +28,7 @@ def caption_reward(
     return jax.lax.stop_gradient(log_likelihood - prior_weight * (log_q - log_prior))
 
 
-def caption_vmpo_loss(
+def vmpo_loss(
     log_q: jax.Array,
     rewards: jax.Array,
     kl: jax.Array,
@@ -36,7 +36,7 @@ def caption_vmpo_loss(
     temperature_bound: float = 0.1,
     kl_bound: float = 0.5,
 ) -> jax.Array:
-    """V-MPO with a whole caption as the action, so that padding never reaches `rlax.vmpo_loss`.
+    """V-MPO with a whole caption, or episode, as the action, so that padding never reaches `rlax.vmpo_loss`.
 
     `log_q`, `rewards` and `kl`, the divergence from the sampling policy, are `[image, sample]`. The baseline is
     the mean reward of an image's samples, which also cancels the constant of eq. 12. Returns a scalar.

@@ -7,7 +7,7 @@ import pytest
 
 from innerspeech.envs import World
 from innerspeech.experiments import hosts
-from innerspeech.experiments.pipeline import world_of
+from innerspeech.experiments.worlds import world_of
 
 hosts.start()
 

@@ -105,10 +105,10 @@ class Agent(nn.Module):
         context = self._context(percept, purpose)
         return self.decoder(percept.grounding, context, tokens[:, None], percept.focus)[:, 0]
 
-    def speak(self, percept: Percept, purpose: int, length: int) -> jax.Array:
-        """Greedy tokens, `[frame, length]`."""
+    def speak(self, percept: Percept, purpose: int, length: int, keys: jax.Array | None = None) -> jax.Array:
+        """Tokens, `[frame, length]`: sampled with a key for each frame, or else greedy."""
         context = self._context(percept, purpose)
-        return self.decoder.sample(percept.grounding, context, None, (1, length), focus=percept.focus)[:, 0]
+        return self.decoder.sample(percept.grounding, context, keys, (1, length), focus=percept.focus)[:, 0]
 
     def match(self, percept: Percept, matcher: str, tokens: jax.Array) -> jax.Array:
         """How well each of `tokens`, `[frame, text, length]`, fits its frame: `[frame, text]`."""

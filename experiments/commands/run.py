@@ -18,7 +18,7 @@ def describe_row(row: dict[str, Any]) -> str:
     low, high = row["interval"]
     share = "" if row["normalized"] is None else f"{row['normalized']:.3f} of the {row['normalized_by']}'s, "
     return (
-        f"{row['condition']:<10}{row['task']:<10}{row['object']:<12} reward {row['reward']:.3f} "
+        f"{row.get('cell', row['condition']):<10}{row['task']:<10}{row['object']:<12} reward {row['reward']:.3f} "
         f"(95%: {low:.3f}-{high:.3f}), {share}chance {row['chance_reward']:.3f}"
     )
 
@@ -76,6 +76,8 @@ class Evaluate:
     """Its plain name, such as "teddy bear"."""
     episodes: int = 1000
     seed: int = 0
+    people: Path | None = None
+    """Normalise by the scores that `innerspeech play` stored in this folder, not by the scripted demonstrator's."""
     json: Flag = False
     """Print the row as JSON."""
 
@@ -83,14 +85,17 @@ class Evaluate:
         check_ranges(self)
         from .. import evaluation, hosts
         from ..models import open_agent
-        from ..pipeline import world_of
+        from ..people import normalized_by_people, people_rewards
+        from ..worlds import world_of_agent
 
         hosts.start()
+        rewards = people_rewards(self.people, self.task, self.object) if self.people else None
         model = open_agent(self.agent)
-        world = world_of(model.width, model.height)
+        world = world_of_agent(model)
         plan = [evaluation.Trial(self.task, (self.object,))], self.episodes, self.seed
         row = evaluation.agent_rows(world, model, *plan)[0]
         row = {"study": "evaluate", **evaluation.normalized(row, evaluation.baseline_rows(world, *plan))}
+        row = normalized_by_people(row, rewards) if rewards else row
         show(row, self.json, describe_row(row))
 
 
@@ -113,12 +118,12 @@ class Demo:
         from .. import evaluation, hosts
         from ..animation import film_episodes, to_gif
         from ..models import open_agent
-        from ..pipeline import world_of
+        from ..worlds import world_of_agent
 
         hosts.start()
         model = open_agent(self.agent)
         trials = [evaluation.Trial(task, (self.object,)) for task in evaluation.TASKS]
-        films = film_episodes(world_of(model.width, model.height), model, trials, self.episodes, self.seed)
+        films = film_episodes(world_of_agent(model), model, trials, self.episodes, self.seed)
         with atomic_write(self.out) as file:
             file.write(to_gif(films))
         print(*(f"{film.instruction} {film.outcome}" for film in films), f"Animation: {self.out}", sep="\n")

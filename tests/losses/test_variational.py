@@ -43,12 +43,12 @@ class VmpoTest(parameterized.TestCase):
         policy = -(BETTER / BETTER.sum() * LOG_Q).sum()
         temperature = 2 * (0.1 + math.log(BETTER.sum() / 2))
         trust_region = 3 * KL.mean() + 3 * (0.5 - KL.mean())
-        value = self.variant(losses.caption_vmpo_loss)(LOG_Q, REWARDS, KL, duals(2, 3))
+        value = self.variant(losses.vmpo_loss)(LOG_Q, REWARDS, KL, duals(2, 3))
         np.testing.assert_allclose(value, policy + temperature + trust_region, rtol=1e-5)
 
     @variants
     def test_gradients(self):
-        gradients = self.variant(jax.grad(losses.caption_vmpo_loss, (0, 1, 2, 3)))
+        gradients = self.variant(jax.grad(losses.vmpo_loss, (0, 1, 2, 3)))
         log_q, rewards, kl, dual = gradients(LOG_Q, REWARDS, KL, duals(2, 3))
         weights = BETTER / BETTER.sum()
         np.testing.assert_allclose(log_q, -weights, atol=1e-6)
@@ -61,7 +61,7 @@ class VmpoTest(parameterized.TestCase):
 
     @variants
     def test_huge_negative_rewards_and_a_tiny_temperature_still_teach_the_best_caption(self):
-        gradients = self.variant(jax.grad(losses.caption_vmpo_loss, (0, 3)))
+        gradients = self.variant(jax.grad(losses.vmpo_loss, (0, 3)))
         log_q, dual = gradients(LOG_Q, REWARDS - 1e6, KL, duals(0.01, 1))
         np.testing.assert_allclose(log_q, [[0, 0], [0, -1]], atol=1e-6)
         assert dual.temperature < 0  # so a descent step raises it again

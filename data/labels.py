@@ -1,0 +1,63 @@
+"""Captions that people type, appended to a JSON Lines file that any caption reader takes as it is."""
+
+import json
+import os
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .errors import InputError
+from .files import FORMAT, check_format
+
+
+def read_labels(path: Path) -> list[dict[str, Any]]:
+    """A last line without its line end was never acknowledged, and counts only if it is whole."""
+    lines, labels = path.read_bytes().split(b"\n"), []
+    for number, line in enumerate(lines, 1):
+        try:
+            label = json.loads(line)
+            check_format(label["format"], path)
+            labels.append(label)
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError, RecursionError):
+            if line.strip() and not (number == len(lines) and line.startswith(b'{"format"'[: len(line)])):
+                raise InputError(f"{path}:{number}: this is not a line that `innerspeech label` wrote.") from None
+    return labels
+
+
+class LabelFile:
+    """Safe for many threads of one process."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._lock = path, threading.Lock()
+        path.touch()
+        labels = read_labels(path)
+        self._stored = {(label.get("submission"), label.get("caption")) for label in labels}
+        self.count = len(labels)
+        lines = path.read_bytes().split(b"\n")
+        if lines[-1].strip():
+            with path.open("ab") as file:
+                if len(labels) == sum(bool(line.strip()) for line in lines):
+                    file.write(b"\n")
+                else:
+                    file.truncate(file.tell() - len(lines[-1]))
+
+    def add(self, submission: str, caption: str, details: Mapping[str, Any]) -> None:
+        """Returns once the caption is on disk. Sending it again changes nothing."""
+        label = {"format": FORMAT, **details, "caption": caption, "submission": submission}
+        line = (json.dumps(label, ensure_ascii=False) + "\n").encode()
+        with self._lock, self.path.open("ab", buffering=0) as file:
+            if (submission, caption) in self._stored:
+                return
+            end = file.tell()
+            try:
+                while line:
+                    line = line[file.write(line) :]
+                os.fsync(file.fileno())
+            except OSError:
+                file.truncate(end)
+                raise
+            self._stored.add((submission, caption))
+            self.count += 1

@@ -1,0 +1,39 @@
+"""The caption-collection page of A.2."""
+
+import secrets
+import threading
+from typing import Any
+
+import flask
+
+from ...data.errors import InputError
+from ...data.labels import LabelFile
+from ...data.vocabulary import split_words
+from ..pages import image_url
+from .serving import make_app, posted, typed
+from .subjects import Subjects
+
+MAX_CAPTION_CHARACTERS = 1000
+
+
+def label_app(subjects: Subjects, labels: LabelFile, host: str) -> flask.Flask:
+    app, lock = make_app("label.html", host, prompt=subjects.prompt, limit=MAX_CAPTION_CHARACTERS), threading.Lock()
+
+    @app.get("/next")
+    def next_item() -> dict[str, Any]:
+        with lock:
+            item, image = subjects.draw()
+        return {"submission": secrets.token_hex(8), "item": item, "image": image_url(image), "count": labels.count}
+
+    @app.post("/captions")
+    def add_caption() -> dict[str, Any]:
+        submission, item, caption = posted(submission=str, item=str, caption=str)
+        caption = typed(caption, MAX_CAPTION_CHARACTERS)
+        if not split_words(caption):
+            raise InputError("Type at least one word.")
+        with lock:
+            details = subjects.keep(item)
+        labels.add(typed(submission, 64), caption, details)
+        return {"count": labels.count}
+
+    return app

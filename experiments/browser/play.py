@@ -1,0 +1,67 @@
+"""The page on which a person does the tasks."""
+
+import secrets
+import time
+from pathlib import Path
+from typing import Any
+
+import flask
+from werkzeug.exceptions import NotFound, TooManyRequests
+
+from ...data.errors import InputError
+from ...envs.kinds import COLORS
+from ...envs.types import RUNNING, STEPS_PER_SECOND
+from ...envs.world import TIME_LIMIT, World
+from ..evaluation import TASKS
+from ..pages import image_url
+from ..people import EPISODES, RECORD, played_episodes
+from .playing import Clock, PlayedEpisode, programs_of
+from .serving import make_app, posted, typed
+
+MAX_PLAYERS = 24
+
+
+def play_app(
+    world: World, name: str, out: Path, host: str, clock: Clock = Clock(time.monotonic, time.sleep)
+) -> flask.Flask:
+    world.kind_index(name)
+    programs_of(world)
+    app = make_app(
+        "play.html", host, name=name, colors=COLORS, seconds=TIME_LIMIT // STEPS_PER_SECOND, rate=STEPS_PER_SECOND
+    )
+    playing: dict[str, PlayedEpisode] = {}
+
+    def shown(token: str, episode: PlayedEpisode) -> dict[str, Any]:
+        view = episode.view()
+        if episode.outcome != RUNNING:
+            records = [record for _, record in played_episodes(out) if record["object"] == name]
+            view["scores"] = {task: [r["reward"] for r in records if r["task"] == task] for task in TASKS}
+        return view | {"episode": token, "image": image_url(view["image"])}
+
+    @app.post("/start")
+    def start() -> dict[str, Any]:
+        (task,) = posted(task=str)
+        if task not in TASKS:
+            raise InputError(f"The task must be {' or '.join(TASKS)}.")
+        # An episode that somebody left runs on to its timeout, so leaving a hard one does not raise the score.
+        for token, episode in list(playing.items()):
+            episode.advance(None)
+            if (episode.folder / RECORD).exists():
+                playing.pop(token, None)
+        if len(playing) >= MAX_PLAYERS:
+            raise TooManyRequests(f"{MAX_PLAYERS} episodes are under way. Try again in a minute.")
+        token = secrets.token_hex(8)
+        playing[token] = PlayedEpisode(world, task, name, secrets.randbelow(2**31), clock, out / EPISODES / token)
+        return shown(token, playing[token])
+
+    @app.post("/step")
+    def step() -> dict[str, Any]:
+        token, action = posted(episode=str, action=dict)
+        if (episode := playing.get(token)) is None:
+            raise NotFound("That episode is over. Start another.")
+        if isinstance(action.get("text"), str):
+            action["text"] = typed(action["text"], 200)
+        episode.advance(action)
+        return shown(token, episode)
+
+    return app

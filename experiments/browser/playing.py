@@ -1,0 +1,105 @@
+"""A person's episode, under the agent's rules and on the world's clock."""
+
+import threading
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from ...data.files import write_document
+from ...data.records import to_records
+from ...envs.dm_adapter import parse_action
+from ...envs.render import pixel_shares, render
+from ...envs.types import OUTCOMES, RUNNING, STEPS_PER_SECOND, SUCCESS, Action, State
+from ...envs.world import PEOPLE, World, episode_key
+from ..collection import seal, shard_of
+from ..people import RECORD
+from ..rollout import Episode
+from .subjects import HEIGHT, WIDTH
+
+STILL = parse_action({})
+
+
+class Programs(NamedTuple):
+    reset: Callable[[int, int, int], State]  # from a seed, a task and a kind
+    step: Callable[[State, Action], tuple[State, jax.Array]]
+    observe: Callable[[State], tuple[Any, jax.Array]]  # what a learner would get, and each thing's share of it
+    show: Callable[[State], jax.Array]
+
+
+@cache
+def programs_of(world: World) -> Programs:
+    """Compiled now, so that the clock never runs while they are."""
+
+    def observe(state: State) -> tuple[Any, jax.Array]:
+        observation, ids = world.observe(state)
+        return observation, pixel_shares(ids).astype(np.float16)
+
+    programs = Programs(
+        # People's houses come from a stream of their own, so training on their episodes shows no evaluation house.
+        jax.jit(lambda seed, task, kind: world.reset(episode_key(PEOPLE, seed, 0), task, kind)),
+        jax.jit(world.step),
+        jax.jit(observe),
+        jax.jit(lambda state: render(world.catalogue, state.scene, WIDTH, HEIGHT).image),
+    )
+    first = programs.reset(0, 0, 0)
+    for state in (first, programs.step(first, STILL)[0]):
+        programs.step(state, STILL), programs.observe(state), programs.show(state)
+    return programs
+
+
+class Clock(NamedTuple):
+    now: Callable[[], float]
+    sleep: Callable[[float], None]
+
+
+class PlayedEpisode:
+    def __init__(self, world: World, task: str, name: str, seed: int, clock: Clock, folder: Path) -> None:
+        self.world, self.outcome, self.folder = world, RUNNING, folder
+        self._programs, self._clock, self._lock = programs_of(world), clock, threading.Lock()
+        self._record: dict[str, Any] = {"task": task, "object": name, "seed": seed}
+        self._state = self._programs.reset(seed, world.task_index(task), world.kind_index(name))
+        self._steps: list[dict[str, Any]] = []
+        self._began = clock.now()
+
+    def _step(self, action: Action) -> None:
+        state, (observation, shares) = self._state, self._programs.observe(self._state)
+        self._state, outcome = self._programs.step(state, action)
+        self.outcome = int(outcome)
+        step = {"observation": observation, "chosen": action, "executed": action, "state": state, "shares": shares}
+        self._steps.append(jax.device_get(step | {"outcome": outcome, "held": self._state.scene.avatar.held}))
+
+    def _store(self) -> None:
+        """The record goes last, so an episode that has one is whole."""
+        steps = to_records(jax.tree.map(lambda *values: np.stack(values), *self._steps))
+        shard_of([Episode(0, self.outcome, steps)]).write(self.folder, 0)
+        seal(self.world, self.folder, 1)
+        ending = {"outcome": OUTCOMES[self.outcome], "reward": float(self.outcome == SUCCESS), "steps": len(steps)}
+        write_document(self.folder / RECORD, self._record | ending)
+
+    def advance(self, action: Mapping[str, Any] | None) -> None:
+        """Stands still for the steps that were missed, and then waits for the next to carry out `action` in it."""
+        parsed = None if action is None else parse_action(action)
+        with self._lock:
+            steps_due = (self._clock.now() - self._began) * STEPS_PER_SECOND
+            while self.outcome == RUNNING and len(self._steps) + 2 <= steps_due:
+                self._step(STILL)
+            if action is not None and parsed is not None and self.outcome == RUNNING:
+                self._clock.sleep(max(0.0, (len(self._steps) + 1 - steps_due) / STEPS_PER_SECOND))
+                self._step(parsed)
+                if said := action.get("text"):
+                    self._record.setdefault("said", []).append(said)
+            if self.outcome != RUNNING and not (self.folder / RECORD).exists():
+                self._store()
+
+    def view(self) -> dict[str, Any]:
+        state = self._state
+        return {
+            "image": np.asarray(self._programs.show(state)),
+            "instruction": self.world.phrases[int(self._programs.observe(state)[0].text)],
+            "seconds": int(state.time) / STEPS_PER_SECOND,
+            "outcome": OUTCOMES[self.outcome],
+        }
