@@ -78,7 +78,7 @@ class UnpairedConfig:
     """Of the KL divergence from the language prior. At 1 the objective is the evidence lower bound."""
     confidence: float = 0.3
     """Of a reward for the sampler's own log-probability, which keeps captions to what it is sure of."""
-    rare_bonus: float = 1.5
+    rare_bonus: float = 2.0
     """Of a reward for a rare word that the sampler is sure of. Without it, samples slowly drop rare words."""
     sampler_decay: float = 0.995
     """Of the moving average of the weights that draws the samples."""

@@ -24,7 +24,7 @@ class Field(NamedTuple):
 
     name: str
     keys: Keys
-    index: int  # within its flattened array
+    position: int  # within its flattened array
     low: float
     high: float
     continuous: bool
@@ -36,7 +36,7 @@ class Field(NamedTuple):
     def encode(self, actions: Any) -> np.ndarray:
         """Each step's choice, counting up from zero."""
         values = np.asarray(_at(actions, self.keys), float)
-        values = values.reshape(len(values), -1)[:, self.index]
+        values = values.reshape(len(values), -1)[:, self.position]
         if not (inside := (values >= self.low) & (values <= self.high)).all():
             raise InputError(f"{self.name} is {values[~inside][0]}, outside its space of {self.low} to {self.high}.")
         step = ((self.high - self.low) / (BINS - 1) or 1) if self.continuous else 1

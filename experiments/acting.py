@@ -63,7 +63,9 @@ class AgentPolicy:
         answers = jnp.array([answer_of(word) for word in model.vocabulary.words])
         speech = jnp.where(first == END, SILENCE, jnp.where(second == END, answers[first], OTHER_WORDS))
         movement = {name: decision.movement[:, i] + low for i, (name, (low, _)) in enumerate(model.movement.items())}
-        record = {"text": text, "movement": decision.movement, "speech": decision.speech} if self.explores else {}
+        record: dict[str, Any] = {}
+        if self.explores:
+            record = {"text": text, "movement": decision.movement, "speech": decision.speech}
         if self.filmed:
             record = {"scene": state.scene, "text": observation.text, "speech": decision.speech}
             record["inner_speech"] = _inner_speech(model, params, decision)

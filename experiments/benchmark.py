@@ -31,6 +31,7 @@ from .workspace import provenance
 from .worlds import world_of
 
 GEMM_SIDE = {"cpu": 2048}
+COMPILED_LANES = {"cpu": 64}
 EPISODE_STEPS = 100  # shorter than the peers' episodes, so our resets weigh more than theirs
 
 
@@ -69,6 +70,30 @@ def _environment(world: World, seconds: float) -> dict[str, Any]:
     queue = evaluation.queue_of(world, [evaluation.Trial("ask_color", ("drum",))], player.lanes, 0)
     compiling, rate = _timed(lambda: sum(len(e.steps) for e in player.play(queue, step_limit=EPISODE_STEPS)), seconds)
     return {"batch": player.lanes, "compile_seconds": compiling, "steps_per_second": rate}
+
+
+def _compiled_environment(world: World, seconds: float) -> dict[str, Any]:
+    """Whole episodes in one program on one device, as a learner with compiled rollouts plays them."""
+    lanes, policy = COMPILED_LANES.get(jax.default_backend(), 8192), _RandomPolicy()
+    queue = evaluation.queue_of(world, [evaluation.Trial("ask_color", ("drum",))], lanes, 0)
+    begin = jax.jit(jax.vmap(evaluation.beginning(world)))
+
+    @jax.jit
+    def play(states: State, keys: jax.Array) -> jax.Array:
+        moves = jax.vmap(policy.start)(keys, states)
+
+        def step(index: int, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
+            states, pixels = carry
+            observation, ids = jax.vmap(world.observe)(states)
+            _, action, _ = policy(None, moves, observation, states, ids)
+            # Every pixel of every frame reaches the result, so that the compiler can skip none.
+            return jax.vmap(world.step)(states, action)[0], pixels ^ observation.image
+
+        blank = jnp.zeros((lanes, world.height, world.width, 3), jnp.uint8)
+        return jax.lax.fori_loop(0, EPISODE_STEPS, step, (states, blank))[1]
+
+    compiling, rate = _timed(lambda: EPISODE_STEPS * len(play(*begin(queue)).block_until_ready()), seconds)
+    return {"batch": lanes, "compile_seconds": compiling, "steps_per_second": rate}
 
 
 def _gemm(dtype: str, seconds: float) -> dict[str, Any]:
@@ -152,6 +177,7 @@ def benchmark(config: Experiment, runtime: Runtime, seconds: float) -> dict[str,
         collection = _collection(config, Path(scratch))
         say("Timing the environment and its peers")
         env = {f"{w}x{h}": _environment(world_of(w, h), seconds) for w, h in ((64, 48), (96, 72))}
+        env["64x48_compiled"] = _compiled_environment(world_of(64, 48), seconds)
         peers = {name: time_peer(name, seconds, scratch) for name in PEERS}
     say("Timing the updates")
     learners = stand_in_learners(config)

@@ -44,7 +44,7 @@ def _episodes(folder: Path) -> Iterator[list[Any]]:
 
     def episode(frames: np.ndarray, steps: np.ndarray, states: np.ndarray) -> Any:
         executed, padded = movements(steps, "executed_"), steps[[*range(len(steps)), -1]]
-        action = Action(**{name: np.int32(c[-1]) for name, c in executed.items()}, speech=steps["executed_speech"][-1])
+        action = Action._make(np.array([*(c[-1] for c in executed.values()), steps["executed_speech"][-1]], np.int32))
         final, outcome = jax.device_get(last_step(from_records(State, states["state"][-1]), action))
         is_last = np.arange(len(steps)) == len(steps) - 1
         return EpisodeBuffer(

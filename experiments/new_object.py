@@ -68,8 +68,9 @@ def write_preview(world: World, kind: Kind, path: Path) -> None:
         return render(world.catalogue, staged, 320, 240).image, world.render(staged).image
 
     large, small = (Image.fromarray(np.hstack(row)) for row in zip(*map(views, range(VIEWS)), strict=True))
+    enlarged = small.resize(large.size, Image.Resampling.NEAREST)
     with atomic_write(path) as file:
-        Image.fromarray(np.vstack([large, small.resize(large.size, Image.Resampling.NEAREST)])).save(file, "PNG")
+        Image.fromarray(np.vstack([np.array(large), np.array(enlarged)])).save(file, "PNG")
 
 
 def synthetic_captions(

@@ -130,6 +130,7 @@ def own_images_table(rows: Sequence[Row]) -> TextTable:
 
 BENCH_MEASURES = {
     "env.64x48.steps_per_second": ("environment steps/s, 64×48", "{:,.0f}", 1),
+    "env.64x48_compiled.steps_per_second": ("the same in a compiled rollout", "{:,.0f}", 1),
     "env.96x72.steps_per_second": ("environment steps/s, 96×72", "{:,.0f}", 1),
     "env.64x48.batch": ("environment lanes", "{:,}", 1),
     "env.96x72.compile_seconds": ("environment compile time, 96×72", "{:.0f} s", 1),

@@ -86,7 +86,7 @@ def lacks(path: Path) -> bool:
 def _in_turn(lock_path: Path) -> Iterator[None]:
     """Waits for any other worker that is doing the same work, which will then be found done."""
     lock = filelock.FileLock(lock_path)
-    hosts.on_leader(lambda: (lock_path.parent.mkdir(parents=True, exist_ok=True), lock.acquire()))
+    hosts.on_leader(lock.acquire)  # which makes the folder too
     try:
         yield
     finally:
