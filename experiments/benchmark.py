@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..agents.update import make_optimizer
+from ..agents.optimizer import make_optimizer
 from ..data.demonstrations import Demonstrations
 from ..envs.phrases import SILENCE
 from ..envs.types import MOVEMENT_RANGES, Action, Observation, State

@@ -8,7 +8,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from ..agents.update import make_optimizer, update
+from ..agents.optimizer import make_optimizer
+from ..agents.update import update
 from ..data.batches import AgentBatch, CaptionerBatch
 from ..data.vocabulary import Vocabulary
 from ..envs import narrator

@@ -17,7 +17,8 @@ import optax
 from jax.sharding import Mesh
 
 from ..agents.config import OptimizerConfig
-from ..agents.update import Metrics, Objective, Params, TrainState, initial_state, make_optimizer, update
+from ..agents.optimizer import make_optimizer
+from ..agents.update import Metrics, Objective, Params, TrainState, initial_state, update
 from ..data.errors import InputError
 from . import checkpoints, hosts, sharding
 from .config import Runtime

@@ -12,7 +12,8 @@ import jax
 import numpy as np
 import pytest
 
-from innerspeech.agents.update import make_optimizer, update
+from innerspeech.agents.optimizer import make_optimizer
+from innerspeech.agents.update import update
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.models import open_agent
 from innerspeech.experiments.presets import preset
