@@ -2,16 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: reproduce test install lint
+.PHONY: reproduce test install lint examples docs
 
 reproduce: .venv/.core
 	$(BIN)/innerspeech reproduce $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 install: .venv/.dev
 	$(PIP) --editable ".[all]"
+
+examples: .venv/.core
+	for example in examples/*.py; do echo "$$example" && $(BIN)/python "$$example" || exit; done
+
+docs: .venv/.core
+	$(BIN)/innerspeech report results --update README.md docs/*.md
 
 # mypy and import-linter need to see the checkout under the package's name.
 lint: .venv/.dev

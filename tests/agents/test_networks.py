@@ -9,7 +9,7 @@ import pytest
 
 from innerspeech.agents.agent_objective import with_negatives
 from innerspeech.agents.augment import augment
-from innerspeech.agents.captioner_objective import captioner_objective
+from innerspeech.agents.captioner_objective import captioner_objective, sure_rarity
 from innerspeech.agents.config import NetworkConfig, UnpairedConfig
 from innerspeech.agents.networks.agent import Agent
 from innerspeech.agents.networks.captioner import Captioner
@@ -53,13 +53,21 @@ def test_samples_follow_the_probabilities_that_teacher_forcing_gives(captioner):
 
 def test_the_unpaired_loss_trains_the_encoder_but_not_what_rewards_it(captioner):
     module, variables = captioner
-    objective = captioner_objective(module, UnpairedConfig(), flip=True)
-    batch = CaptionerBatch(IMAGES, TOKENS, IMAGES)
+    objective = captioner_objective(module, UnpairedConfig(prior_weight=1.0), flip=True)
+    batch = CaptionerBatch(IMAGES, TOKENS, IMAGES, np.ones((4, 5)))
     loss = lambda params, sampler: objective.losses(params, sampler, batch, KEY)[0]["unpaired"]  # noqa: E731
     online, sampler = jax.jit(jax.grad(loss, (0, 1)))(variables["params"], variables["params"])
     moved = {name for name, part in online.items() if any(np.any(leaf) for leaf in jax.tree.leaves(part))}
     assert moved == {"vision", "grounder", "decoder", "duals"}
     assert not any(np.any(leaf) for leaf in jax.tree.leaves(sampler))
+
+
+def test_only_a_rare_word_said_with_confidence_earns_the_bonus():
+    rarity = np.array([[0, 0, 0, 1.0, 2.0]])
+    tokens = np.array([[[3, 4], [3, 4], [END, PAD]]])
+    chances = np.array([[[0.9, 0.8], [0.9, 0.5], [0.9, 0.9]]])[..., None]
+    logits = np.log(np.where(np.arange(5) == tokens[..., None], chances, (1 - chances) / 4))
+    np.testing.assert_array_equal(sure_rarity(logits, tokens, rarity), [[2, 1, 0]])
 
 
 @pytest.mark.parametrize("fusion", ["pointing", "transformer"])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from innerspeech.data.batches import WINDOWS_PER_LEG, AgentBatches, rarity_weights
+from innerspeech.data.batches import WINDOWS_PER_LEG, AgentBatches, word_boosts
 from innerspeech.data.demonstrations import (
     Demonstrations,
     seal_demonstrations,
@@ -81,7 +81,7 @@ def test_vocabulary_encodes_cuts_and_extends_without_renumbering():
 
 def test_rare_words_are_boosted_by_frequency_alone():
     captions = np.array([[3, 3, END]] * 97 + [[3, 4, END]] * 2 + [[5, END, PAD]])
-    np.testing.assert_allclose(rarity_weights(captions, rare_below=0.1, max_boost=8), [1] * 97 + [5, 5, 8])
+    np.testing.assert_allclose(word_boosts(captions, 7, rare_below=0.1, max_boost=8), [1, 1, 1, 1, 5, 8, 1])
 
 
 @pytest.fixture

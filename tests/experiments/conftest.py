@@ -1,13 +1,45 @@
 import json
 
+import filelock
 import pytest
+
+from innerspeech.experiments.cli import main
 
 
 @pytest.fixture(scope="session")
 def smoke(innerspeech, tmp_path_factory):
-    """The folder of a finished `smoke` run, which no test may change."""
-    folder = tmp_path_factory.mktemp("smoke")
-    run = innerspeech("reproduce", "--preset", "smoke", "--out", folder, "--json")
-    assert run.returncode == 0, run.stderr
-    assert json.loads(run.stdout) == json.loads((folder / "results.json").read_text())
+    """The folder of a finished `smoke` run, which no test may change. Parallel workers share it."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if base.name.startswith("popen-") else base) / "smoke"
+    with filelock.FileLock(folder.with_suffix(".lock")):
+        if not (folder / "report.html").exists():
+            run = innerspeech("reproduce", "--preset", "smoke", "--out", folder, "--json")
+            assert run.returncode == 0, run.stderr
+            assert json.loads(run.stdout) == json.loads((folder / "results.json").read_text())
     return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process. Returns its JSON if it was asked for, and otherwise its output."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status, (out, err) = main(list(map(str, arguments))), capsys.readouterr()
+        assert status == 0, err
+        return json.loads(out) if "--json" in arguments else out
+
+    return run
+
+
+@pytest.fixture
+def refusal(capsys):
+    """Runs a command that must exit 2, and returns its message."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status, (out, err) = main(list(map(str, arguments))), capsys.readouterr()
+        assert (status, out) == (2, "")
+        return err.splitlines()[-1]
+
+    return run

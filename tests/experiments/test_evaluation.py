@@ -9,7 +9,8 @@ from innerspeech.envs.world import EVALUATION, TRAINING, VALIDATION, episode_key
 from innerspeech.experiments import load_agent
 from innerspeech.experiments.acting import AgentPolicy
 from innerspeech.experiments.cli import main
-from innerspeech.experiments.evaluation import Trial, play_trials, wilson_interval
+from innerspeech.experiments.evaluation import Trial, play_trials
+from innerspeech.experiments.summaries import wilson_interval
 from innerspeech.experiments.models import PRETRAINED, open_agent
 
 

@@ -1,0 +1,94 @@
+import warnings
+
+import dm_env
+import minari
+import numpy as np
+import pytest
+from gymnasium import spaces
+from minari.data_collector import EpisodeBuffer
+
+from innerspeech.data.demonstrations import TEXT_FIELDS, Demonstrations
+from innerspeech.data.minari_import import import_dataset, layout_of, open_dataset
+from innerspeech.experiments import DemonstrationConfig, collect_demonstrations, load_agent
+
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
+IMAGE, TEXT, STEPS = spaces.Box(0, 255, (7, 7, 3), np.uint8), spaces.Text(9), 3
+SEEN = spaces.Dict(pixels=IMAGE, mission=TEXT)
+
+
+@pytest.fixture(autouse=True)
+def datasets(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "datasets"))
+
+
+def create(action_space, act, observation_space=SEEN, observations=STEPS + 1):
+    """`act(bright, right)` is the action for a frame that is bright or dark, and a mission to go right or left."""
+    episodes = []
+    for bright, right in np.random.default_rng(0).integers(2, size=(48, 2)):
+        frames = np.full((observations, 7, 7, 3), 200 * bright, np.uint8)
+        seen = {name: frames if s == IMAGE else [["left", "right"][right]] * observations for name, s in observation_space.items()}
+        actions, ends = act(np.full(STEPS, bright), np.full(STEPS, right)), np.arange(STEPS) == STEPS - 1
+        episodes.append(EpisodeBuffer(observations=seen, actions=actions, rewards=1.0 * ends, terminations=ends, truncations=ends & False))
+    with warnings.catch_warnings(action="ignore"):
+        minari.create_dataset_from_buffers(
+            "toy-v0", episodes, observation_space=observation_space, action_space=action_space, jpeg_encoding=False
+        )
+
+
+def test_an_export_comes_back_without_loss(world, tmp_path, cli, refusal):
+    collect_demonstrations(world, tmp_path / "ours", DemonstrationConfig(episodes=30, episodes_per_shard=20, step_limit=15))
+    cli("minari", "export", tmp_path / "ours", "house/some-v0")
+    assert "already" in refusal("minari", "export", tmp_path / "ours", "house/some-v0")
+    assert "no Minari id" in refusal("minari", "export", tmp_path / "ours", "../some")
+    dataset = open_dataset("house/some-v0")
+    import_dataset(dataset, layout_of(dataset), tmp_path / "back")
+
+    def content(folder):
+        data = Demonstrations(folder)
+        steps = np.concatenate(list(data.steps.shards()))
+        fields = {name: [data.texts[i] for i in steps[name]] if name in TEXT_FIELDS else steps[name] for name in steps.dtype.names}
+        return fields | {"frames": np.concatenate(list(data.frames.shards())), "fields": list(data.movement.items())}
+
+    np.testing.assert_equal(content(tmp_path / "back"), content(tmp_path / "ours"))
+    endings = {(e.rewards[-1], e.terminations[-1], e.truncations[-1]) for e in dataset}
+    assert endings == {(1, True, False), (0, False, True)}
+    lifted = next(e for e in dataset if e.actions["hand"][-1] == 2)
+    assert (lifted.observations["image"][-1] != lifted.observations["image"][-2]).any()
+
+
+def test_an_agent_learns_discrete_and_continuous_actions(tmp_path, cli):
+    def act(bright, right):
+        return {"gear": 3 + right, "wheel": np.stack([bright - 0.5, 1.6 * right], axis=1).astype("f")}
+
+    create(spaces.Dict(gear=spaces.Discrete(2, start=3), wheel=spaces.Box(np.float32([-1, 0]), np.float32([1, 2]))), act)
+    small = "--agent.lanes 8 --agent.optimizer.updates 150 --agent.network.vision-width 16 --agent.network.core-width 32"
+    cli("minari", "train", "toy-v0", "--out", tmp_path / "run", *small.split(), "--runtime.tensorboard")
+    actor = load_agent(tmp_path / "run/agent")
+    for bright, right in np.ndindex(2, 2):
+        seen = {"image": np.full((7, 7, 3), 200 * bright, np.uint8), "text": ["left", "right"][right]}
+        expected = {"gear": 3 + right, "wheel.0": bright - 0.5, "wheel.1": 1.6 * right, "text": ""}
+        assert actor.act(dm_env.restart(seen)) == pytest.approx(expected)
+    (events,) = (tmp_path / "run/agent/tensorboard").iterdir()
+    assert events.read_bytes().count(b"movement") == 150 // 25
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"observation_space": spaces.Dict(pixels=IMAGE)}, "No observation is an instruction"),
+        ({"observation_space": spaces.Dict(mission=TEXT)}, "No observation is an image"),
+        ({"observation_space": spaces.Dict(a=IMAGE, b=IMAGE, mission=TEXT)}, "choose with --image-key from a, b"),
+        ({"action_space": spaces.Box(-np.inf, np.inf, ())}, "no bounds"),
+        ({"action_space": spaces.Discrete(1000)}, "1,000 choices"),
+        ({"action_space": spaces.Discrete(1)}, "outside its space"),
+        ({"observations": STEPS}, "need images of shape (4, 7, 7, 3)"),
+    ],
+)
+def test_mismatched_spaces_are_explained(changes, cause, tmp_path, refusal):
+    create(**{"action_space": spaces.Discrete(2), "act": lambda bright, right: right} | changes)
+    assert cause in refusal("minari", "train", "toy-v0", "--out", tmp_path / "run")
+
+
+def test_a_missing_dataset_is_named(refusal):
+    assert "neither a local Minari dataset" in refusal("minari", "train", "absent-v0")

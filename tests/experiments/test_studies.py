@@ -1,0 +1,122 @@
+import json
+import random
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from innerspeech.data.errors import InputError
+from innerspeech.envs.kinds import built_in_kinds
+from innerspeech.experiments.cli import main
+from innerspeech.experiments.grids import built_in_names, read_study
+from innerspeech.experiments.pipeline import Pipeline
+from innerspeech.experiments.presets import preset
+from innerspeech.experiments.summaries import seeds_interval, wilson_interval
+from innerspeech.experiments.workspace import Workspace
+
+
+
+@pytest.fixture
+def out(smoke, tmp_path):
+    """A folder of studies that already holds the smoke run's stages."""
+    plain, shared = (Pipeline(preset("smoke"), space) for space in (Workspace(smoke), Workspace(tmp_path / "out/stages", True)))
+    for name in plain.stages:
+        if plain.stages[name].folder.exists():
+            shutil.copytree(plain.stages[name].folder, shared.stages[name].folder)
+    for condition in ("bc", "bc+cm"):
+        shutil.copytree(plain.agent_stage(condition).folder, shared.agent_stage(condition).folder)
+    shutil.copytree(plain.baselines_path.parent, shared.baselines_path.parent)
+    return tmp_path / "out"
+
+
+def test_workers_share_stages_go_on_past_a_failure_and_resume(smoke, out, tmp_path, cli, capsys):
+    study = tmp_path / "mine.toml"
+    study.write_text('cells = [{label = "<i>|$x^"}, {condition = "bc"}, {inner_speech.source = "narrator"}]')
+    command = ["ablate", str(study), "--preset", "smoke", "--out", str(out)]
+    (weights,) = out.glob("stages/agent-bc-*/weights.safetensors")
+    weights.rename(tmp_path / "weights")
+
+    with pytest.raises(SystemExit, match="1"):
+        main([*command, "--cluster.executor", "local"])
+    assert "Failed: mine: bc, seed 0:" in capsys.readouterr().err
+    results = json.loads((out / "mine/results.json").read_text())
+    assert [run["cell"] for run in results["failed"]] == ["bc"]
+    assert [row["captioner"] for row in results["rows"]] == ["contrastive"] * 4 + ["narrator"] * 4
+    assert len(list(out.glob("stages/demonstrations-*"))) == len(list(out.glob("stages/captioner-*"))) == 1
+    assert [run["done"] for run in cli(*command, "--dry-run", "--json")["runs"]] == [True, False, True]
+
+    (tmp_path / "weights").rename(weights)
+    (results,) = cli(*command, "--json")["studies"]
+    assert not results["failed"] and len(results["rows"]) == 12
+    assert all({"commit", "command", "config"} <= set(run) for run in results["runs"])
+    reproduced = {row["params_sha256"] for row in json.loads((smoke / "results.json").read_text())["rows"]}
+    assert reproduced < {row["params_sha256"] for row in results["rows"]}
+
+    (tmp_path / "rows/mine").mkdir(parents=True)
+    shutil.copy(out / "mine/results.json", tmp_path / "rows/mine")
+    cli("report", tmp_path / "rows")
+    for name in ("mine/figure.png", "mine/tables.md", "summary.html"):
+        assert (tmp_path / "rows" / name).read_bytes() == (out / name).read_bytes()
+    assert "&lt;i&gt;|$x^" in (out / "summary.html").read_text()
+    assert r"| \<i\>\|$x^ |" in (out / "mine/tables.md").read_text()
+
+
+def test_a_dry_run_counts_each_shared_stage_once(cli, tmp_path):
+    plan = cli("ablate", "losses", "control", "--dry-run", "--json", "--out", tmp_path / "out")
+    seconds = {(run["cell"], run["seed"]): run["seconds"] for run in plan["runs"]}
+    assert len(seconds) == 15 + 12
+    assert seconds["bc+c", 0] > seconds["bc+cm", 0] > 0 == seconds["−Drum +CM", 0]
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_grid_multiplies_the_cells(tmp_path, encoding):
+    text = 'seeds = [4, 5]\r\ncells = [{label = "é", seeds = [4]}, {condition = "bc"}]\r\n[grid]\r\nagent.lanes = [2, 6]'
+    (tmp_path / "grid.toml").write_bytes(text.encode(encoding))
+    runs = read_study(str(tmp_path / "grid.toml"), preset("smoke")).runs
+    assert [(cell, c.conditions[0], c.agent.lanes, c.seed) for cell, c in runs] == [
+        ("é, agent.lanes = 2", "bc+cm", 2, 4),
+        ("é, agent.lanes = 6", "bc+cm", 6, 4),
+        *((f"bc, agent.lanes = {lanes}", "bc", lanes, seed) for lanes in (2, 6) for seed in (4, 5)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "needs cells, a grid, or both"),
+        ("cells = [", "grid.toml: "),
+        ("cell = []", "no field cell"),
+        ("cells = [3]", "must be a table"),
+        ("grid.agent.lanes = 4", "agent.lanes must be a list"),
+        ("grid.agent.lane = [4]", "no setting agent.lane"),
+        ("grid.agent.lanes = [0]", "at least 1"),
+        ("grid.agent.lanes = [1979-05-27]", "must be of type int"),
+        ("grid.condition = ['rl']", "cannot be 'rl'"),
+        ("grid.seed = [1, 2]", "use seeds"),
+        ("cells = [{}, {}]", "comes twice"),
+    ],
+)
+def test_a_bad_study_is_explained(tmp_path, text, cause):
+    (tmp_path / "grid.toml").write_text(text)
+    with pytest.raises(InputError, match=re.escape(cause)):
+        read_study(str(tmp_path / "grid.toml"), preset("smoke"))
+
+
+def test_the_other_objects_are_those_that_the_seed_draws():
+    others = [kind.name for kind in built_in_kinds() if kind.portable and kind.name not in ("drum", "teddy bear")]
+    held_out = [config.demonstrations.held_out[0] for _, config in read_study("objects", preset("smoke")).runs]
+    assert held_out == random.Random(2022).sample(others, 2)
+
+
+def test_the_interval_covers_both_the_seeds_and_the_episodes():
+    half = 4.3027 * 0.1 / 3**0.5  # Student's t with two degrees of freedom
+    assert seeds_interval([0.4, 0.5, 0.6], 1000) == pytest.approx((0.5 - half, 0.5 + half), abs=1e-4)
+    assert list(seeds_interval([0.0, 0.0, 0.0], 1000)) == wilson_interval(0, 1000)
+
+
+def test_damaged_results_are_named(refusal, tmp_path):
+    assert "no results" in refusal("report", tmp_path)
+    (tmp_path / "results.json").write_text('{"format": 1, "rows": [{"reward": 1}]}')
+    assert "results.json are damaged" in refusal("report", tmp_path)

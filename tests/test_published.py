@@ -1,0 +1,47 @@
+"""The docs say what the stored results say."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from innerspeech.experiments.grids import built_in_names, read_study
+from innerspeech.experiments.models import open_agent
+from innerspeech.experiments.presets import preset
+from innerspeech.experiments.redrawing import markdown_tables, with_tables
+from innerspeech.experiments.weights import params_sha256
+
+ROOT = Path(__file__).parents[1]
+DOCS = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def published(study):
+    return json.loads((ROOT / "results" / study / "results.json").read_text())
+
+
+def test_the_tables_in_the_docs_match_the_results():
+    tables, texts = markdown_tables(ROOT / "results"), {path: path.read_text() for path in DOCS}
+    for path, text in texts.items():
+        assert text == with_tables(text, tables, path), f"Run `make docs` to refresh {path.name}."
+    shown = set(re.findall(r"<!-- table (\S+) -->", "".join(texts.values())))
+    assert shown >= {name for name in tables if not name.endswith(("-details", "-swaps"))}
+
+
+@pytest.mark.parametrize("name", built_in_names())
+def test_every_run_of_a_study_is_published(name):
+    expected = [(cell, config.seed) for cell, config in read_study(name, preset("standard")).runs]
+    results = published(name)
+    assert [(run["cell"], run["seed"]) for run in results["runs"]] == expected
+    assert {(row["preset"], row["episodes"], row["eval_seed"]) for row in results["rows"]} == {("standard", 1000, 0)}
+
+
+def test_the_shipped_weights_are_those_of_the_first_published_seed():
+    row = next(row for row in published("losses")["rows"] if (row["cell"], row["seed"]) == ("bc+cm", 0))
+    assert row["params_sha256"] == params_sha256(open_agent("pretrained").params)
+
+
+@pytest.mark.parametrize("path", DOCS, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", path.read_text())
+    assert [link for link in links if not (path.parent / link).exists()] == []
