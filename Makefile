@@ -8,7 +8,7 @@ reproduce: .venv/.core
 	$(BIN)/innerspeech reproduce $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 install: .venv/.dev
 	$(PIP) --editable ".[all]"

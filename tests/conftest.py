@@ -12,6 +12,12 @@ from innerspeech.experiments.worlds import world_of
 hosts.start()
 
 
+def pytest_collection_modifyitems(items):
+    """One worker starts on the smoke run at once, and the other files that need it come last, so that none waits."""
+    needing = {item.path for item in items if "smoke" in item.fixturenames}
+    items.sort(key=lambda item: (item.path.name != "test_reproduce.py", item.path in needing))
+
+
 @pytest.fixture(scope="session")
 def world() -> World:
     return world_of(64, 48)

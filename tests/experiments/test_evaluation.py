@@ -10,8 +10,8 @@ from innerspeech.experiments import load_agent
 from innerspeech.experiments.acting import AgentPolicy
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.evaluation import Trial, play_trials
-from innerspeech.experiments.summaries import wilson_interval
 from innerspeech.experiments.models import PRETRAINED, open_agent
+from innerspeech.experiments.summaries import wilson_interval
 
 
 def test_batched_evaluation_and_dm_env_agree_episode_by_episode(world):

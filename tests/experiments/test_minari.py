@@ -27,9 +27,16 @@ def create(action_space, act, observation_space=SEEN, observations=STEPS + 1):
     episodes = []
     for bright, right in np.random.default_rng(0).integers(2, size=(48, 2)):
         frames = np.full((observations, 7, 7, 3), 200 * bright, np.uint8)
-        seen = {name: frames if s == IMAGE else [["left", "right"][right]] * observations for name, s in observation_space.items()}
+        seen = {
+            name: frames if s == IMAGE else [["left", "right"][right]] * observations
+            for name, s in observation_space.items()
+        }
         actions, ends = act(np.full(STEPS, bright), np.full(STEPS, right)), np.arange(STEPS) == STEPS - 1
-        episodes.append(EpisodeBuffer(observations=seen, actions=actions, rewards=1.0 * ends, terminations=ends, truncations=ends & False))
+        episodes.append(
+            EpisodeBuffer(
+                observations=seen, actions=actions, rewards=1.0 * ends, terminations=ends, truncations=ends & False
+            )
+        )
     with warnings.catch_warnings(action="ignore"):
         minari.create_dataset_from_buffers(
             "toy-v0", episodes, observation_space=observation_space, action_space=action_space, jpeg_encoding=False
@@ -37,7 +44,9 @@ def create(action_space, act, observation_space=SEEN, observations=STEPS + 1):
 
 
 def test_an_export_comes_back_without_loss(world, tmp_path, cli, refusal):
-    collect_demonstrations(world, tmp_path / "ours", DemonstrationConfig(episodes=30, episodes_per_shard=20, step_limit=15))
+    collect_demonstrations(
+        world, tmp_path / "ours", DemonstrationConfig(episodes=30, episodes_per_shard=20, step_limit=15)
+    )
     cli("minari", "export", tmp_path / "ours", "house/some-v0")
     assert "already" in refusal("minari", "export", tmp_path / "ours", "house/some-v0")
     assert "no Minari id" in refusal("minari", "export", tmp_path / "ours", "../some")
@@ -47,7 +56,10 @@ def test_an_export_comes_back_without_loss(world, tmp_path, cli, refusal):
     def content(folder):
         data = Demonstrations(folder)
         steps = np.concatenate(list(data.steps.shards()))
-        fields = {name: [data.texts[i] for i in steps[name]] if name in TEXT_FIELDS else steps[name] for name in steps.dtype.names}
+        fields = {
+            name: [data.texts[i] for i in steps[name]] if name in TEXT_FIELDS else steps[name]
+            for name in steps.dtype.names
+        }
         return fields | {"frames": np.concatenate(list(data.frames.shards())), "fields": list(data.movement.items())}
 
     np.testing.assert_equal(content(tmp_path / "back"), content(tmp_path / "ours"))
@@ -61,8 +73,12 @@ def test_an_agent_learns_discrete_and_continuous_actions(tmp_path, cli):
     def act(bright, right):
         return {"gear": 3 + right, "wheel": np.stack([bright - 0.5, 1.6 * right], axis=1).astype("f")}
 
-    create(spaces.Dict(gear=spaces.Discrete(2, start=3), wheel=spaces.Box(np.float32([-1, 0]), np.float32([1, 2]))), act)
-    small = "--agent.lanes 8 --agent.optimizer.updates 150 --agent.network.vision-width 16 --agent.network.core-width 32"
+    create(
+        spaces.Dict(gear=spaces.Discrete(2, start=3), wheel=spaces.Box(np.float32([-1, 0]), np.float32([1, 2]))), act
+    )
+    small = (
+        "--agent.lanes 8 --agent.optimizer.updates 150 --agent.network.vision-width 16 --agent.network.core-width 32"
+    )
     cli("minari", "train", "toy-v0", "--out", tmp_path / "run", *small.split(), "--runtime.tensorboard")
     actor = load_agent(tmp_path / "run/agent")
     for bright, right in np.ndindex(2, 2):

@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 
 from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.envs.kinds import COLORS

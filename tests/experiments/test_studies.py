@@ -2,25 +2,24 @@ import json
 import random
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 
 from innerspeech.data.errors import InputError
 from innerspeech.envs.kinds import built_in_kinds
-from innerspeech.experiments.cli import main
-from innerspeech.experiments.grids import built_in_names, read_study
+from innerspeech.experiments.grids import read_study
 from innerspeech.experiments.pipeline import Pipeline
 from innerspeech.experiments.presets import preset
 from innerspeech.experiments.summaries import seeds_interval, wilson_interval
 from innerspeech.experiments.workspace import Workspace
 
 
-
 @pytest.fixture
 def out(smoke, tmp_path):
     """A folder of studies that already holds the smoke run's stages."""
-    plain, shared = (Pipeline(preset("smoke"), space) for space in (Workspace(smoke), Workspace(tmp_path / "out/stages", True)))
+    plain, shared = (
+        Pipeline(preset("smoke"), space) for space in (Workspace(smoke), Workspace(tmp_path / "out/stages", True))
+    )
     for name in plain.stages:
         if plain.stages[name].folder.exists():
             shutil.copytree(plain.stages[name].folder, shared.stages[name].folder)
@@ -30,16 +29,15 @@ def out(smoke, tmp_path):
     return tmp_path / "out"
 
 
-def test_workers_share_stages_go_on_past_a_failure_and_resume(smoke, out, tmp_path, cli, capsys):
+def test_workers_share_stages_go_on_past_a_failure_and_resume(smoke, out, tmp_path, cli, innerspeech):
     study = tmp_path / "mine.toml"
     study.write_text('cells = [{label = "<i>|$x^"}, {condition = "bc"}, {inner_speech.source = "narrator"}]')
     command = ["ablate", str(study), "--preset", "smoke", "--out", str(out)]
     (weights,) = out.glob("stages/agent-bc-*/weights.safetensors")
     weights.rename(tmp_path / "weights")
 
-    with pytest.raises(SystemExit, match="1"):
-        main([*command, "--cluster.executor", "local"])
-    assert "Failed: mine: bc, seed 0:" in capsys.readouterr().err
+    run = innerspeech(*command, "--cluster.executor", "local")
+    assert run.returncode == 1 and "Failed: mine: bc, seed 0:" in run.stderr, run.stderr
     results = json.loads((out / "mine/results.json").read_text())
     assert [run["cell"] for run in results["failed"]] == ["bc"]
     assert [row["captioner"] for row in results["rows"]] == ["contrastive"] * 4 + ["narrator"] * 4
@@ -72,7 +70,9 @@ def test_a_dry_run_counts_each_shared_stage_once(cli, tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_grid_multiplies_the_cells(tmp_path, encoding):
-    text = 'seeds = [4, 5]\r\ncells = [{label = "é", seeds = [4]}, {condition = "bc"}]\r\n[grid]\r\nagent.lanes = [2, 6]'
+    text = (
+        'seeds = [4, 5]\r\ncells = [{label = "é", seeds = [4]}, {condition = "bc"}]\r\n[grid]\r\nagent.lanes = [2, 6]'
+    )
     (tmp_path / "grid.toml").write_bytes(text.encode(encoding))
     runs = read_study(str(tmp_path / "grid.toml"), preset("smoke")).runs
     assert [(cell, c.conditions[0], c.agent.lanes, c.seed) for cell, c in runs] == [
