@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: reproduce test install lint examples docs
+.PHONY: reproduce test test-slow install lint examples docs
 
 reproduce: .venv/.core
 	$(BIN)/innerspeech reproduce $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m "not slow" $(ARGS)
+
+test-slow: .venv/.dev
+	$(BIN)/pytest --numprocesses 2 -m slow $(ARGS)
 
 install: .venv/.dev
 	$(PIP) --editable ".[all]"

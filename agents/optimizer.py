@@ -39,7 +39,7 @@ def orthogonalized(kernels: Any, group_width: int) -> Any:
             (rows, columns), shape = matrix.shape, leaves[index].shape
             change = padded[:rows, :columns] * UPDATE_RMS * math.sqrt(columns)
             leaves[index] = (change if columns == shape[-1] else change.T).reshape(shape)
-    return structure.unflatten(leaves)
+    return jax.tree.unflatten(structure, leaves)
 
 
 def _labels(params: Any) -> Any:

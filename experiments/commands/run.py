@@ -82,7 +82,7 @@ class Evaluate:
     """Print the row as JSON."""
 
     def run(self) -> None:
-        check_ranges(self)
+        check_ranges({"episodes": self.episodes, "seed": self.seed})
         from .. import evaluation, hosts
         from ..models import open_agent
         from ..people import normalized_by_people, people_rewards

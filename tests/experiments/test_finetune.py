@@ -43,6 +43,7 @@ def test_practice_shares_houses_among_tries_and_never_names_a_held_out_object(wo
     assert 0.3 < discounted_returns(tries, 1).mean() < 1 and discounted_returns(tries, 1).max() == 1
 
 
+@pytest.mark.slow
 def test_finetuning_reports_before_and_after(tmp_path, cli):
     small = "--optimizer.updates 2 --batch 2 --tries 2 --step-limit 4 --evaluation.episodes 4"
     rows = cli("finetune", "--out", tmp_path, *small.split(), "--json")["rows"]

@@ -60,7 +60,9 @@ def test_an_export_comes_back_without_loss(world, tmp_path, cli, refusal):
             name: [data.texts[i] for i in steps[name]] if name in TEXT_FIELDS else steps[name]
             for name in steps.dtype.names
         }
-        return fields | {"frames": np.concatenate(list(data.frames.shards())), "fields": list(data.movement.items())}
+        for name in ("movement", "executed_movement"):  # Minari sorts the fields
+            fields[name] = dict(zip(data.movement, steps[name].T, strict=True))
+        return fields | {"frames": np.concatenate(list(data.frames.shards())), "fields": data.movement}
 
     np.testing.assert_equal(content(tmp_path / "back"), content(tmp_path / "ours"))
     endings = {(e.rewards[-1], e.terminations[-1], e.truncations[-1]) for e in dataset}

@@ -68,6 +68,7 @@ def test_losses_and_gradients_agree_however_the_work_is_split(
         np.testing.assert_allclose(split[name], expected, atol=1e-5 + 1e-3 * np.abs(expected).max(), err_msg=name)
 
 
+@pytest.mark.slow
 def test_two_hosts_take_up_the_checkpoint_of_one(smoke, innerspeech, tmp_path):
     """They also share the evaluation, and must come to the same scores."""
     shutil.copytree(smoke, tmp_path, dirs_exist_ok=True)
@@ -101,6 +102,7 @@ def test_the_paper_update_lowers_for_cuda_and_tpu_in_bfloat16(name):
     assert {leaf.dtype for leaf in jax.tree.leaves((state.params, metrics))} == {np.dtype("float32")}
 
 
+@pytest.mark.slow
 def test_the_paper_networks_learn_at_small_size():
     config = preset("paper")
     small = {"vision_width": 16, "vision_blocks": 1, "word_width": 8, "decoder_width": 16, "core_width": 16}

@@ -14,9 +14,10 @@ from innerspeech.experiments.teaching import with_vocabulary
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
 UMBRELLA = Path(__file__).parents[2] / "examples/objects/umbrella.json"
-SMALL = "--episodes 30 --captioner.updates 25 --unpaired-share 0 --agent.updates 25 --evaluation.episodes 2"
+SMALL = "--episodes 30 --synthetic-captions 20 --captioner.updates 25 --unpaired-share 0 --agent.updates 25 --evaluation.episodes 2"
 
 
+@pytest.mark.slow
 def test_an_object_is_taught_from_typed_captions(smoke, tmp_path, cli, refusal):
     command, file = ("teach", smoke, UMBRELLA, "--out", tmp_path, *SMALL.split()), tmp_path / "typed.jsonl"
     before = {path: path.stat().st_mtime_ns for path in smoke.rglob("*")}
@@ -37,7 +38,7 @@ def test_an_object_is_taught_from_typed_captions(smoke, tmp_path, cli, refusal):
     old, new = open_agent(smoke / "agent-bc+cm").vocabulary.words, open_agent(tmp_path / "agent").vocabulary.words
     assert new[: len(old)] == old and {"splendid", "umbrella"} <= set(new[len(old) :])
     assert before == {path: path.stat().st_mtime_ns for path in smoke.rglob("*")}
-    assert "other settings: captions" in refusal(*command, "--synthetic-captions", 150)
+    assert "other settings: captions" in refusal(*command)
 
     file.write_text(file.read_text().replace('"checksum": ', '"checksum": 1'))
     assert "other demonstrations" in refusal(*command, "--captions", file)
