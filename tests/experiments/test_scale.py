@@ -107,7 +107,7 @@ def test_the_paper_networks_learn_at_small_size():
     config = preset("paper")
     small = {"vision_width": 16, "vision_blocks": 1, "word_width": 8, "decoder_width": 16, "core_width": 16}
     network = replace(config.agent.network, **small, fusion_width=16, fusion_layers=1, fusion_heads=2)
-    optimizer = replace(config.agent.optimizer, updates=250, learning_rate=0.02)
+    optimizer = replace(config.agent.optimizer, updates=250, learning_rate=0.01)
     config = replace(
         config,
         demonstrations=replace(config.demonstrations, width=16, height=8),
@@ -123,13 +123,13 @@ def test_the_paper_networks_learn_at_small_size():
         image = (rng.integers(60, size=blank.image.shape) + 150 * bright[..., None, None, None]).astype(np.uint8)
         text, movement = np.zeros_like(blank.text), np.zeros_like(blank.movement)
         text[..., 0], text[..., 1] = 3 + word, 1
-        movement[..., 0, 0], movement[..., 1, 0] = bright + word, 2 - bright - word
+        movement[..., 0, 0], movement[..., 1, 0] = bright + word, 2 * word
         return blank._replace(image=image, text=text, movement=movement)
 
     step, state = jax.jit(partial(update, objective, make_optimizer(optimizer))), jax.jit(learner.first_state)()
     for index in range(optimizer.updates):
         state, metrics = step(state, batch(index))
-    assert metrics["movement"] < 0.2  # with either input alone, the best is log 2
+    assert metrics["movement"] < 0.2  # with either input alone, the best is (log 2) / 2
 
 
 def test_a_dry_run_shrinks_with_devices_and_sharding(capsys):
