@@ -1,6 +1,7 @@
 """Carries out studies. Any number of workers share one folder of stages, and each takes the next run that is free."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ from .settings import to_json
 from .workspace import STAGE_FILE, Workspace, locked
 
 POLL_SECONDS = 2
+VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
 
 
 @dataclass(frozen=True)
@@ -149,6 +151,15 @@ class Sweep:
         return [self.results(study) for study in self.studies]
 
 
+def _as_submitted(work: Callable[[], None], arguments: list[str], gpus: str | None) -> None:
+    """Restores what submitit replaces in a worker: the command, which results record, and this machine's GPUs."""
+    sys.argv = arguments
+    if os.environ.get("SUBMITIT_EXECUTOR") == "local":
+        os.environ.pop(VISIBLE_GPUS, None)
+        os.environ.update({} if gpus is None else {VISIBLE_GPUS: gpus})
+    work()
+
+
 def _submit(work: Callable[[], None], cluster: Cluster, logs: Path) -> list[Any]:
     submitit = require("submitit", extra="slurm")
     try:
@@ -162,4 +173,6 @@ def _submit(work: Callable[[], None], cluster: Cluster, logs: Path) -> list[Any]
     else:
         asked = {"gpus_per_node": cluster.gpus, "slurm_partition": cluster.partition, "mem_gb": cluster.memory_gb}
         executor.update_parameters(**{name: value for name, value in asked.items() if value})
-    return [executor.submit(work) for _ in range(cluster.workers)]
+    return [
+        executor.submit(_as_submitted, work, sys.argv, os.environ.get(VISIBLE_GPUS)) for _ in range(cluster.workers)
+    ]

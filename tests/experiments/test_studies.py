@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import re
 import shutil
@@ -7,6 +8,8 @@ import pytest
 
 from innerspeech.data.errors import InputError
 from innerspeech.envs.kinds import built_in_kinds
+from innerspeech.experiments.ablation import VISIBLE_GPUS, _submit
+from innerspeech.experiments.config import Cluster
 from innerspeech.experiments.grids import read_study
 from innerspeech.experiments.pipeline import Pipeline
 from innerspeech.experiments.presets import preset
@@ -40,6 +43,7 @@ def test_workers_share_stages_go_on_past_a_failure_and_resume(smoke, out, tmp_pa
     assert run.returncode == 1 and "Failed: mine: bc, seed 0:" in run.stderr, run.stderr
     results = json.loads((out / "mine/results.json").read_text())
     assert [run["cell"] for run in results["failed"]] == ["bc"]
+    assert results["rows"][-1]["command"].startswith("innerspeech ablate ")
     assert [row["captioner"] for row in results["rows"]] == ["contrastive"] * 4 + ["narrator"] * 4
     assert len(list(out.glob("stages/demonstrations-*"))) == len(list(out.glob("stages/captioner-*"))) == 1
     assert [run["done"] for run in cli(*command, "--dry-run", "--json")["runs"]] == [True, False, True]
@@ -120,3 +124,15 @@ def test_damaged_results_are_named(refusal, tmp_path):
     assert "no results" in refusal("report", tmp_path)
     (tmp_path / "results.json").write_text('{"format": 1, "rows": [{"reward": 1}]}')
     assert "results.json are damaged" in refusal("report", tmp_path)
+
+
+@pytest.mark.parametrize("gpus", [None, "2,3"])
+def test_local_workers_see_the_gpus_that_the_command_sees(gpus, tmp_path, monkeypatch):
+    monkeypatch.delenv(VISIBLE_GPUS, raising=False)
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if gpus:
+        monkeypatch.setenv(VISIBLE_GPUS, gpus)
+    seen = tmp_path / "seen"
+    (job,) = _submit(lambda: seen.write_text(str(os.getenv(VISIBLE_GPUS))), Cluster("local", workers=1), tmp_path)
+    job.result()
+    assert seen.read_text() == str(gpus)
