@@ -37,7 +37,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "captioner": {
             "optimizer.updates": 6000,
             "batch": 48,
-            "unpaired_batch": 64,
+            "unpaired_batch": 96,
+            "unpaired.sampler_decay": 0.998,
             "unpaired_share": 0.5,
             "validations": 6,
         },

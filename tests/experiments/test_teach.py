@@ -14,7 +14,10 @@ from innerspeech.experiments.teaching import with_vocabulary
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
 UMBRELLA = Path(__file__).parents[2] / "examples/objects/umbrella.json"
-SMALL = "--episodes 30 --synthetic-captions 20 --captioner.updates 25 --unpaired-share 0 --agent.updates 25 --evaluation.episodes 2"
+SMALL = (
+    "--episodes 30 --synthetic-captions 20 --captioner.updates 25 --unpaired-share 0 --agent.updates 25 "
+    "--evaluation.episodes 2"
+)
 
 
 @pytest.mark.slow
