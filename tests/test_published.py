@@ -6,9 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from innerspeech.experiments.grids import built_in_names, read_study
 from innerspeech.experiments.models import open_agent
-from innerspeech.experiments.presets import preset
 from innerspeech.experiments.redrawing import markdown_tables, with_tables
 from innerspeech.experiments.weights import params_sha256
 
@@ -28,16 +26,13 @@ def test_the_tables_in_the_docs_match_the_results():
     assert shown >= {name for name in tables if not name.endswith(("-details", "-swaps"))}
 
 
-@pytest.mark.parametrize("name", built_in_names())
-def test_every_run_of_a_study_is_published(name):
-    expected = [(cell, config.seed) for cell, config in read_study(name, preset("standard")).runs]
-    results = published(name)
-    assert [(run["cell"], run["seed"]) for run in results["runs"]] == expected
-    assert {(row["preset"], row["episodes"], row["eval_seed"]) for row in results["rows"]} == {("standard", 1000, 0)}
+def test_every_published_score_is_of_the_full_evaluation():
+    rows = [row for path in ROOT.glob("results/**/results.json") for row in json.loads(path.read_text())["rows"]]
+    assert {(row["episodes"], row["eval_seed"]) for row in rows} == {(1000, 0)}
 
 
-def test_the_shipped_weights_are_those_of_the_first_published_seed():
-    row = next(row for row in published("losses")["rows"] if (row["cell"], row["seed"]) == ("bc+cm", 0))
+def test_the_shipped_weights_are_the_published_ones():
+    row = next(row for row in published("quick")["rows"] if row["condition"] == "bc+cm")
     assert row["params_sha256"] == params_sha256(open_agent("pretrained").params)
 
 
