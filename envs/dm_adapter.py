@@ -10,6 +10,7 @@ import numpy as np
 from dm_env import specs
 
 from ..data.errors import InputError
+from .compiling import lightly_jit
 from .phrases import answer_of
 from .types import MOVEMENT_RANGES, RUNNING, STEPS_PER_SECOND, SUCCESS, TIMEOUT, Action, Observation, State
 from .world import EVALUATION, World, check_seed, episode_key
@@ -20,7 +21,7 @@ def _compiled(world: World) -> tuple[Callable[..., Any], ...]:
     def reset(seed: int, episode: int, task: int, kind: int) -> State:
         return world.reset(episode_key(EVALUATION, seed, episode), task, kind)
 
-    return jax.jit(reset), jax.jit(world.step), jax.jit(lambda state: world.observe(state)[0])
+    return lightly_jit(reset), jax.jit(world.step), jax.jit(lambda state: world.observe(state)[0])
 
 
 def parse_action(action: Mapping[str, Any]) -> Action:

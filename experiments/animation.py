@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..data.records import from_records
+from ..envs.compiling import lightly_jit
 from ..envs.render import render
 from ..envs.types import OUTCOMES, STEPS_PER_SECOND, Scene
 from ..envs.world import World
@@ -34,7 +35,7 @@ class Film(NamedTuple):
 
 @cache
 def _camera(world: World) -> Callable[[Scene], jax.Array]:
-    return jax.jit(lambda scene: render(world.catalogue, scene, WIDTH, HEIGHT).image)
+    return lightly_jit(lambda scene: render(world.catalogue, scene, WIDTH, HEIGHT).image)
 
 
 def _subtitled(image: np.ndarray, heard: str, inner: str, ending: str) -> Image.Image:

@@ -17,6 +17,7 @@ from ..data.frame_captions import FrameCaption, checksums
 from ..data.labels import read_labels
 from ..data.table import Table
 from ..data.vocabulary import Vocabulary, split_words
+from ..envs.compiling import lightly_jit
 from ..envs.kinds import Kind, built_in_kinds, parse_kind
 from ..envs.narrator import Narrator
 from ..envs.render import render
@@ -52,11 +53,11 @@ def read_object(path: Path, known: Vocabulary) -> Kind:
 
 def write_preview(world: World, kind: Kind, path: Path) -> None:
     """The object from several sides: as people see it, and beneath that as the agent does."""
-    scene = jax.jit(world.reset)(jax.random.key(0), 0, world.kind_index(kind.name)).scene
+    scene = lightly_jit(world.reset)(jax.random.key(0), 0, world.kind_index(kind.name)).scene
     middle = scene.house.split / 2
     avatar = scene.avatar._replace(position=middle - jnp.array([1.3, 0]), yaw=jnp.float32(0), gaze=jnp.int32(0))
 
-    @jax.jit
+    @lightly_jit
     def views(turn: jax.Array) -> tuple[jax.Array, jax.Array]:
         things = scene.things._replace(
             position=scene.things.position.at[0].set(jnp.append(middle, 0)),

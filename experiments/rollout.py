@@ -13,6 +13,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ..data.records import to_records
+from ..envs.compiling import lightly_jit
 from ..envs.types import RUNNING, Action, Observation, State
 from ..envs.world import TIME_LIMIT, World
 
@@ -69,7 +70,7 @@ class Player:
             return (state, memory), {**record, "outcome": outcome, "held": state.scene.avatar.held}
 
         # Compiled apart from the policy, so that every policy reuses one cached house generator.
-        self._begin = jax.jit(jax.vmap(begin), in_shardings=self._split, out_shardings=self._whole)
+        self._begin = lightly_jit(jax.vmap(begin), in_shardings=self._split, out_shardings=self._whole)
         self._remember = jax.jit(jax.vmap(policy.start), out_shardings=self._whole)
         # Two programs, since XLA would fuse the renderer into a network's first layer and run it many times over.
         # shard_map lets each device keep its own work list when rendering.

@@ -14,6 +14,7 @@ from ..data.files import read_document
 from ..data.frame_captions import FrameCaption, checksums, read_frame_captions
 from ..data.table import Table
 from ..data.vocabulary import Vocabulary
+from ..envs.compiling import lightly_jit
 from . import hosts, learners
 from .audit import audit
 from .collection import collect
@@ -41,7 +42,7 @@ def with_vocabulary(model: Model, vocabulary: Vocabulary, seed: int) -> Model:
         array[tuple(map(slice, old.shape))] = old
         return array
 
-    fresh = jax.jit(partial(learners.initial_params, blank))(jax.random.key(seed))
+    fresh = lightly_jit(partial(learners.initial_params, blank))(jax.random.key(seed))
     return blank.trained(jax.tree.map(grown, fresh, model.params))
 
 

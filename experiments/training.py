@@ -20,6 +20,7 @@ from ..agents.config import OptimizerConfig
 from ..agents.optimizer import make_optimizer
 from ..agents.update import Metrics, Objective, Params, TrainState, initial_state, update
 from ..data.errors import InputError
+from ..envs.compiling import lightly_jit
 from . import checkpoints, hosts, sharding
 from .config import Runtime
 from .curves import CurveLog
@@ -125,7 +126,7 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
     shardings = sharding.state_shardings(mesh, shapes, runtime.shard_parameters)
     template = jax.tree.map(lambda s, on: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=on), shapes, shardings)
     # The seed is an argument, so that all seeds share one compiled program.
-    initialize = jax.jit(lambda seed: learner._replace(seed=seed).first_state(), out_shardings=shardings)
+    initialize = lightly_jit(lambda seed: learner._replace(seed=seed).first_state(), out_shardings=shardings)
     state = checkpoints.restore(saves, template) or initialize(learner.seed)
     step, last, saved_at = int(state.step), learner.phases[-1].until, time.monotonic()
 

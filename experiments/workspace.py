@@ -45,7 +45,10 @@ def hardware() -> str:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     device = jax.devices()[0]
     accelerators = "" if device.platform == "cpu" else f"{jax.device_count()} × {device.device_kind}, "
-    return f"{accelerators}{cores} cores of {name}"
+    # Virtual machines give several generations one name, and the vector width sets their speed and rounding apart.
+    flags = {flag for line in lines if line.startswith("flags") for flag in line.split()}
+    vectors = " (AVX-512)" if "avx512f" in flags else " (AVX2)" if "avx2" in flags else ""
+    return f"{accelerators}{cores} cores of {name}{vectors}"
 
 
 def provenance() -> dict[str, Any]:

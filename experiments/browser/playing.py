@@ -11,6 +11,7 @@ import numpy as np
 
 from ...data.files import write_document
 from ...data.records import to_records
+from ...envs.compiling import lightly_jit
 from ...envs.dm_adapter import parse_action
 from ...envs.render import pixel_shares, render
 from ...envs.types import OUTCOMES, RUNNING, STEPS_PER_SECOND, SUCCESS, Action, State
@@ -40,7 +41,7 @@ def programs_of(world: World) -> Programs:
 
     programs = Programs(
         # People's houses come from a stream of their own, so training on their episodes shows no evaluation house.
-        jax.jit(lambda seed, task, kind: world.reset(episode_key(PEOPLE, seed, 0), task, kind)),
+        lightly_jit(lambda seed, task, kind: world.reset(episode_key(PEOPLE, seed, 0), task, kind)),
         jax.jit(world.step),
         jax.jit(observe),
         jax.jit(lambda state: render(world.catalogue, state.scene, WIDTH, HEIGHT).image),
