@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
 
@@ -22,4 +23,6 @@ def chosen_preset(options: Sequence[str], default: str = "quick") -> Experiment:
 
 
 def show(value: Any, as_json: bool, summary: str) -> None:
-    print(json.dumps(value, indent=1) if as_json else summary)
+    """What the terminal's encoding lacks, such as a caption's accents, is written as escapes."""
+    text, encoding = json.dumps(value, indent=1) if as_json else summary, sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))

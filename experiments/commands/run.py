@@ -126,4 +126,5 @@ class Demo:
         films = film_episodes(world_of_agent(model), model, trials, self.episodes, self.seed)
         with atomic_write(self.out) as file:
             file.write(to_gif(films))
-        print(*(f"{film.instruction} {film.outcome}" for film in films), f"Animation: {self.out}", sep="\n")
+        endings = [f"{film.instruction} {film.outcome}" for film in films]
+        show(None, False, "\n".join([*endings, f"Animation: {self.out}"]))

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import random
@@ -9,6 +10,7 @@ import pytest
 from innerspeech.data.errors import InputError
 from innerspeech.envs.kinds import built_in_kinds
 from innerspeech.experiments.ablation import VISIBLE_GPUS, _submit
+from innerspeech.experiments.cli import main
 from innerspeech.experiments.config import Cluster
 from innerspeech.experiments.grids import read_study
 from innerspeech.experiments.pipeline import Pipeline
@@ -136,3 +138,10 @@ def test_local_workers_see_the_gpus_that_the_command_sees(gpus, tmp_path, monkey
     (job,) = _submit(lambda: seen.write_text(str(os.getenv(VISIBLE_GPUS))), Cluster("local", workers=1), tmp_path)
     job.result()
     assert seen.read_text() == str(gpus)
+
+
+def test_a_terminal_without_a_label_s_letters_gets_escapes(monkeypatch, tmp_path):
+    terminal = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+    monkeypatch.setattr("sys.stdout", terminal)
+    assert main(["ablate", "pair", "--dry-run", "--out", str(tmp_path)]) == 0
+    assert rb"\u2212Drum \u2212Teddy +CM" in terminal.buffer.getvalue()
