@@ -19,7 +19,7 @@ from .pipeline import Pipeline
 from .plan import COST_PER_SECOND, steps_of
 from .progress import say
 from .reproduction import RESULTS, result_rows
-from .settings import to_json
+from .settings import changed, to_json
 from .workspace import STAGE_FILE, Workspace, locked
 
 POLL_SECONDS = 2
@@ -47,6 +47,20 @@ class Sweep:
     def _path(self, config: Experiment, ending: str) -> Path:
         return Workspace(self.out / "stages/runs", shared=True).stage("run", config=config).folder.with_suffix(ending)
 
+    def _recalled(self) -> dict[Experiment, dict[str, Any]]:
+        """The runs that the folder's results list, as `_carry_out` stored them. They outlive a deleted `stages`."""
+        records = {}
+        for path in sorted(self.out.glob(f"*/{RESULTS}")):
+            results = read_document(path)
+            try:
+                for record in results.get("runs", ()):
+                    name = {key: record.pop(key) for key in ("cell", "seed")}
+                    own = {key: [r for r in results[key] if name.items() <= r.items()] for key in ("rows", "swaps")}
+                    records[changed(Experiment(), record.pop("config"))] = own | record
+            except (KeyError, TypeError, AttributeError, InputError) as error:
+                raise InputError(f"The results in {path} are damaged: {type(error).__name__} {error}.") from None
+        return records
+
     def check(self) -> None:
         for config, name in self._names.items():
             try:
@@ -57,12 +71,13 @@ class Sweep:
     def estimate(self) -> list[dict[str, Any]]:
         """Each run, with its seconds on two CPU cores. A stage counts only for the first run that needs it."""
         counted: set[Path] = set()
-        listing = []
+        listing, recalled = [], self._recalled()
         for study in self.studies:
             for cell, config in study.runs:
-                done, steps = self._path(config, ".json").exists(), steps_of(self._pipeline(config))
+                done = config in recalled or self._path(config, ".json").exists()
+                steps = steps_of(self._pipeline(config))
                 costs = [s.cost for s in steps if not (done or s.result in counted or s.result.exists())]
-                counted |= {step.result for step in steps}
+                counted |= {step.result for step in steps if not done}
                 seconds = sum(costs) / COST_PER_SECOND
                 listing.append(
                     {"study": study.name, "cell": cell, "seed": config.seed, "done": done, "seconds": seconds}
@@ -141,6 +156,9 @@ class Sweep:
         """Returns each study's results, which it also stores as the runs end. Runs that failed before are retried."""
         with locked(self.out):
             (self.out / "stages/runs").mkdir(parents=True, exist_ok=True)
+            for config, record in self._recalled().items():
+                if not self._path(config, ".json").exists():
+                    write_document(self._path(config, ".json"), record)
             for config in self._names:
                 self._path(config, ".failed").unlink(missing_ok=True)
             if cluster.executor:

@@ -65,6 +65,11 @@ def test_workers_share_stages_go_on_past_a_failure_and_resume(smoke, out, tmp_pa
     assert "&lt;i&gt;|$x^" in (out / "summary.html").read_text()
     assert r"| \<i\>\|$x^ |" in (out / "mine/tables.md").read_text()
 
+    shutil.rmtree(out / "stages")
+    assert cli(*command, "--dry-run", "--json")["seconds"] == 0
+    assert cli(*command, "--json")["studies"] == [results]
+    assert [path.name for path in (out / "stages").iterdir()] == ["runs"]
+
 
 def test_a_dry_run_counts_each_shared_stage_once(cli, tmp_path):
     plan = cli("ablate", "losses", "control", "--dry-run", "--json", "--out", tmp_path / "out")
