@@ -133,7 +133,7 @@ class TeachConfig:
     captioner: OptimizerConfig = OptimizerConfig(updates=1000, learning_rate=3e-3, weight_decay=0.3)
     unpaired_share: float = 0.3
     """Of the captioner's updates."""
-    agent: OptimizerConfig = OptimizerConfig(updates=1200, learning_rate=3e-3)
+    agent: OptimizerConfig = OptimizerConfig(updates=900, learning_rate=3e-3)
     evaluation: EvaluationConfig = EvaluationConfig()
 
 
