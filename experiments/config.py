@@ -140,14 +140,15 @@ class TeachConfig:
 @dataclass(frozen=True)
 class FinetuneConfig:
     seed: int = 0
-    optimizer: OptimizerConfig = OptimizerConfig(updates=300, learning_rate=2e-4, weight_decay=0.0)
-    batch: int = 8
+    optimizer: OptimizerConfig = OptimizerConfig(updates=250, learning_rate=2e-4, weight_decay=0.0)
+    batch: int = 12
     """Episodes in an update."""
     tries: int = 4
     """At each episode. Their mean return is the baseline."""
-    step_limit: int = 24
+    step_limit: int = 36
     """A longer try is cut short, without reward."""
-    discount: float = 0.98
+    discount: float = 1.0
+    """Below 1, the agent learns haste at the cost of accuracy."""
     sampler_decay: float = 0.9
     """Of the moving average of the weights that plays."""
     kl_bound: float = 0.1

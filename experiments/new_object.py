@@ -29,6 +29,7 @@ from .progress import say
 
 SIDES = (0.2, 0.8)  # metres: a smaller thing is hardly seen, and a larger one crowds its neighbours
 VIEWS = 4
+CANDIDATES = 20  # frames for each caption
 
 
 def read_object(path: Path, known: Vocabulary) -> Kind:
@@ -77,17 +78,22 @@ def write_preview(world: World, kind: Kind, path: Path) -> None:
 def synthetic_captions(
     world: World, kind: Kind, unnamed: Sequence[Kind], count: int, seed: int, demonstrations: Path
 ) -> list[tuple[int, str]]:
-    """What the narrator says when `kind` is highlighted in random frames that show it. None names `unnamed`."""
-    states, rng, captions = world_states(demonstrations), random.Random(seed), []
+    """What the narrator says when `kind` is highlighted in random frames that show it. None names `unnamed`.
+
+    A frame's chance follows the object's size in it. In most, it is a few pixels that could be anything.
+    """
+    states, rng, drawn = world_states(demonstrations), random.Random(seed), []
     for row in rng.sample(range(len(states)), len(states)):
         (in_view,) = frames_in_view(world, states.take([row]))
         if subject := next((thing for thing in in_view if thing.kind == kind), None):
             text = Narrator(world.kinds).describe(rng, in_view, subject)
             if not any(other.is_named_in(text) for other in unnamed):
-                captions.append((row, text))
-        if len(captions) == count:
-            return captions
-    raise InputError(f"Only {len(captions)} frames show the {kind.name}: collect more episodes, or enlarge it.")
+                drawn.append((rng.expovariate(subject.share), row, text))
+        if len(drawn) == CANDIDATES * count:
+            break
+    if len(drawn) < count:
+        raise InputError(f"Only {len(drawn)} frames show the {kind.name}: collect more episodes, or enlarge it.")
+    return [(row, text) for _, row, text in sorted(drawn)[:count]]
 
 
 def typed_captions(path: Path, kind: Kind, frames: Table) -> list[tuple[int, str]]:
