@@ -130,11 +130,11 @@ class TeachConfig:
     synthetic_captions: int = 150
     new_share: float = 0.15
     """How often the new captions are drawn, as a share of the run's own."""
-    captioner: OptimizerConfig = OptimizerConfig(updates=1000, learning_rate=3e-3, weight_decay=0.3)
-    unpaired_share: float = 0.3
+    captioner: OptimizerConfig = OptimizerConfig(updates=2000, learning_rate=4e-3, weight_decay=0.3)
+    unpaired_share: float = 0.15
     """Of the captioner's updates."""
-    agent: OptimizerConfig = OptimizerConfig(updates=900, learning_rate=3e-3)
-    evaluation: EvaluationConfig = EvaluationConfig()
+    agent: OptimizerConfig = OptimizerConfig(updates=1800, learning_rate=4e-3)
+    evaluation: EvaluationConfig = EvaluationConfig(episodes=400)
 
 
 @dataclass(frozen=True)
