@@ -8,7 +8,10 @@ import pytest
 from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.labels import LabelFile
 from innerspeech.experiments.browser.subjects import HouseFrames
+from innerspeech.experiments.collection import world_states
 from innerspeech.experiments.models import open_agent
+from innerspeech.experiments.narration import frames_in_view
+from innerspeech.experiments.new_object import synthetic_captions
 from innerspeech.experiments.teaching import with_vocabulary
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
@@ -45,6 +48,16 @@ def test_an_object_is_taught_from_typed_captions(smoke, tmp_path, cli, refusal):
 
     file.write_text(file.read_text().replace('"checksum": ', '"checksum": 1'))
     assert "other demonstrations" in refusal(*command, "--captions", file)
+
+
+def test_synthetic_captions_favour_near_views_and_keep_quiet_about_held_out_objects(smoke, world):
+    duck, drum = (world.kinds[world.kind_index(name)] for name in ("duck", "drum"))
+    folder = smoke / "demonstrations"
+    rows, texts = zip(*synthetic_captions(world, duck, [drum], 40, 0, folder), strict=True)
+    assert len(set(rows)) == 40 and all(duck.is_named_in(text) and not drum.is_named_in(text) for text in texts)
+    frames = frames_in_view(world, np.concatenate(list(world_states(folder).shards())))
+    shares = np.array([max((thing.share for thing in things if thing.kind == duck), default=0) for things in frames])
+    assert shares[list(rows)].mean() > 1.3 * shares[shares > 0].mean()
 
 
 def test_a_larger_vocabulary_keeps_every_old_weight(smoke):
