@@ -62,6 +62,15 @@ def read_document(path: Path, *required: str) -> dict[str, Any]:
     return content
 
 
+@contextmanager
+def well_formed(path: Path) -> Iterator[None]:
+    """Around code that takes a stored document apart: a missing or mistyped field is the document's fault."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, InputError) as error:
+        raise InputError(f"{path} is damaged: {type(error).__name__} {str(error).rstrip('.')}.") from None
+
+
 def read_text(path: Path) -> str:
     """A small file that a person wrote, in whichever common encoding their editor chose."""
     if path.stat().st_size > MAX_TEXT_BYTES:

@@ -11,7 +11,7 @@ from typing import Any
 import filelock
 
 from ..data.errors import InputError, require
-from ..data.files import read_document, write_document
+from ..data.files import read_document, well_formed, write_document
 from . import hosts
 from .config import Cluster, Experiment, Runtime
 from .grids import Study
@@ -52,13 +52,11 @@ class Sweep:
         records = {}
         for path in sorted(self.out.glob(f"*/{RESULTS}")):
             results = read_document(path)
-            try:
+            with well_formed(path):
                 for record in results.get("runs", ()):
                     name = {key: record.pop(key) for key in ("cell", "seed")}
                     own = {key: [r for r in results[key] if name.items() <= r.items()] for key in ("rows", "swaps")}
                     records[changed(Experiment(), record.pop("config"))] = own | record
-            except (KeyError, TypeError, AttributeError, InputError) as error:
-                raise InputError(f"The results in {path} are damaged: {type(error).__name__} {error}.") from None
         return records
 
     def check(self) -> None:

@@ -1,6 +1,7 @@
 """The `innerspeech` command. Each subcommand is a dataclass that imports what is heavy only when it runs."""
 
 import errno
+import io
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -66,6 +67,8 @@ def _describe(error: OSError) -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal's encoding may lack a caption's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _run(list(sys.argv[1:] if arguments is None else arguments))
     except (InputError, OSError) as error:

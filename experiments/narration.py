@@ -28,12 +28,18 @@ def frames_in_view(world: World, states: np.ndarray) -> list[list[Sighting]]:
     return sightings(world.kinds, from_records(Scene, states["state"]["scene"]), states["shares"])
 
 
+def frames_in_turn(world: World, states: Table, rows: np.ndarray) -> Iterator[tuple[int, list[Sighting]]]:
+    """Each of these rows with what it shows. They are read in chunks, so a reader may stop early."""
+    for start in range(0, len(rows), CHUNK):
+        chunk = rows[start : start + CHUNK]
+        yield from zip(chunk.tolist(), frames_in_view(world, states.take(chunk)), strict=True)
+
+
 def _random_frames(world: World, states: Table, seed: int) -> Iterator[tuple[int, list[Sighting]]]:
     """Frames without end, none twice until all have come."""
     rng = np.random.default_rng([seed, 1])
     while True:
-        for rows in np.array_split(rng.permutation(len(states)), -(-len(states) // CHUNK)):
-            yield from zip(rows.tolist(), frames_in_view(world, states.take(rows)), strict=True)
+        yield from frames_in_turn(world, states, rng.permutation(len(states)))
 
 
 def narrate(

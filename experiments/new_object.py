@@ -24,7 +24,7 @@ from ..envs.render import render
 from ..envs.types import THINGS
 from ..envs.world import World
 from .collection import world_states
-from .narration import frames_in_view
+from .narration import frames_in_turn
 from .progress import say
 
 SIDES = (0.2, 0.8)  # metres: a smaller thing is hardly seen, and a larger one crowds its neighbours
@@ -83,8 +83,7 @@ def synthetic_captions(
     A frame's chance follows the object's size in it. In most, it is a few pixels that could be anything.
     """
     states, rng, drawn = world_states(demonstrations), random.Random(seed), []
-    for row in rng.sample(range(len(states)), len(states)):
-        (in_view,) = frames_in_view(world, states.take([row]))
+    for row, in_view in frames_in_turn(world, states, np.array(rng.sample(range(len(states)), len(states)))):
         if subject := next((thing for thing in in_view if thing.kind == kind), None):
             text = Narrator(world.kinds).describe(rng, in_view, subject)
             if not any(other.is_named_in(text) for other in unnamed):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 
 from ..data.errors import InputError
-from ..data.files import atomic_write, read_document, write_text
+from ..data.files import atomic_write, read_document, well_formed, write_text
 from . import figures, tables
 from .pages import data_url, render_page
 from .tables import TextTable
@@ -45,22 +45,21 @@ def _scaling(folder: Path, results: Mapping[str, Any]) -> Section:
 def _sections(root: Path) -> Iterator[Section]:
     """Folders of single measurements, such as benchmarks on several machines, share their parent's table."""
     siblings = defaultdict(list)
-    paths = sorted(path for depth in ("", "*/", "*/*/") for path in root.glob(f"{depth}*.json"))
-    try:
-        for path in paths:
-            if path.name == "results.json":
-                yield _agents(path.parent, read_document(path, "rows"))
-            elif path.name == "scaling.json":
-                yield _scaling(path.parent, read_document(path, "rows"))
-            elif path.name in ("quality.json", "bench.json"):
-                document = read_document(path)
-                table = tables.bench_table if path.name == "bench.json" else tables.own_images_table
-                if table is tables.bench_table or "best_constant" in document:
-                    siblings[root if path.parent == root else path.parent.parent, table].append(document)
-        for (path, table), documents in siblings.items():
-            yield Section(path, "", {"": table(documents)})
-    except (KeyError, TypeError, IndexError, AttributeError) as error:
-        raise InputError(f"The results in {path} are damaged: {type(error).__name__} {error}.") from None
+    for path in sorted(path for depth in ("", "*/", "*/*/") for path in root.glob(f"{depth}*.json")):
+        if section := {"results.json": _agents, "scaling.json": _scaling}.get(path.name):
+            document = read_document(path, "rows")
+            with well_formed(path):
+                found = section(path.parent, document)
+            yield found
+        elif path.name in ("quality.json", "bench.json"):
+            document = read_document(path)
+            table = tables.bench_table if path.name == "bench.json" else tables.own_images_table
+            if table is tables.bench_table or "best_constant" in document:
+                with well_formed(path):
+                    table([document])
+                siblings[root if path.parent == root else path.parent.parent, table].append(document)
+    for (folder, table), documents in siblings.items():
+        yield Section(folder, "", {"": table(documents)})
 
 
 def _name(root: Path, section: Section) -> str:

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import sys
 from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
 
@@ -23,6 +22,4 @@ def chosen_preset(options: Sequence[str], default: str = "quick") -> Experiment:
 
 
 def show(value: Any, as_json: bool, summary: str) -> None:
-    """What the terminal's encoding lacks, such as a caption's accents, is written as escapes."""
-    text, encoding = json.dumps(value, indent=1) if as_json else summary, sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    print(json.dumps(value, indent=1) if as_json else summary)

@@ -127,4 +127,4 @@ class Demo:
         with atomic_write(self.out) as file:
             file.write(to_gif(films))
         endings = [f"{film.instruction} {film.outcome}" for film in films]
-        show(None, False, "\n".join([*endings, f"Animation: {self.out}"]))
+        print(*endings, f"Animation: {self.out}", sep="\n")

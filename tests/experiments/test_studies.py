@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 from innerspeech.data.errors import InputError
+from innerspeech.data.files import write_document
 from innerspeech.envs.kinds import built_in_kinds
 from innerspeech.experiments.ablation import VISIBLE_GPUS, _submit
 from innerspeech.experiments.cli import main
@@ -130,7 +131,12 @@ def test_the_interval_covers_both_the_seeds_and_the_episodes():
 def test_damaged_results_are_named(refusal, tmp_path):
     assert "no results" in refusal("report", tmp_path)
     (tmp_path / "results.json").write_text('{"format": 1, "rows": [{"reward": 1}]}')
-    assert "results.json are damaged" in refusal("report", tmp_path)
+    assert "results.json is damaged" in refusal("report", tmp_path)
+    (tmp_path / "results.json").unlink()
+    write_document(tmp_path / "mine/quality.json", {"best_constant": {}})
+    assert "mine/quality.json is damaged" in refusal("report", tmp_path)
+    write_document(tmp_path / "pair/results.json", {"rows": [], "runs": [{"seed": 0}]})
+    assert "pair/results.json is damaged" in refusal("ablate", "pair", "--dry-run", "--out", tmp_path)
 
 
 @pytest.mark.parametrize("gpus", [None, "2,3"])
