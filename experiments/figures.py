@@ -2,10 +2,13 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from typing import get_args
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from ..agents.config import Method
+from .settings import flatten
 from .summaries import Row, summarize
 from .tables import trial_title
 
@@ -90,22 +93,20 @@ def outcome_bars(rows: Sequence[Row]) -> Figure:
 
 def scaling_curves(rows: Sequence[Row]) -> Figure:
     """Lines join the means, and dots are seeds."""
-    measures = {
-        "Colour-object accuracy": lambda row: row["color_object_accuracy"],
-        "CIDEr-D": lambda row: row["cider_d"],
-    }
-    for name in rows[0]["held_out"]:
-        measures[f"Names a {name} in view"] = lambda row, name=name: row["held_out"][name]["true_positive_rate"]  # type: ignore[misc]
+    measures = {"Colour-object accuracy": "color_object_accuracy", "CIDEr-D": "cider_d"}
+    measures |= {f"Names a {name} in view": f"held_out.{name}.true_positive_rate" for name in rows[0]["held_out"]}
+    rows, ticks = [dict(flatten(row)) for row in rows], sorted({row["labels"] for row in rows})
     figure = Figure(figsize=(3.8 * len(measures), 3.4), layout="constrained")
-    for panel, (title, measure) in zip(figure.subplots(1, len(measures)), measures.items(), strict=True):
-        for method in dict.fromkeys(row["method"] for row in rows):
-            labels, values = np.array(
-                [(row["labels"], measure(row)) for row in rows if row["method"] == method], float
-            ).T
-            counts = np.unique(labels)
-            (line,) = panel.plot(counts, [values[labels == count].mean() for count in counts], label=method)
-            panel.scatter(labels, values, s=14, color=line.get_color())
+    for panel, (title, key) in zip(figure.subplots(1, len(measures)), measures.items(), strict=True):
+        for index, method in enumerate(get_args(Method)):
+            if points := [(row["labels"], row[key]) for row in rows if row["method"] == method]:
+                labels, values = np.array(points, float).T
+                counts = np.unique(labels)
+                panel.plot(counts, [values[labels == count].mean() for count in counts], f"C{index}", label=method)
+                panel.scatter(labels, values, s=14, color=f"C{index}")
         panel.set(title=title, xlabel="Synthetic captions", xscale="log")
+        panel.set_xticks(ticks, [f"{count:,}" for count in ticks])
+        panel.minorticks_off()
         panel.spines[["top", "right"]].set_visible(False)
     figure.axes[0].legend(frameon=False)
     return figure

@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
+from ..agents.config import Method
 from .settings import flatten
 from .summaries import Row, cell_of, summarize
 
@@ -98,7 +99,8 @@ def scaling_table(rows: Sequence[Row]) -> TextTable:
     header = ["labels", "method", "colour-object accuracy", "CIDEr-D", "BLEU-4", "log-probability", "words"]
     header += [title for name in names for title in (f"names a {name} in view ÷ narrator", "false positives")]
     lines = []
-    for (labels, method), group in sorted(_grouped(rows, lambda row: (row["labels"], row["method"])).items()):
+    rows = sorted(rows, key=lambda row: (row["labels"], get_args(Method).index(row["method"]), row["seed"]))
+    for (labels, method), group in _grouped(rows, lambda row: (row["labels"], row["method"])).items():
         means = [
             float(np.mean([r[key] for r in group])) for key in ("cider_d", "bleu_4", "log_probability", "mean_words")
         ]
@@ -123,7 +125,7 @@ def own_images_table(rows: Sequence[Row]) -> TextTable:
             *(_number(row[key], 1) for key in ("log_probability", "mean_words")),
             _number(row["best_constant"]["cider_d"]),
         ]
-        for row in sorted(rows, key=lambda row: (row["labelled_share"], row["method"] != "supervised"))
+        for row in sorted(rows, key=lambda row: (row["labelled_share"], get_args(Method).index(row["method"])))
     ]
     return TextTable(header, lines)
 

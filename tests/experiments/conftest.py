@@ -1,9 +1,13 @@
 import json
+import shutil
 
 import filelock
 import pytest
 
 from innerspeech.experiments.cli import main
+from innerspeech.experiments.pipeline import Pipeline
+from innerspeech.experiments.presets import preset
+from innerspeech.experiments.workspace import Workspace
 
 
 @pytest.fixture(scope="session")
@@ -17,6 +21,21 @@ def smoke(innerspeech, tmp_path_factory):
             assert run.returncode == 0, run.stderr
             assert json.loads(run.stdout) == json.loads((folder / "results.json").read_text())
     return folder
+
+
+@pytest.fixture
+def staged(smoke, tmp_path):
+    """An output folder whose shared stages already hold the smoke run's."""
+    plain, shared = (
+        Pipeline(preset("smoke"), space) for space in (Workspace(smoke), Workspace(tmp_path / "out/stages", True))
+    )
+    for name in plain.stages:
+        if plain.stages[name].folder.exists():
+            shutil.copytree(plain.stages[name].folder, shared.stages[name].folder)
+    for condition in ("bc", "bc+cm"):
+        shutil.copytree(plain.agent_stage(condition).folder, shared.agent_stage(condition).folder)
+    shutil.copytree(plain.baselines_path.parent, shared.baselines_path.parent)
+    return tmp_path / "out"
 
 
 @pytest.fixture

@@ -14,29 +14,12 @@ from innerspeech.experiments.ablation import VISIBLE_GPUS, _submit
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.config import Cluster
 from innerspeech.experiments.grids import read_study
-from innerspeech.experiments.pipeline import Pipeline
 from innerspeech.experiments.presets import preset
 from innerspeech.experiments.summaries import seeds_interval, wilson_interval
-from innerspeech.experiments.workspace import Workspace
 
 
-@pytest.fixture
-def out(smoke, tmp_path):
-    """A folder of studies that already holds the smoke run's stages."""
-    plain, shared = (
-        Pipeline(preset("smoke"), space) for space in (Workspace(smoke), Workspace(tmp_path / "out/stages", True))
-    )
-    for name in plain.stages:
-        if plain.stages[name].folder.exists():
-            shutil.copytree(plain.stages[name].folder, shared.stages[name].folder)
-    for condition in ("bc", "bc+cm"):
-        shutil.copytree(plain.agent_stage(condition).folder, shared.agent_stage(condition).folder)
-    shutil.copytree(plain.baselines_path.parent, shared.baselines_path.parent)
-    return tmp_path / "out"
-
-
-def test_workers_share_stages_go_on_past_a_failure_and_resume(smoke, out, tmp_path, cli, innerspeech):
-    study = tmp_path / "mine.toml"
+def test_workers_share_stages_go_on_past_a_failure_and_resume(smoke, staged, tmp_path, cli, innerspeech):
+    out, study = staged, tmp_path / "mine.toml"
     study.write_text('cells = [{label = "<i>|$x^"}, {condition = "bc"}, {inner_speech.source = "narrator"}]')
     command = ["ablate", str(study), "--preset", "smoke", "--out", str(out)]
     (weights,) = out.glob("stages/agent-bc-*/weights.safetensors")
