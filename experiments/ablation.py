@@ -34,12 +34,15 @@ class Sweep:
 
     @property
     def _names(self) -> dict[Experiment, str]:
-        """Each distinct run, under the first name that a study gives it."""
+        """Each distinct run, under the first name that a study gives it.
+
+        Only runs of one seed share stages, so they go together, and an interruption leaves little to build twice.
+        """
         names: dict[Experiment, str] = {}
         for study in self.studies:
             for cell, config in study.runs:
                 names.setdefault(config, f"{study.name}: {cell}, seed {config.seed}")
-        return names
+        return dict(sorted(names.items(), key=lambda run: run[0].seed))
 
     def _pipeline(self, config: Experiment) -> Pipeline:
         return Pipeline(config, Workspace(self.out / "stages", shared=True), self.runtime)

@@ -10,7 +10,7 @@ import pytest
 from innerspeech.data.errors import InputError
 from innerspeech.data.files import write_document
 from innerspeech.envs.kinds import built_in_kinds
-from innerspeech.experiments.ablation import VISIBLE_GPUS, _submit
+from innerspeech.experiments.ablation import VISIBLE_GPUS, Sweep, _submit
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.config import Cluster
 from innerspeech.experiments.grids import read_study
@@ -61,6 +61,13 @@ def test_a_dry_run_counts_each_shared_stage_once(cli, tmp_path):
     assert len(seconds) == 15 + 12
     assert seconds["bc+c", 0] > seconds["bc+cm", 0] > 0 == seconds["−Drum +CM", 0]
     assert not (tmp_path / "out").exists()
+
+
+def test_runs_go_in_the_order_of_their_seeds(tmp_path, monkeypatch):
+    seeds = []
+    monkeypatch.setattr(Sweep, "_carry_out", lambda _, config: seeds.append(config.seed))
+    Sweep([read_study(name, preset("smoke")) for name in ("losses", "pair")], tmp_path).run()
+    assert seeds == [0] * 6 + [1] * 5 + [2] * 5
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
