@@ -1,5 +1,4 @@
-import json
-
+from innerspeech.data.files import read_document
 from innerspeech.experiments.figures import scaling_curves
 from innerspeech.experiments.tables import scaling_table
 
@@ -7,7 +6,7 @@ from innerspeech.experiments.tables import scaling_table
 def test_a_second_command_adds_to_the_curves(smoke, staged, cli, refusal):
     command = ("captioner", "scaling", "--preset", "smoke", "--out", staged, "--labels")
     (first,) = cli(*command, 1150, "--methods", "contrastive", "--json")
-    assert json.loads((smoke / "captioner/quality.json").read_text()).items() <= first.items()
+    assert read_document(smoke / "captioner/quality.json").items() <= first.items()
 
     rows = cli(*command, 1150, "--methods", "supervised", "contrastive", "--json")
     assert rows[0] == first and [row["method"] for row in rows] == ["contrastive", "supervised"]
@@ -16,7 +15,7 @@ def test_a_second_command_adds_to_the_curves(smoke, staged, cli, refusal):
 
     assert "captioner.batch was 16 and is now 8" in refusal(*command, 1150, "--captioner.batch", 8)
     assert "must be above 150" in refusal(*command, 150)
-    assert json.loads((staged / "scaling.json").read_text())["rows"] == rows
+    assert read_document(staged / "scaling.json")["rows"] == rows
 
 
 def test_the_curves_show_means_and_every_seed_in_order():
