@@ -31,9 +31,12 @@ def sure_rarity(logits: jax.Array, tokens: jax.Array, word_rarity: jax.Array) ->
     """For each of `tokens`, `[image, text, length]`: the rarity of its rarest word among those said with confidence.
 
     A rare synonym is never sure, since the usual name competes with it. The only name of a rare thing is.
+    A name counts by its first word: "bear" is sure after "teddy" whatever the image shows.
     """
     chances = jnp.take_along_axis(jax.nn.softmax(logits.astype(jnp.float32)), tokens[..., None], axis=-1)[..., 0]
-    return jnp.where(chances > SURE, jax.vmap(jnp.take)(word_rarity, tokens), 0).max(axis=-1)
+    rarity = jax.vmap(jnp.take)(word_rarity, tokens)
+    follows_rare = jnp.pad(rarity[..., :-1], ((0, 0), (0, 0), (1, 0))) > 0
+    return jnp.where((chances > SURE) & ~follows_rare, rarity, 0).max(axis=-1)
 
 
 def _unpaired_losses(

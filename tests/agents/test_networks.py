@@ -62,12 +62,23 @@ def test_the_unpaired_loss_trains_the_encoder_but_not_what_rewards_it(captioner)
     assert not any(np.any(leaf) for leaf in jax.tree.leaves(sampler))
 
 
-def test_only_a_rare_word_said_with_confidence_earns_the_bonus():
-    rarity = np.array([[0, 0, 0, 1.0, 2.0]])
-    tokens = np.array([[[3, 4], [3, 4], [END, PAD]]])
-    chances = np.array([[[0.9, 0.8], [0.9, 0.5], [0.9, 0.9]]])[..., None]
+@pytest.mark.parametrize(
+    ("text", "chances", "bonus"),
+    [
+        ("stool and drum", [0.9, 0.9, 0.8], 2),
+        ("stool and drum", [0.9, 0.9, 0.5], 1),
+        ("and and and", [0.9, 0.9, 0.9], 0),
+        ("and teddy bear", [0.9, 0.8, 0.99], 3),
+        ("and teddy bear", [0.9, 0.1, 0.99], 0),
+        ("teddy bear drum", [0.1, 0.99, 0.99], 0),
+    ],
+)
+def test_only_a_rare_name_begun_with_confidence_earns_the_bonus(text, chances, bonus):
+    rarity = {"and": 0.0, "stool": 1.0, "drum": 2.0, "teddy": 3.0, "bear": 3.0}
+    tokens = np.array([[[list(rarity).index(word) for word in text.split()]]])
+    chances = np.array(chances)[:, None]
     logits = np.log(np.where(np.arange(5) == tokens[..., None], chances, (1 - chances) / 4))
-    np.testing.assert_array_equal(sure_rarity(logits, tokens, rarity), [[2, 1, 0]])
+    assert sure_rarity(logits, tokens, np.array([list(rarity.values())])).item() == bonus
 
 
 @pytest.mark.parametrize("fusion", ["pointing", "transformer"])
