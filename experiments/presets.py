@@ -28,9 +28,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "quick": {},
     "standard": {
-        "demonstrations.episodes": 24_000,
-        "captioner": {"optimizer.updates": 2250, "batch": 256, "unpaired_batch": 256, "unpaired_share": 1 / 3},
-        "agent": {"optimizer.updates": 2000, "lanes": 192},
+        "captioner": {"network": {"vision_width": 128, "vision_blocks": 2}, "optimizer.updates": 10_000},
+        "agent.optimizer.updates": 6000,
     },
     "few-labels": {
         "captions.count": 26_850,
