@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ..agents.config import NetworkConfig
 from ..data import frame_captions
 from .models import TrainedAgent, TrainedCaptioner
 from .pipeline import Pipeline
@@ -20,6 +21,12 @@ class Step(NamedTuple):
     work: Callable[[], object]
 
 
+def _relative_cost(network: NetworkConfig) -> float:
+    """Against the default network. A rough fit to the times of small ones."""
+    default = NetworkConfig()
+    return network.vision_width / default.vision_width * (2 + network.vision_blocks) / (2 + default.vision_blocks)
+
+
 def steps_of(pipeline: Pipeline) -> list[Step]:
     config, stages = pipeline.config, pipeline.stages
     frames = FRAMES_PER_EPISODE * config.demonstrations.episodes
@@ -30,11 +37,12 @@ def steps_of(pipeline: Pipeline) -> list[Step]:
         captioner = config.captioner
         unpaired = (captioner.method != "supervised") * captioner.unpaired_share * captioner.unpaired_batch
         cost = captioner.optimizer.updates * (captioner.batch + 2.5 * unpaired)
-        cost *= 2 if captioner.method == "generative" else 1
+        cost *= _relative_cost(captioner.network) * (2 if captioner.method == "generative" else 1)
         card = TrainedCaptioner.card_path(stages["captioner"].folder)
         steps.append(Step("captioner", card, cost, pipeline.captioner_quality))
     steps.append(Step("baselines", pipeline.baselines_path, 20 * episodes, pipeline.baselines))
-    training = config.agent.optimizer.updates * config.agent.lanes * config.agent.unroll
+    agent = config.agent
+    training = agent.optimizer.updates * agent.lanes * agent.unroll * _relative_cost(agent.network)
     for condition in config.conditions:
         cost = (training + 0.4 * frames if "+" in condition else 0.75 * training) + 30 * episodes
         card = TrainedAgent.card_path(pipeline.agent_stage(condition).folder)

@@ -63,6 +63,12 @@ def test_a_dry_run_counts_each_shared_stage_once(cli, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("learner", ["captioner", "agent"])
+def test_a_larger_network_is_expected_to_take_longer(cli, tmp_path, learner):
+    command = "ablate", "pair", "--dry-run", "--json", "--out", tmp_path
+    assert cli(*command, f"--{learner}.network.vision-blocks", "4")["seconds"] > cli(*command)["seconds"]
+
+
 def test_runs_go_in_the_order_of_their_seeds(tmp_path, monkeypatch):
     seeds = []
     monkeypatch.setattr(Sweep, "_carry_out", lambda _, config: seeds.append(config.seed))
