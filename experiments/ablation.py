@@ -3,7 +3,8 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -179,6 +180,20 @@ def _as_submitted(work: Callable[[], None], arguments: list[str], gpus: str | No
     work()
 
 
+@contextmanager
+def _on_own_cores(worker: int, workers: int) -> Iterator[None]:
+    """A process started in here keeps to its share of the cores. Small networks use a few cores better than many."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[worker::workers] if workers <= len(cores) else cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def _submit(work: Callable[[], None], cluster: Cluster, logs: Path) -> list[Any]:
     submitit = require("submitit", extra="slurm")
     try:
@@ -192,6 +207,8 @@ def _submit(work: Callable[[], None], cluster: Cluster, logs: Path) -> list[Any]
     else:
         asked = {"gpus_per_node": cluster.gpus, "slurm_partition": cluster.partition, "mem_gb": cluster.memory_gb}
         executor.update_parameters(**{name: value for name, value in asked.items() if value})
-    return [
-        executor.submit(_as_submitted, work, sys.argv, os.environ.get(VISIBLE_GPUS)) for _ in range(cluster.workers)
-    ]
+    jobs = []
+    for worker in range(cluster.workers):
+        with _on_own_cores(worker, cluster.workers) if cluster.executor == "local" else nullcontext():
+            jobs.append(executor.submit(_as_submitted, work, sys.argv, os.environ.get(VISIBLE_GPUS)))
+    return jobs

@@ -48,7 +48,7 @@ def hardware() -> str:
     # Virtual machines give several generations one name, and the vector width sets their speed and rounding apart.
     flags = {flag for line in lines if line.startswith("flags") for flag in line.split()}
     vectors = " (AVX-512)" if "avx512f" in flags else " (AVX2)" if "avx2" in flags else ""
-    return f"{accelerators}{cores} cores of {name}{vectors}"
+    return f"{accelerators}{cores} {'core' if cores == 1 else 'cores'} of {name}{vectors}"
 
 
 def provenance() -> dict[str, Any]:

@@ -147,6 +147,21 @@ def test_local_workers_see_the_gpus_that_the_command_sees(gpus, tmp_path, monkey
     assert seen.read_text() == str(gpus)
 
 
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="only Linux assigns cores")
+def test_local_workers_divide_the_cores(tmp_path, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    cores = os.sched_getaffinity(0)
+
+    def note_cores():
+        (tmp_path / f"{os.getpid()}.cores").write_text(json.dumps(list(os.sched_getaffinity(0))))
+
+    for job in _submit(note_cores, Cluster("local", workers=2), tmp_path):
+        job.result()
+    first, second = (set(json.loads(path.read_text())) for path in tmp_path.glob("*.cores"))
+    assert first | second == cores == os.sched_getaffinity(0)
+    assert first.isdisjoint(second) or len(cores) == 1
+
+
 def test_a_terminal_without_a_label_s_letters_gets_escapes(monkeypatch, tmp_path):
     terminal = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
     monkeypatch.setattr("sys.stdout", terminal)
