@@ -32,7 +32,7 @@ def test_every_published_score_is_of_the_full_evaluation():
 
 
 def test_the_shipped_weights_are_the_published_ones():
-    row = next(row for row in published("quick")["rows"] if row["condition"] == "bc+cm")
+    row = next(row for row in published("studies/losses")["rows"] if (row["cell"], row["seed"]) == ("bc+cm", 0))
     assert row["params_sha256"] == params_sha256(open_agent("pretrained").params)
 
 
