@@ -1,6 +1,7 @@
 """Charts of stored results."""
 
 import io
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import get_args
 
@@ -85,6 +86,11 @@ def outcome_bars(rows: Sequence[Row]) -> Figure:
         panel.set_yticks(range(len(cells)), cells, parse_math=False)
         panel.set(xlim=(0, 1), ylim=(len(cells) - 0.5, -0.5))
         panel.spines[["top", "right"]].set_visible(False)
+    scored = {(summary.object, summary.task, summary.cell) for summary in summaries}
+    for name, task, cell in itertools.product(names, tasks, cells):
+        if (name, task, cell) not in scored:  # or the gap would read as a score of zero
+            panel = panels[names.index(name), tasks.index(task)]
+            panel.text(0.02, cells.index(cell), "not scored", color="0.45", va="center")
     for panel in panels[-1]:
         panel.set_xlabel("Share of episodes")
     figure.legend(legend.values(), legend, loc="outside lower center", ncols=6, frameon=False, fontsize=9)

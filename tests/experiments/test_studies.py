@@ -13,6 +13,7 @@ from innerspeech.envs.kinds import built_in_kinds
 from innerspeech.experiments.ablation import VISIBLE_GPUS, Sweep, _submit
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.config import Cluster
+from innerspeech.experiments.figures import outcome_bars
 from innerspeech.experiments.grids import read_study
 from innerspeech.experiments.presets import preset
 from innerspeech.experiments.summaries import seeds_interval, wilson_interval
@@ -167,3 +168,10 @@ def test_a_terminal_without_a_label_s_letters_gets_escapes(monkeypatch, tmp_path
     monkeypatch.setattr("sys.stdout", terminal)
     assert main(["ablate", "pair", "--dry-run", "--out", str(tmp_path)]) == 0
     assert rb"\u2212Drum \u2212Teddy +CM" in terminal.buffer.getvalue()
+
+
+def test_a_figure_tells_an_unscored_object_from_a_score_of_zero():
+    row = {"seed": 0, "task": "lift", "episodes": 10, "reward": 0.0, "normalized": 0.0, "failures": {"timeout": 10}}
+    figure = outcome_bars([row | {"condition": name, "object": name} for name in ("mug", "robot")])
+    marks = [[(text.get_text(), text.get_position()[1]) for text in panel.texts] for panel in figure.axes]
+    assert marks == [[("not scored", 1)], [("not scored", 0)]]
