@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from innerspeech.experiments.grids import built_in_names, read_study
 from innerspeech.experiments.models import open_agent
+from innerspeech.experiments.presets import preset
 from innerspeech.experiments.redrawing import markdown_tables, with_tables
 from innerspeech.experiments.weights import params_sha256
 
@@ -29,6 +31,14 @@ def test_the_tables_in_the_docs_match_the_results():
 def test_every_published_score_is_of_the_full_evaluation():
     rows = [row for path in ROOT.glob("results/**/results.json") for row in json.loads(path.read_text())["rows"]]
     assert {(row["episodes"], row["eval_seed"]) for row in rows} == {(1000, 0)}
+
+
+@pytest.mark.parametrize("name", built_in_names())
+def test_every_run_of_a_built_in_study_is_published_on_one_preset(name):
+    rows = published(f"studies/{name}")["rows"]
+    (preset_name,) = {row["preset"] for row in rows}
+    declared = {(cell, config.seed) for cell, config in read_study(name, preset(preset_name)).runs}
+    assert {(row["cell"], row["seed"]) for row in rows} == declared
 
 
 def test_the_shipped_weights_are_the_published_ones():
