@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pytest
 
 from innerspeech.envs import World
 from innerspeech.experiments import hosts
+from innerspeech.experiments.cli import main
 from innerspeech.experiments.worlds import world_of
 
 hosts.start()
@@ -56,3 +58,29 @@ class Command:
 @pytest.fixture(scope="session")
 def innerspeech():
     return Command()
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process. Returns its JSON if it was asked for, and otherwise its output."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status, (out, err) = main(list(map(str, arguments))), capsys.readouterr()
+        assert status == 0, err
+        return json.loads(out) if "--json" in arguments else out
+
+    return run
+
+
+@pytest.fixture
+def refusal(capsys):
+    """Runs a command that must exit 2, and returns its message."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status, (out, err) = main(list(map(str, arguments))), capsys.readouterr()
+        assert (status, out) == (2, "")
+        return err.splitlines()[-1]
+
+    return run

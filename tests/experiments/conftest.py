@@ -4,7 +4,6 @@ import shutil
 import filelock
 import pytest
 
-from innerspeech.experiments.cli import main
 from innerspeech.experiments.pipeline import Pipeline
 from innerspeech.experiments.presets import preset
 from innerspeech.experiments.workspace import Workspace
@@ -36,29 +35,3 @@ def staged(smoke, tmp_path):
         shutil.copytree(plain.agent_stage(condition).folder, shared.agent_stage(condition).folder)
     shutil.copytree(plain.baselines_path.parent, shared.baselines_path.parent)
     return tmp_path / "out"
-
-
-@pytest.fixture
-def cli(capsys):
-    """Runs a command in this process. Returns its JSON if it was asked for, and otherwise its output."""
-
-    def run(*arguments):
-        capsys.readouterr()
-        status, (out, err) = main(list(map(str, arguments))), capsys.readouterr()
-        assert status == 0, err
-        return json.loads(out) if "--json" in arguments else out
-
-    return run
-
-
-@pytest.fixture
-def refusal(capsys):
-    """Runs a command that must exit 2, and returns its message."""
-
-    def run(*arguments):
-        capsys.readouterr()
-        status, (out, err) = main(list(map(str, arguments))), capsys.readouterr()
-        assert (status, out) == (2, "")
-        return err.splitlines()[-1]
-
-    return run

@@ -1,0 +1,98 @@
+"""A program written against a release keeps working: its names, arguments, flags and routes are all still there."""
+
+import inspect
+import json
+import pkgutil
+import re
+from pathlib import Path
+
+import gymnasium
+import pytest
+
+from innerspeech.experiments.cli import main
+
+FLAGS = json.loads(Path(__file__).with_name("surface-1.json").read_text())
+
+# Each name with the arguments that it took, in their order. After `*` they are keywords.
+NAMES = {
+    "losses": {
+        "VectorQuantized": "",
+        "VmpoDuals": "",
+        "caption_reward": "",
+        "cloning_loss": "logits actions mask",
+        "contrastive_log_likelihood": "scores",
+        "masked_mean": "values mask",
+        "matching_loss": "logits mask",
+        "quantize": "",
+        "sequence_kl": "target_logits logits mask",
+        "sequence_log_prob": "logits tokens mask",
+        "token_cross_entropy": "logits tokens mask",
+        "vmpo_loss": "",
+    },
+    "envs": {
+        **dict.fromkeys(("RUNNING", "SUCCESS", "WRONG_OBJECT", "WRONG_WORDS", "TASKS", "types.OUTCOMES"), ""),
+        "make": "task object seed * width height",
+        "make_gymnasium": "task object seed * width height render_mode",
+        "Environment": "world task object seed",
+        "World": "width height kinds tasks",
+        "World.reset": "self key task kind companion wording nameable",
+        "World.step": "self state action",
+        "World.observe": "self state",
+        "World.task_index": "self name",
+        "World.kind_index": "self name",
+        "Action": "move turn look hand speech",
+        "Task": "name wordings judge",
+        "Moment": "catalogue scene goal said instructed",
+        "render.bounding_boxes": "ids",
+    },
+    "envs.types": {"OUTCOMES": "", "State": "scene goal time", "Observation": "image text"},
+    "envs.render": {"bounding_boxes": "ids", "render": "catalogue scene width height"},
+    "experiments": {
+        "load_agent": "agent seed",
+        "collect_demonstrations": "world out config * seed",
+        "train_agent": "demonstrations out config * captioner extra_losses seed runtime",
+        "AgentConfig": "network optimizer losses lanes unroll",
+        "AgentLossConfig": "movement speech instruction_matching caption caption_matching negatives",
+        "DemonstrationConfig": "held_out width height episodes episodes_per_shard noise step_limit people",
+        "NetworkConfig": "vision vision_width vision_blocks word_width decoder_width fusion fusion_width "
+        "fusion_layers fusion_heads core_width actions_per_observation dtype rematerialize",
+        "OptimizerConfig": "updates learning_rate weight_decay max_gradient_norm",
+        "Runtime": "updates_per_dispatch checkpoint_seconds shard_parameters tensorboard distributed coordinator "
+        "hosts host_index",
+    },
+    "experiments.cli": {"main": "arguments"},
+    "data.captions": {
+        **dict.fromkeys(("Caption", "CaptionFile", "Fault", "Pairing", "Problem", "Splits"), ""),
+        "check_captions": "",
+        "pair_predictions": "",
+        "read_captions": "path",
+        "split_by_image": "captions seed",
+        "texts_by_image": "captions",
+        "write_coco_results": "path",
+    },
+    "data.images": {"load_image": "path width height"},
+    "data.metrics": {"best_constant_caption": "", "score_captions": ""},
+}
+
+
+@pytest.mark.parametrize(("module", "name"), [(module, name) for module in NAMES for name in NAMES[module]])
+def test_a_name_takes_the_arguments_that_it_took(module, name):
+    found = pkgutil.resolve_name(f"innerspeech.{module}:{name}")
+    if NAMES[module][name]:
+        ordered, _, keywords = (part.split() for part in NAMES[module][name].partition("*"))
+        parameters = inspect.signature(found).parameters
+        assert list(parameters)[: len(ordered)] == ordered
+        assert set(keywords) <= set(parameters)
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_a_command_takes_the_flags_that_it_took(command, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "300")
+    with pytest.raises(SystemExit):
+        main([*command.split(), "--help"])
+    assert set(FLAGS[command].split()) <= set(re.findall(r"--[\w.-]*\w", capsys.readouterr().out))
+
+
+@pytest.mark.parametrize("task", ["Lift", "AskColor", "GoTo", "IsThere", "PutOn", "PutNear"])
+def test_a_gymnasium_id_is_registered(task):
+    assert gymnasium.make(f"innerspeech.envs:innerspeech/{task}-v0", object="duck").action_space["turn"].n == 5
