@@ -4,16 +4,18 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from ..data.errors import require
-from .dm_adapter import Environment, make
-from .tasks import TASKS, Moment, Task
-from .types import RUNNING, SUCCESS, WRONG_OBJECT, WRONG_WORDS, Action
-from .world import World
+from . import render, types
+from .house.dm_adapter import Environment, make
+from .house.tasks import TASKS, Moment, Task
+from .house.types import Action
+from .house.world import World
+from .outcomes import RUNNING, SUCCESS, WRONG_OBJECT, WRONG_WORDS
 
 if TYPE_CHECKING:
     import gymnasium
 
 if find_spec("gymnasium"):
-    from . import gym_adapter  # registers the environments
+    from .house import gym_adapter  # registers the environments
 
 __all__ = [
     "RUNNING",
@@ -28,6 +30,8 @@ __all__ = [
     "World",
     "make",
     "make_gymnasium",
+    "render",
+    "types",
 ]
 
 

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ..agents.config import AgentLossConfig, NetworkConfig, OptimizerConfig
-from .config import AgentConfig, DemonstrationConfig, Runtime
+from .config.schema import AgentConfig, DemonstrationConfig, Runtime
 
 if TYPE_CHECKING:
-    from .acting import load_agent
-    from .cloning import collect_demonstrations, train_agent
+    from .adapting.cloning import collect_demonstrations, train_agent
+    from .scoring.acting import load_agent
 
 __all__ = [
     "AgentConfig",
@@ -23,7 +23,11 @@ __all__ = [
 ]
 
 # On demand, so that `innerspeech --help` does not wait for JAX.
-_MODULES = {"load_agent": ".acting", "collect_demonstrations": ".cloning", "train_agent": ".cloning"}
+_MODULES = {
+    "load_agent": ".scoring.acting",
+    "collect_demonstrations": ".adapting.cloning",
+    "train_agent": ".adapting.cloning",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,9 +7,9 @@ import jax
 import pytest
 
 from innerspeech.envs import World
-from innerspeech.experiments import hosts
 from innerspeech.experiments.cli import main
-from innerspeech.experiments.worlds import world_of
+from innerspeech.experiments.datasets.worlds import world_of
+from innerspeech.experiments.runtime import hosts
 
 hosts.start()
 

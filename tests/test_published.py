@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from innerspeech.experiments.grids import built_in_names, read_study
-from innerspeech.experiments.models import open_agent
-from innerspeech.experiments.presets import preset
-from innerspeech.experiments.redrawing import markdown_tables, with_tables
-from innerspeech.experiments.weights import params_sha256
+from innerspeech.experiments.config.presets import preset
+from innerspeech.experiments.reports.redrawing import markdown_tables, with_tables
+from innerspeech.experiments.studies.grids import built_in_names, read_study
+from innerspeech.experiments.training.models import open_agent
+from innerspeech.experiments.training.weights import params_sha256
 
 ROOT = Path(__file__).parents[1]
 DOCS = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -12,14 +12,14 @@ from werkzeug.exceptions import NotFound
 
 from ...data.errors import InputError
 from ...data.vocabulary import split_words
-from ...envs.dm_adapter import parse_action
-from ...envs.kinds import COLORS
-from ...envs.types import PORTABLES_PER_ROOM, RELEASE, STEPS_PER_SECOND
-from ...envs.world import TIME_LIMIT
-from ..acting import Actor, AgentPolicy
-from ..models import TrainedAgent
-from ..pages import image_url
-from ..worlds import world_of_agent
+from ...envs.house.dm_adapter import parse_action
+from ...envs.house.kinds import COLORS
+from ...envs.house.types import PORTABLES_PER_ROOM, RELEASE, STEPS_PER_SECOND
+from ...envs.house.world import TIME_LIMIT
+from ..datasets.worlds import world_of_agent
+from ..reports.pages import image_url
+from ..scoring.acting import Actor, AgentPolicy
+from ..training.models import TrainedAgent
 from .playing import programs_of
 from .serving import make_app, posted, typed
 

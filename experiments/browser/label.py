@@ -9,7 +9,7 @@ import flask
 from ...data.errors import InputError
 from ...data.labels import LabelFile
 from ...data.vocabulary import split_words
-from ..pages import image_url
+from ..reports.pages import image_url
 from .serving import make_app, posted, typed
 from .subjects import Subjects
 

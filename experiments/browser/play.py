@@ -9,12 +9,13 @@ import flask
 from werkzeug.exceptions import NotFound, TooManyRequests
 
 from ...data.errors import InputError
-from ...envs.kinds import COLORS
-from ...envs.types import RUNNING, STEPS_PER_SECOND
-from ...envs.world import TIME_LIMIT, World
-from ..evaluation import TASKS
-from ..pages import image_url
-from ..people import EPISODES, RECORD, played_episodes
+from ...envs.house.kinds import COLORS
+from ...envs.house.types import STEPS_PER_SECOND
+from ...envs.house.world import TIME_LIMIT, World
+from ...envs.outcomes import RUNNING
+from ..datasets.people import EPISODES, RECORD, played_episodes
+from ..reports.pages import image_url
+from ..scoring.evaluation import TASKS
 from .playing import Clock, PlayedEpisode, programs_of
 from .serving import make_app, posted, typed
 

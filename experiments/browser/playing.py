@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from ...data.compiling import lightly_jit
 from ...data.files import write_document
 from ...data.records import to_records
-from ...envs.compiling import lightly_jit
-from ...envs.dm_adapter import parse_action
-from ...envs.render import pixel_shares, render
-from ...envs.types import OUTCOMES, RUNNING, STEPS_PER_SECOND, SUCCESS, Action, State
-from ...envs.world import PEOPLE, World, episode_key
-from ..collection import seal, shard_of
-from ..people import RECORD
-from ..rollout import Episode
+from ...envs.house.dm_adapter import parse_action
+from ...envs.house.render import pixel_shares, render
+from ...envs.house.types import STEPS_PER_SECOND, Action, State
+from ...envs.house.world import PEOPLE, World, episode_key
+from ...envs.outcomes import OUTCOMES, RUNNING, SUCCESS
+from ...envs.rollout import Episode
+from ..datasets.collection import seal, shard_of
+from ..datasets.people import RECORD
 from .subjects import HEIGHT, WIDTH
 
 STILL = parse_action({})

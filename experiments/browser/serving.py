@@ -10,7 +10,7 @@ import waitress
 from werkzeug.exceptions import BadRequest, Forbidden, HTTPException
 
 from ...data.errors import InputError
-from ..pages import render_page
+from ..reports.pages import render_page
 
 MAX_BODY_BYTES = 16_384
 THREADS = 32  # a player's request waits for the world's clock
@@ -27,9 +27,9 @@ def _is_own_name(name: str | None, host: str) -> bool:
 
 
 def make_app(template: str, host: str, **values: Any) -> flask.Flask:
-    app = flask.Flask(__name__, static_folder="../static", static_url_path="/static")
+    app = flask.Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
-    app.add_url_rule("/", "page", lambda: render_page(template, **values))
+    app.add_url_rule("/", "page", lambda: render_page(template, __package__, **values))
 
     @app.before_request
     def refuse_other_origins() -> None:

@@ -14,12 +14,12 @@ from ...data.files import atomic_write
 from ...data.frame_captions import checksum
 from ...data.images import list_images, load_picture
 from ...data.records import from_records
-from ...envs.narrator import VISIBLE_SHARE
-from ...envs.render import bounding_boxes, render
-from ...envs.types import Scene
-from ..collection import world_states
-from ..progress import say
-from ..worlds import world_of_demonstrations
+from ...envs.house.narrator import VISIBLE_SHARE
+from ...envs.house.render import bounding_boxes, render
+from ...envs.house.types import Scene
+from ..datasets.collection import world_states
+from ..datasets.worlds import world_of_demonstrations
+from ..runtime.progress import say
 
 WIDTH, HEIGHT = 320, 240
 DOT, MARGIN = 3, 3

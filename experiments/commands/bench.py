@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...data.files import FORMAT
-from ..config import Runtime
-from ..presets import preset
-from ..settings import check_ranges, flatten
+from ..config.presets import preset
+from ..config.schema import Runtime
+from ..config.settings import check_ranges, flatten
 from .options import Flag, show
 
 
@@ -35,7 +35,7 @@ class Bench:
         config = preset(self.preset)
         import jax
 
-        from ..benchmark import benchmark
+        from ..bench.benchmark import benchmark
 
         # Or the compile times would be those of reading a cache.
         jax.config.update("jax_enable_compilation_cache", False)

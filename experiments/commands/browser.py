@@ -7,8 +7,8 @@ from pathlib import Path
 import tyro
 
 from ...data.errors import require
-from ..progress import say
-from ..settings import check_ranges
+from ..config.settings import check_ranges
+from ..runtime.progress import say
 from .options import Unprefixed
 
 
@@ -40,12 +40,12 @@ class Label:
     def run(self) -> None:
         self.address.check()
         from ...data.labels import LabelFile
-        from .. import hosts
         from ..browser.label import label_app
         from ..browser.serving import serve
         from ..browser.subjects import HouseFrames, OwnImages, Subjects
-        from ..workspace import locked
-        from ..worlds import find_demonstrations
+        from ..datasets.worlds import find_demonstrations
+        from ..runtime import hosts
+        from ..runtime.workspace import locked
 
         hosts.start()
         subjects: Subjects
@@ -79,13 +79,13 @@ class Play:
 
     def run(self) -> None:
         self.address.check()
-        from .. import hosts
         from ..browser.instruct import instruct_app
         from ..browser.play import play_app
         from ..browser.serving import serve
-        from ..models import open_agent
-        from ..workspace import locked
-        from ..worlds import world_of
+        from ..datasets.worlds import world_of
+        from ..runtime import hosts
+        from ..runtime.workspace import locked
+        from ..training.models import open_agent
 
         hosts.start()
         host, port = self.address.host, self.address.port

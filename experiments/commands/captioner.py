@@ -10,9 +10,9 @@ import tyro
 from ...agents.config import Method
 from ...data.errors import InputError
 from ...data.files import FORMAT, atomic_write
-from ..config import Experiment, OwnImagesConfig, Runtime
-from ..progress import say
-from ..settings import check_ranges
+from ..config.schema import Experiment, OwnImagesConfig, Runtime
+from ..config.settings import check_ranges
+from ..runtime.progress import say
 from .options import Flag, Unprefixed, chosen_preset, show
 from .user_data import checked_captions, report_problems
 
@@ -38,7 +38,7 @@ def _check_png(path: Path) -> None:
 
 
 def _save(figure: "Figure", path: Path) -> None:
-    from ..figures import to_png
+    from ..reports.figures import to_png
 
     with atomic_write(path) as file:
         file.write(to_png(figure))
@@ -81,8 +81,8 @@ class TrainCaptioner:
     def run(self) -> None:
         check_ranges({**vars(self.config), "runtime": self.runtime})
         captions, test = _usable(self.file, self.images), _usable(self.test, self.images) if self.test else None
-        from .. import hosts
-        from ..own_images import arrange, train_on_images
+        from ..adapting.own_images import arrange, train_on_images
+        from ..runtime import hosts
 
         corpus = arrange(captions, test, self.images, self._unlabelled_files(), self.config)
         hosts.start(self.runtime)
@@ -126,9 +126,9 @@ class Caption:
 
         from ...data.captions import read_captions, write_coco_results
         from ...data.images import load_images
-        from .. import hosts
-        from ..describing import greedy_captions
-        from ..models import TrainedCaptioner
+        from ..runtime import hosts
+        from ..training.describing import greedy_captions
+        from ..training.models import TrainedCaptioner
 
         hosts.start()
         model, names = TrainedCaptioner.load(self.captioner), self._names()
@@ -162,9 +162,10 @@ class DrawCaptioner:
     def run(self) -> None:
         check_ranges({"seed": self.seed})
         _check_png(self.out)
-        from .. import hosts
-        from ..gallery import gallery, read_examples
-        from ..models import TrainedCaptioner
+        from ..reports.gallery import gallery
+        from ..runtime import hosts
+        from ..training.examples import read_examples
+        from ..training.models import TrainedCaptioner
 
         hosts.start()
         model = TrainedCaptioner.load(self.captioner)
@@ -186,7 +187,7 @@ class ContrastiveLimit:
     def run(self) -> None:
         check_ranges({"sizes": min(self.sizes, default=0), "batches": self.batches, "seed": self.seed})
         _check_png(self.out)
-        from ..contrastive_limit import approximation_errors, error_figure
+        from ..studies.contrastive_limit import approximation_errors, error_figure
 
         rows = approximation_errors(self.sizes, self.batches, self.seed)
         _save(error_figure(rows), self.out)
@@ -218,8 +219,8 @@ class Scaling:
         if not (self.labels and self.methods and self.seeds):
             raise InputError("Give at least one each of --labels, --methods and --seeds.")
         check_ranges({"runtime": self.runtime})
-        from .. import hosts
-        from ..scaling import run_scaling
+        from ..runtime import hosts
+        from ..studies.scaling import run_scaling
 
         hosts.start(self.runtime)
         rows = run_scaling(self.experiment, self.labels, self.methods, self.seeds, self.out, self.runtime)

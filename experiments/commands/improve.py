@@ -8,9 +8,9 @@ import tyro
 
 from ...data.errors import InputError
 from ...data.files import FORMAT
-from ..config import FinetuneConfig, Runtime, TeachConfig
-from ..progress import say
-from ..settings import check_ranges
+from ..config.schema import FinetuneConfig, Runtime, TeachConfig
+from ..config.settings import check_ranges
+from ..runtime.progress import say
 from .options import Flag, Unprefixed, show
 from .run import describe_row
 
@@ -43,9 +43,9 @@ class Teach:
         check_ranges({**vars(self.config), "runtime": self.runtime})
         if self.captions and not self.captions.is_file():
             raise InputError(f"{self.captions} is not a file.")
-        from .. import hosts
-        from ..teaching import Lesson
-        from ..workspace import locked
+        from ..adapting.teaching import Lesson
+        from ..runtime import hosts
+        from ..runtime.workspace import locked
 
         hosts.start(self.runtime)
         out = self.out or Path(f"runs/teach-{self.object_file.stem}")
@@ -77,9 +77,9 @@ class Finetune:
 
     def run(self) -> None:
         check_ranges({**vars(self.config), "runtime": self.runtime})
-        from .. import hosts
-        from ..finetuning import finetune
-        from ..models import open_agent
+        from ..adapting.finetuning import finetune
+        from ..runtime import hosts
+        from ..training.models import open_agent
 
         hosts.start(self.runtime)
         results = finetune(open_agent(self.agent), self.config, self.out, self.runtime)

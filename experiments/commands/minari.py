@@ -5,8 +5,8 @@ from pathlib import Path
 
 import tyro
 
-from ..config import AgentConfig, Runtime
-from ..settings import check_ranges
+from ..config.schema import AgentConfig, Runtime
+from ..config.settings import check_ranges
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class MinariExport:
     """The new dataset's id."""
 
     def run(self) -> None:
-        from .. import hosts
-        from ..minari_export import export_dataset
-        from ..worlds import find_demonstrations
+        from ..datasets.minari_export import export_dataset
+        from ..datasets.worlds import find_demonstrations
+        from ..runtime import hosts
 
         hosts.start()
         print(f"Dataset: {export_dataset(find_demonstrations(self.run_folder), self.dataset)}")
@@ -53,9 +53,9 @@ class MinariTrain:
         check_ranges({"agent": self.agent, "seed": self.seed, "runtime": self.runtime})
         from ...data.demonstrations import has_demonstrations
         from ...data.minari_import import import_dataset, layout_of, open_dataset
-        from .. import hosts
-        from ..cloning import train_agent
-        from ..workspace import Workspace, locked
+        from ..adapting.cloning import train_agent
+        from ..runtime import hosts
+        from ..runtime.workspace import Workspace, locked
 
         dataset = open_dataset(self.dataset)
         layout = layout_of(dataset, self.image_key, self.text_key)

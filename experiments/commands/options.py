@@ -7,8 +7,8 @@ from typing import Annotated, Any, TypeVar
 
 import tyro
 
-from ..config import Experiment
-from ..presets import preset
+from ..config.presets import preset
+from ..config.schema import Experiment
 
 T = TypeVar("T")
 Unprefixed = Annotated[T, tyro.conf.arg(name="")]

@@ -9,8 +9,8 @@ import tyro
 
 from ...data.errors import InputError
 from ...data.files import FORMAT, atomic_write
-from ..config import Experiment, Runtime
-from ..settings import check_ranges
+from ..config.schema import Experiment, Runtime
+from ..config.settings import check_ranges
 from .options import Flag, Unprefixed, chosen_preset, show
 
 
@@ -48,15 +48,15 @@ class Reproduce:
     def run(self) -> None:
         config = self.experiment
         check_ranges({"devices": self.devices, "runtime": self.runtime, **vars(config)})
-        from .. import hosts
+        from ..runtime import hosts
 
         hosts.start(self.runtime)
         if self.dry_run:
-            from ..sizing import describe_sizes, sizes
+            from ..bench.sizing import describe_sizes, sizes
 
             estimate = sizes(config, self.runtime, self.devices)
             return show(estimate, self.json, describe_sizes(estimate))
-        from ..reproduction import REPORT, reproduce
+        from ..reproduction.running import REPORT, reproduce
 
         out = self.out or Path("runs") / (config.preset + (f"-seed{config.seed}" if config.seed else ""))
         results = reproduce(config, out, self.runtime)
@@ -83,10 +83,11 @@ class Evaluate:
 
     def run(self) -> None:
         check_ranges({"episodes": self.episodes, "seed": self.seed})
-        from .. import evaluation, hosts
-        from ..models import open_agent
-        from ..people import normalized_by_people, people_rewards
-        from ..worlds import world_of_agent
+        from ..datasets.people import normalized_by_people, people_rewards
+        from ..datasets.worlds import world_of_agent
+        from ..runtime import hosts
+        from ..scoring import evaluation
+        from ..training.models import open_agent
 
         hosts.start()
         rewards = people_rewards(self.people, self.task, self.object) if self.people else None
@@ -115,10 +116,11 @@ class Demo:
         check_ranges({"episodes": self.episodes, "seed": self.seed})
         if self.out.suffix.lower() != ".gif":
             raise InputError(f"The animation is a GIF, so --out should end in .gif, and is {self.out}.")
-        from .. import evaluation, hosts
-        from ..animation import film_episodes, to_gif
-        from ..models import open_agent
-        from ..worlds import world_of_agent
+        from ..datasets.worlds import world_of_agent
+        from ..reports.animation import film_episodes, to_gif
+        from ..runtime import hosts
+        from ..scoring import evaluation
+        from ..training.models import open_agent
 
         hosts.start()
         model = open_agent(self.agent)

@@ -8,10 +8,10 @@ import tyro
 
 from ...data.errors import InputError
 from ...data.files import FORMAT
-from ..config import Cluster, Experiment, Runtime
-from ..grids import built_in_names, read_study
-from ..progress import clock, say
-from ..settings import check_ranges
+from ..config.schema import Cluster, Experiment, Runtime
+from ..config.settings import check_ranges
+from ..runtime.progress import clock, say
+from ..studies.grids import built_in_names, read_study
 from .options import Flag, Unprefixed, chosen_preset, show
 
 
@@ -50,8 +50,8 @@ class Ablate:
             raise InputError(f"Name a study: all, {', '.join(built_in_names())}, or a TOML file.")
         if len({study.name for study in studies}) < len(studies):
             raise InputError("Two of the studies have the same name, and would overwrite each other's results.")
-        from ..ablation import Sweep
-        from ..redrawing import redraw
+        from ..reports.redrawing import redraw
+        from ..studies.ablation import Sweep
 
         sweep = Sweep(studies, self.out or Path(f"runs/studies-{self.experiment.preset}"), self.runtime)
         sweep.check()
@@ -86,7 +86,7 @@ class Report:
 
     def run(self) -> None:
         from ...data.files import read_text, write_text
-        from ..redrawing import redraw, with_tables
+        from ..reports.redrawing import redraw, with_tables
 
         tables = redraw(self.folder)
         for path, text in {path: with_tables(read_text(path), tables, path) for path in self.update}.items():

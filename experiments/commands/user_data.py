@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import tyro
 from rich.progress import track
 
-from ..progress import console
+from ..runtime.progress import console
 from .options import Flag
 
 if TYPE_CHECKING:

@@ -2,12 +2,7 @@ import numpy as np
 import pytest
 
 from innerspeech.data.batches import WINDOWS_PER_LEG, AgentBatches, word_boosts
-from innerspeech.data.demonstrations import (
-    Demonstrations,
-    seal_demonstrations,
-    step_dtype,
-    write_demonstration_shard,
-)
+from innerspeech.data.demonstrations import Demonstrations, seal_demonstrations, step_dtype, write_demonstration_shard
 from innerspeech.data.errors import InputError
 from innerspeech.data.files import atomic_write, read_document, write_document
 from innerspeech.data.table import Table, seal_table, shard_path, write_shard

@@ -4,9 +4,9 @@ import shutil
 import filelock
 import pytest
 
-from innerspeech.experiments.pipeline import Pipeline
-from innerspeech.experiments.presets import preset
-from innerspeech.experiments.workspace import Workspace
+from innerspeech.experiments.config.presets import preset
+from innerspeech.experiments.reproduction.pipeline import Pipeline
+from innerspeech.experiments.runtime.workspace import Workspace
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.labels import read_labels
 from innerspeech.envs import make
 from innerspeech.experiments import load_agent
-from innerspeech.experiments.people import played_episodes
+from innerspeech.experiments.datasets.people import played_episodes
 
 
 @pytest.fixture(autouse=True)

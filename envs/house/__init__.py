@@ -1,0 +1,1 @@
+"""The 3D house: its world, renderer, tasks, demonstrator, narrator and adapters."""

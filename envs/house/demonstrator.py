@@ -1,0 +1,140 @@
+"""A scripted demonstrator. It looks around until it sees what it was asked about, and only then goes for it."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from . import geometry, physics
+from .phrases import FIRST_COLOR, NO, SILENCE, YES
+from .tasks import is_placed
+from .types import EYE_HEIGHT, GAZES, GRAB, IDLE, LIFT, NOTHING, REACH, RELEASE, REST_GAZE, TURNS, Action, Scene, State
+from .world import World
+
+NOTICED_SHARE = 0.003  # of the frame's pixels
+STAND_OFF = (0.85, REACH - 0.12)  # it handles things from within this range
+AIM_TOLERANCE = 0.16
+SWEEP = 10  # steps in a full turn
+DETOUR = 4
+
+
+class Mind(NamedTuple):
+    """The demonstrator's memory within an episode."""
+
+    key: jax.Array  # as raw data
+    home: jax.Array  # the room it started in
+    seen: jax.Array  # the thing it is after, once it has seen it
+    searched: jax.Array  # steps spent looking for it
+    pursued: jax.Array  # steps spent going for it
+    detour: jax.Array  # steps left of walking somewhere else
+
+
+def start(key: jax.Array, state: State) -> Mind:
+    home = geometry.room_of(state.scene.house, state.scene.avatar.position)
+    zero = jnp.int32(0)
+    return Mind(jax.random.key_data(key), jnp.int32(home), jnp.int32(NOTHING), zero, zero, zero)
+
+
+def _bearing(scene: Scene, point: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The angle to turn by to face `point`, and its distance."""
+    offset = geometry.rotate(point - scene.avatar.position, -scene.avatar.yaw)
+    return jnp.arctan2(offset[1], offset[0]), geometry.length(offset)
+
+
+def _steer(angle: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The best turn towards `angle`, and whether the avatar then faces it well enough to walk."""
+    left_over = jnp.abs(angle - jnp.array(TURNS))
+    return jnp.argmin(left_over) - len(TURNS) // 2, left_over.min() < 0.4
+
+
+def _waypoint(scene: Scene, mind: Mind, time: jax.Array) -> jax.Array:
+    """A place to look from: the middle of its room at first, and later somewhere new after each full turn."""
+    low, high = geometry.room_bounds(scene.house, mind.home)
+    key = jax.random.fold_in(jax.random.wrap_key_data(mind.key), time // (2 * SWEEP))
+    spread = jnp.where(mind.searched + mind.pursued > SWEEP, 0.3, 0.0)
+    return low + (high - low) * (0.5 + spread * jax.random.uniform(key, (2,), minval=-1))
+
+
+def _roam(scene: Scene, waypoint: jax.Array, direct: jax.Array) -> jax.Array:
+    """Move, turn and look: sweeping left while drifting to the waypoint, or walking there if `direct`."""
+    angle, distance = _bearing(scene, waypoint)
+    turn, facing = _steer(angle)
+    move = jnp.where(direct, facing, jnp.cos(angle - TURNS[-1]) > 0.75) & (distance > 0.5)
+    return jnp.stack([move, jnp.where(direct, turn, 2), jnp.sign(REST_GAZE - scene.avatar.gaze)])
+
+
+def _approach(world: World, scene: Scene, thing: jax.Array, press_on: jax.Array) -> jax.Array:
+    """Move, turn and look, to stand before `thing` with the line of sight on it."""
+    position = scene.things.position[thing]
+    angle, distance = _bearing(scene, position[:2])
+    turn, facing = _steer(angle)
+    move = facing * jnp.where(press_on, 1, 1 * (distance > STAND_OFF[1]) - (distance < STAND_OFF[0]))
+    middle = position[2] + world.catalogue.top[scene.things.kind[thing]] / 2
+    slope = (middle - EYE_HEIGHT) / jnp.maximum(distance - 0.3 * move, 0.1)
+    gaze = jnp.minimum(jnp.argmin(jnp.abs(slope - jnp.array(GAZES))), REST_GAZE)
+    return jnp.stack([move, turn, jnp.sign(gaze - scene.avatar.gaze)])
+
+
+def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind, Action]:
+    """The demonstrator's next action, given the frame's map of things."""
+    scene, goal, catalogue = state.scene, state.goal, world.catalogue
+
+    def finishes(*ways: str) -> jax.Array:
+        return jnp.array([task.finish in ways for task in world.tasks])[goal.task]
+
+    instructed = state.time >= goal.delay
+    holding, carrying = scene.avatar.held != NOTHING, scene.avatar.lifted
+    wanted = jnp.where(carrying, goal.landmark, goal.target)
+    in_view = instructed & (wanted != NOTHING) & ((ids == wanted.astype(ids.dtype)).mean() >= NOTICED_SHARE)
+    seen = jnp.where(in_view, wanted, mind.seen)
+    found = (seen == wanted) & (seen != NOTHING)
+
+    angle, distance = _bearing(scene, scene.things.position[wanted, :2])
+    arrived = found & (jnp.abs(angle) < AIM_TOLERANCE) & (distance <= STAND_OFF[1])
+    aimed = physics.aimed_at(catalogue, scene) == goal.target
+    landing, has_room = physics.drop_point(catalogue, scene)
+    hand = jnp.select(
+        [
+            finishes("lift", "put") & ~holding & arrived & aimed,
+            holding & ~carrying,
+            carrying & found & has_room & is_placed(catalogue, scene, goal.landmark, landing),
+        ],
+        [GRAB, LIFT, RELEASE],
+        IDLE,
+    )
+    speech = jnp.select(
+        [
+            finishes("say_color") & arrived & in_view,
+            finishes("say_presence") & arrived & in_view,
+            finishes("say_presence") & ~found & (mind.searched > SWEEP + 2),
+        ],
+        [FIRST_COLOR + scene.things.color[goal.target], YES, NO],
+        SILENCE,
+    )
+
+    # A pursuit that drags on is blocked by something, so it tries again from elsewhere.
+    detour = jnp.where(mind.pursued % (2 * SWEEP) == 2 * SWEEP - 1, 2 * DETOUR, jnp.maximum(mind.detour - 1, 0))
+    movement = jnp.where(
+        found & (detour == 0),
+        _approach(world, scene, wanted, carrying),
+        _roam(scene, _waypoint(scene, mind, state.time), detour > 0),
+    )
+    move, turn, look = movement * ((hand == IDLE) & (speech == SILENCE))
+    mind = mind._replace(
+        seen=seen, searched=mind.searched + (instructed & ~found), pursued=mind.pursued + found, detour=detour
+    )
+    return mind, Action(move, turn, look, hand, speech)
+
+
+def perturb(key: jax.Array, action: Action, noise: float) -> Action:
+    """What is carried out in place of `action` while collecting, so that the data show recoveries.
+
+    With probability `noise` the avatar moves at random, and twice as often it holds back its hand and its
+    words. It never handles or says anything that the demonstrator did not choose.
+    """
+    draw_key, movement_key = jax.random.split(key)
+    draw = jax.random.uniform(draw_key)
+    random = jax.random.randint(movement_key, (3,), jnp.array([0, -2, -1]), jnp.array([2, 3, 2]))
+    move, turn, look = jnp.where(draw < noise, random, jnp.stack(action[:3]))
+    acts = draw >= 2 * noise
+    return Action(move, turn, look, action.hand * acts, action.speech * acts)

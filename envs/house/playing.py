@@ -1,0 +1,14 @@
+"""Batched rollouts in the house."""
+
+from collections.abc import Callable
+
+import jax
+
+from ..rollout import Player, Policy
+from .types import State
+from .world import TIME_LIMIT, World
+
+
+def house_player(world: World, policy: Policy, begin: Callable[[jax.Array], tuple[State, jax.Array]]) -> Player:
+    """It records the thing `held` after each step."""
+    return Player(world, policy, begin, lambda state: {"held": state.scene.avatar.held}, TIME_LIMIT)

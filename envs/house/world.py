@@ -1,0 +1,152 @@
+"""The environment as pure functions: `reset`, `step` and `observe`, each fit for `jit` and `vmap`."""
+
+import itertools
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ...data.errors import InputError
+from ..outcomes import RUNNING, TIMEOUT
+from . import physics
+from .catalogue import build_catalogue
+from .generator import generate_scene
+from .kinds import Kind, built_in_kinds
+from .phrases import ANSWERS, SILENCE
+from .render import Frame, render
+from .tasks import TASKS, Moment, Task, is_placed, with_article
+from .types import (
+    FURNITURE_PER_ROOM,
+    NOTHING,
+    PORTABLES,
+    PORTABLES_PER_ROOM,
+    STEPS_PER_SECOND,
+    THINGS,
+    Action,
+    Goal,
+    Observation,
+    Scene,
+    State,
+)
+
+MAX_DELAY = 10 * STEPS_PER_SECOND
+TIME_LIMIT = 120 * STEPS_PER_SECOND
+TRAINING, VALIDATION, EVALUATION, PRACTICE, PEOPLE = range(5)
+
+
+def episode_key(stream: int | jax.Array, seed: int | jax.Array, episode: int | jax.Array) -> jax.Array:
+    """The streams are separate, so that no choice of seeds makes training and evaluation share a house."""
+    return jax.random.fold_in(jax.random.fold_in(jax.random.fold_in(jax.random.key(0), stream), seed), episode)
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**31:
+        raise InputError(f"A seed must lie between 0 and {2**31 - 1}, not {seed}.")
+
+
+def _list_phrases(kinds: Sequence[Kind], tasks: Sequence[Task]) -> tuple[tuple[str, ...], np.ndarray]:
+    """Every phrase, and the index of each instruction by `[task, wording, object, landmark]`."""
+    phrases = {answer: index for index, answer in enumerate(ANSWERS)}
+    table = np.zeros((len(tasks), max(len(task.wordings) for task in tasks), len(kinds), len(kinds)), np.int32)
+    for (t, task), (k, kind), (m, landmark) in itertools.product(enumerate(tasks), enumerate(kinds), enumerate(kinds)):
+        for w, wording in enumerate(task.wordings):
+            text = wording.format(object=kind.name, an_object=with_article(kind.name), landmark=landmark.name)
+            table[t, w, k, m] = phrases.setdefault(text, len(phrases))
+    return tuple(phrases), table
+
+
+class World:
+    """The constants of an environment: its kinds, tasks and resolution. It holds no episode's state."""
+
+    def __init__(
+        self,
+        width: int = 64,
+        height: int = 48,
+        kinds: Sequence[Kind] | None = None,
+        tasks: Sequence[Task] = TASKS,
+    ) -> None:
+        if min(width, height) < 1:
+            raise InputError(f"A frame needs at least one pixel each way, not {width}×{height}.")
+        self.width, self.height = width, height
+        self.kinds, self.tasks = tuple(kinds or built_in_kinds()), tuple(tasks)
+        if sum(kind.portable for kind in self.kinds) <= PORTABLES:
+            raise InputError(f"A world needs more than {PORTABLES} portable kinds.")
+        if sum(not kind.portable for kind in self.kinds) < FURNITURE_PER_ROOM:
+            raise InputError(f"A world needs at least {FURNITURE_PER_ROOM} kinds of furniture.")
+        self.catalogue = build_catalogue(self.kinds)
+        self.phrases, self._instructions = _list_phrases(self.kinds, self.tasks)
+
+    def task_index(self, name: str) -> int:
+        names = [task.name for task in self.tasks]
+        if name not in names:
+            raise InputError(f"There is no task {name!r}: choose from {', '.join(names)}.")
+        return names.index(name)
+
+    def kind_index(self, name: str) -> int:
+        """The index of the portable kind with this plain name."""
+        names = {kind.name: index for index, kind in enumerate(self.kinds) if kind.portable}
+        if name not in names:
+            raise InputError(f"There is no portable object {name!r}: choose from {', '.join(names)}.")
+        return names[name]
+
+    def reset(
+        self,
+        key: jax.Array,
+        task: int | jax.Array,
+        kind: int | jax.Array,
+        companion: int | jax.Array = NOTHING,
+        wording: int | jax.Array = 0,
+        nameable: jax.Array | None = None,
+    ) -> State:
+        """Starts an episode about the one object of `kind`, which is thing 0 and in the avatar's room.
+
+        An object of the kind `companion` is in that room too, as thing 1. A landmark is of a `nameable` kind.
+        """
+        kinds_key, scene_key, absent_key, landmark_key, delay_key = jax.random.split(key, 5)
+        kinds = jnp.arange(len(self.kinds))
+        may_be_absent = jnp.array([each.finish == "say_presence" for each in self.tasks])[task]
+        absent = may_be_absent & jax.random.bernoulli(absent_key, 0.3)
+        order = jax.random.uniform(kinds_key, kinds.shape) + 2 * ~self.catalogue.portable
+        order = jnp.where(kinds == kind, jnp.where(absent, 4, -2), jnp.where(kinds == companion, -1, order))
+        scene = generate_scene(self.catalogue, scene_key, jnp.argsort(order)[:PORTABLES])
+
+        landmark = self._choose_landmark(landmark_key, scene, task, nameable)
+        goal = Goal(
+            task=jnp.int32(task),
+            target=jnp.where(absent, NOTHING, jnp.int32(0)),
+            landmark=landmark,
+            instruction=jnp.asarray(self._instructions)[task, wording, kind, scene.things.kind[landmark]],
+            delay=jax.random.randint(delay_key, (), 0, MAX_DELAY + 1),
+        )
+        return State(scene, goal, jnp.int32(0))
+
+    def _choose_landmark(
+        self, key: jax.Array, scene: Scene, task: int | jax.Array, nameable: jax.Array | None
+    ) -> jax.Array:
+        """A thing in the avatar's room, by preference one that the target is not yet on or near."""
+        things, index = scene.things, jnp.arange(THINGS)
+        surfaces = self.catalogue.has_surface[things.kind] & (index < PORTABLES + FURNITURE_PER_ROOM)
+        neighbours = (index > 0) & (index < PORTABLES_PER_ROOM[0])
+        wants_furniture = jnp.array([each.landmark == "furniture" for each in self.tasks])[task]
+        suitable = things.present & jnp.where(wants_furniture, surfaces, neighbours)
+        solved = is_placed(self.catalogue, scene, index, things.position[0])
+        allowed = True if nameable is None else nameable[things.kind]
+        return jnp.argmax(jax.random.uniform(key, (THINGS,)) + ~solved + 2 * suitable + 4 * allowed)
+
+    def step(self, state: State, action: Action) -> tuple[State, jax.Array]:
+        """Returns the next state and the outcome. The reward is 1 for SUCCESS, and only RUNNING goes on."""
+        scene = physics.act(self.catalogue, state.scene, action)
+        moment = Moment(self.catalogue, scene, state.goal, action.speech, state.time >= state.goal.delay)
+        outcome = jnp.stack([task.judge(moment) for task in self.tasks])[state.goal.task]
+        time = state.time + 1
+        return State(scene, state.goal, time), jnp.where((outcome == RUNNING) & (time >= TIME_LIMIT), TIMEOUT, outcome)
+
+    def render(self, scene: Scene) -> Frame:
+        return render(self.catalogue, scene, self.width, self.height)
+
+    def observe(self, state: State) -> tuple[Observation, jax.Array]:
+        """Returns what a learner receives, and apart from it the map of each pixel's thing."""
+        frame = self.render(state.scene)
+        text = jnp.where(state.time >= state.goal.delay, state.goal.instruction, SILENCE)
+        return Observation(frame.image, text), frame.ids

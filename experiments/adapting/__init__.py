@@ -1,0 +1,1 @@
+"""Users' data, new objects and reward."""

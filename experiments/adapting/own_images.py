@@ -1,0 +1,162 @@
+"""Trains and scores a captioner on a user's own images and caption files."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from ...data.captions import Caption, CaptionFile, Splits, split_by_image, texts_by_image
+from ...data.errors import InputError
+from ...data.images import load_image
+from ...data.metrics import best_constant_caption, score_captions
+from ...data.table import Table, is_sealed, seal_table, shard_path, write_shard
+from ...data.vocabulary import Vocabulary, split_words
+from ..config.schema import OwnImagesConfig, Runtime
+from ..runtime import hosts
+from ..runtime.progress import progress, say
+from ..runtime.sharding import check_batches
+from ..runtime.workspace import Workspace, lacks, locked, provenance, stored
+from ..training import learners
+from ..training.describing import greedy_captions, log_probabilities
+from ..training.examples import EXAMPLES, Examples, write_examples
+from ..training.models import TrainedCaptioner
+
+IMAGES_PER_SHARD = 2000
+MAX_VALIDATION_IMAGES = 2000
+
+
+class Corpus(NamedTuple):
+    """`files` are the rows of the table of images. Each split maps a row to that image's captions."""
+
+    files: list[Path]
+    labelled: dict[int, list[str]]
+    validation: dict[int, list[str]]
+    test: dict[int, list[str]]
+
+
+def _split(captions: CaptionFile, test: CaptionFile | None, seed: int) -> Splits:
+    if test is None:
+        splits = split_by_image(captions.captions, seed)
+    elif shared := set(captions.images) & set(test.images):
+        raise InputError(f"{min(shared)} is in both {captions.path} and {test.path}: a test image must be unseen.")
+    else:
+        splits = split_by_image(captions.captions, seed, test=0)._replace(test=test.captions)
+    for name, members in splits._asdict().items():
+        if not members:
+            raise InputError(f"The splits of {captions.path} leave no usable image for {name}.")
+    return splits
+
+
+def arrange(
+    captions: CaptionFile, test: CaptionFile | None, folder: Path, unlabelled: Sequence[Path], config: OwnImagesConfig
+) -> Corpus:
+    """Splits by image, and hides the captions of all but `labelled_share` of the training images."""
+    splits = _split(captions, test, config.split_seed)
+    files = list(
+        dict.fromkeys(path.resolve() for path in (*(folder / c.image for s in splits for c in s), *unlabelled))
+    )
+    rows = {path: row for row, path in enumerate(files)}
+
+    def by_row(split: Sequence[Caption]) -> dict[int, list[str]]:
+        return {rows[(folder / image).resolve()]: texts for image, texts in texts_by_image(split).items()}
+
+    train = list(by_row(splits.train).items())
+    random.Random(config.seed).shuffle(train)
+    labelled = dict(train[: max(1, round(len(train) * config.labelled_share))])
+    return Corpus(files, labelled, by_row(splits.validation), by_row(splits.test))
+
+
+def _fingerprint(corpus: Corpus) -> dict[str, str]:
+    """Changes when the data do, and not when their folder moves."""
+    images = [(path.name, path.stat().st_size) for path in corpus.files]
+    return {"images": learners.fingerprint(images), "captions": learners.fingerprint(corpus[1:])}
+
+
+def _resize(files: Sequence[Path], width: int, height: int, folder: Path) -> None:
+    if is_sealed(folder):
+        return
+    starts = range(0, len(files), IMAGES_PER_SHARD)
+    with progress("Resizing images", len(files)) as advance:
+        for shard, start in enumerate(starts):
+            chunk = files[start : start + IMAGES_PER_SHARD]
+            if not shard_path(folder, shard).exists():
+                write_shard(folder, shard, np.stack([load_image(path, width, height) for path in chunk]))
+            advance(len(chunk))
+    seal_table(folder, len(starts))
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    images: Table
+    references: dict[int, list[str]]
+
+    def _chunks(self, rows: Sequence[int]) -> list[np.ndarray]:
+        return np.array_split(np.array(rows), -(-len(rows) // IMAGES_PER_SHARD))
+
+    def captions(self, model: TrainedCaptioner) -> list[str]:
+        chunks = self._chunks(list(self.references))
+        return [text for rows in chunks for text in greedy_captions(model, self.images.take(rows))]
+
+    def cider_d(self, model: TrainedCaptioner) -> float:
+        return score_captions(self.captions(model), list(self.references.values()))["cider_d"]
+
+    def all_scores(self, model: TrainedCaptioner) -> dict[str, Any]:
+        captions = self.captions(model)
+        log_probs = [
+            log_probabilities(model, self.images.take(rows), [self.references[row][0] for row in rows])
+            for rows in self._chunks(list(self.references))
+        ]
+        return {
+            **score_captions(captions, list(self.references.values())),
+            "log_probability": float(np.concatenate(log_probs).mean()),
+            "mean_words": float(np.mean([len(caption.split()) for caption in captions])),
+        }
+
+
+def _train(corpus: Corpus, images: Table, config: OwnImagesConfig, folder: Path, runtime: Runtime) -> None:
+    rows, texts = zip(*((row, text) for row, texts in corpus.labelled.items() for text in texts), strict=True)
+    length = min(learners.token_length(texts), config.max_words + 1)
+    if cut := sum(len(split_words(text)) >= length for text in texts):
+        say(f"{cut:,} of {len(texts):,} training captions are cut to {length - 1} words (see --max-words).")
+    vocabulary = Vocabulary.from_texts(texts, config.min_word_count)
+    model = learners.blank_captioner(
+        config.captioner, (config.width, config.height), vocabulary, length, {"seed": config.seed}
+    )
+    unpaired = np.setdiff1d(np.arange(len(images)), [*corpus.validation, *corpus.test])
+    batches = learners.captioner_batches(model, config.captioner, config.seed, images, rows, texts, unpaired)
+    validation = _Scorer(images, dict(list(corpus.validation.items())[:MAX_VALIDATION_IMAGES]))
+    learners.train_captioner(model, config.captioner, batches, validation.cider_d, folder, runtime)
+
+
+def train_on_images(corpus: Corpus, config: OwnImagesConfig, out: Path, runtime: Runtime) -> dict[str, Any]:
+    """Leaves the captioner in `out`, and returns its scores on the test images."""
+    check_batches(config, jax.device_count())
+    stage = Workspace(out).stage("", **vars(config), **_fingerprint(corpus))
+    stage.check()
+    with locked(out), stage.open():
+        hosts.on_leader(lambda: _resize(corpus.files, config.width, config.height, out / "images"))
+        images = Table(out / "images")
+        if lacks(TrainedCaptioner.card_path(out)):
+            _train(corpus, images, config, out, runtime)
+
+        def score() -> dict[str, Any]:
+            shown = random.Random(0).sample(list(corpus.test), min(EXAMPLES, len(corpus.test)))
+            examples = Examples(images.take(shown), [corpus.test[row][0] for row in shown], "Reference")
+            hosts.on_leader(lambda: write_examples(out, examples))
+            candidates = {text for texts in corpus.labelled.values() for text in texts}
+            constant, constant_score = best_constant_caption(candidates, list(corpus.test.values()))
+            return {
+                "method": config.captioner.method,
+                "seed": config.seed,
+                "labelled_share": config.labelled_share,
+                "images": {name: len(part) for name, part in corpus._asdict().items()},
+                **_Scorer(images, corpus.test).all_scores(TrainedCaptioner.load(out)),
+                "best_constant": {"caption": constant, "cider_d": constant_score},
+                **provenance(),
+            }
+
+        return stored(out / "quality.json", score)

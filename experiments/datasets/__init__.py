@@ -1,0 +1,1 @@
+"""Demonstrations and captions, and their audit."""

@@ -1,0 +1,40 @@
+"""The world that stored things belong to: the built-in kinds, and any that were added."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ...data.demonstrations import Demonstrations, has_demonstrations
+from ...data.errors import InputError
+from ...envs.house.kinds import Kind, built_in_kinds, parse_kind
+from ...envs.house.world import World
+from ..training.models import TrainedAgent
+from .collection import world_states
+
+
+@cache
+def _world(width: int, height: int, added: tuple[Kind, ...]) -> World:
+    return World(width, height, built_in_kinds() + added)
+
+
+def world_of(width: int, height: int, added: Sequence[Any] = ()) -> World:
+    """One world for each size, so that what is compiled for it is shared. `added` are kinds in their JSON form."""
+    return _world(width, height, tuple(map(parse_kind, added)))
+
+
+def world_of_agent(model: TrainedAgent) -> World:
+    return world_of(model.width, model.height, model.added_kinds)
+
+
+def world_of_demonstrations(folder: Path) -> World:
+    height, width, _ = Demonstrations(folder).frames.row_shape
+    return world_of(width, height, world_states(folder).details["added_kinds"])
+
+
+def find_demonstrations(folder: Path) -> Path:
+    """`folder` is a run's folder, or its demonstrations."""
+    for candidate in (folder, folder / "demonstrations"):
+        if has_demonstrations(candidate):
+            return candidate
+    raise InputError(f"{folder} holds no demonstrations. `innerspeech reproduce` collects some.")

@@ -1,0 +1,163 @@
+"""Stored results as tables of text."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+
+from ...agents.config import Method
+from ..config.settings import flatten
+from .summaries import Row, cell_of, summarize
+
+TASK_TITLES = {"lift": "lift", "ask_color": "ask colour of"}
+
+
+class TextTable(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+
+    def markdown(self) -> str:
+        def line(cells: Iterable[str]) -> str:
+            escaped = (re.sub(r"([\\|<>\[\]*_`&])", r"\\\1", " ".join(cell.split())) for cell in cells)
+            return f"| {' | '.join(escaped)} |"
+
+        return "\n".join([line(self.header), "|" + "---|" * len(self.header), *map(line, self.rows)])
+
+
+def _number(value: float | None, digits: int = 3) -> str:
+    return "–" if value is None else f"{value:.{digits}f}"
+
+
+def _seeds(values: Sequence[float | None], digits: int = 3) -> str:
+    """The mean, and after it every seed's value."""
+    if len(values) == 1 or None in values:
+        return _number(values[0], digits)
+    return f"{_number(float(np.mean(np.array(values))), digits)} ({', '.join(_number(v, digits) for v in values)})"
+
+
+def trial_title(task: str, name: str) -> str:
+    return f"{TASK_TITLES.get(task, task)} {name}"
+
+
+def _grouped(rows: Iterable[Row], key: Callable[[Row], Any]) -> dict[Any, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return groups
+
+
+def scores_table(rows: Sequence[Row]) -> TextTable:
+    """A line for each cell: its mean rewards, with their intervals."""
+    found = {summary[:3]: summary for summary in summarize(rows)}
+    trials = {(task, name): None for _, task, name in found}
+    lines = []
+    for cell, group in _grouped(rows, cell_of).items():
+        summaries = [found.get((cell, *trial)) for trial in trials]
+        scores = [f"{s.mean:.2f} ({s.interval[0]:.2f}–{s.interval[1]:.2f})" if s else "" for s in summaries]
+        lines.append([cell, str(len({row["seed"] for row in group})), *scores])
+    for name in ("demonstrator", "chance"):
+        rewards = {(row["task"], row["object"]): row[f"{name}_reward"] for row in rows}
+        lines.append([name, "", *(_number(rewards[trial], 2) for trial in trials)])
+    return TextTable(["", "seeds", *(trial_title(*trial) for trial in trials)], lines)
+
+
+def details_table(rows: Sequence[Row]) -> TextTable:
+    """A line for each cell and trial: every seed, and how the episodes failed."""
+    header = ["", "trial", "mean (seeds)", "95% interval", "normalised", "wrong object", "wrong words", "timeout"]
+    lines = [
+        [
+            s.cell,
+            trial_title(s.task, s.object),
+            _seeds(list(s.seeds.values())),
+            "–".join(map(_number, s.interval)),
+            *map(_number, (s.normalized, *s.failures.values())),
+        ]
+        for s in summarize(rows)
+    ]
+    return TextTable(header, lines)
+
+
+def swaps_table(rows: Sequence[Row]) -> TextTable:
+    groups = _grouped(rows, lambda row: (cell_of(row), row["task"], row["object"], row["companion"]))
+    lines = [
+        [
+            cell,
+            trial_title(task, name),
+            companion,
+            _seeds([row["reward"] for row in group]),
+            _seeds([row["lifted_companion"] for row in group]) if task == "lift" else "",
+        ]
+        for (cell, task, name, companion), group in groups.items()
+    ]
+    return TextTable(["", "trial", "also in the room", "reward", "lifts that one instead"], lines)
+
+
+def scaling_table(rows: Sequence[Row]) -> TextTable:
+    names = list(rows[0]["held_out"])
+    header = ["labels", "method", "colour-object accuracy", "CIDEr-D", "BLEU-4", "log-probability", "words"]
+    header += [title for name in names for title in (f"names a {name} in view ÷ narrator", "false positives")]
+    lines = []
+    rows = sorted(rows, key=lambda row: (row["labels"], get_args(Method).index(row["method"]), row["seed"]))
+    for (labels, method), group in _grouped(rows, lambda row: (row["labels"], row["method"])).items():
+        means = [
+            float(np.mean([r[key] for r in group])) for key in ("cider_d", "bleu_4", "log_probability", "mean_words")
+        ]
+        line = [f"{labels:,}", method, _seeds([row["color_object_accuracy"] for row in group])]
+        line += [_number(mean, 2) for mean in means]
+        for name in names:
+            rates = [row["held_out"][name] for row in group]
+            narrator = [r["narrator_true_positive_rate"] for r in rates]
+            line.append(_seeds([n and r["true_positive_rate"] / n for r, n in zip(rates, narrator, strict=True)], 2))
+            line.append(_seeds([r["false_positive_rate"] for r in rates]))
+        lines.append(line)
+    return TextTable(header, lines)
+
+
+def own_images_table(rows: Sequence[Row]) -> TextTable:
+    header = ["labelled", "method", "CIDEr-D", "BLEU-4", "log-probability", "words", "best constant caption's CIDEr-D"]
+    lines = [
+        [
+            f"{row['labelled_share']:.0%} ({row['images']['labelled']:,} images)",
+            row["method"],
+            *(_number(row[key]) for key in ("cider_d", "bleu_4")),
+            *(_number(row[key], 1) for key in ("log_probability", "mean_words")),
+            _number(row["best_constant"]["cider_d"]),
+        ]
+        for row in sorted(rows, key=lambda row: (row["labelled_share"], get_args(Method).index(row["method"])))
+    ]
+    return TextTable(header, lines)
+
+
+BENCH_MEASURES = {
+    "env.64x48.steps_per_second": ("environment steps/s, 64×48", "{:,.0f}", 1),
+    "env.64x48_compiled.steps_per_second": ("the same in a compiled rollout", "{:,.0f}", 1),
+    "env.96x72.steps_per_second": ("environment steps/s, 96×72", "{:,.0f}", 1),
+    "env.64x48.batch": ("environment lanes", "{:,}", 1),
+    "env.96x72.compile_seconds": ("environment compile time, 96×72", "{:.0f} s", 1),
+    "peers.miniworld.steps_per_second": ("Miniworld steps/s, 96×72", "{:,.0f}", 1),
+    "peers.vizdoom.steps_per_second": ("ViZDoom steps/s, 160×120", "{:,.0f}", 1),
+    "env_vs_miniworld": ("96×72 against Miniworld", "{:.1f}×", 1),
+    "env_vs_vizdoom": ("64×48 against ViZDoom", "{:.1f}×", 1),
+    "collection.tenfold_time_ratio": ("time for ten times the demonstrations", "{:.1f}×", 1),
+    "training.captioner.frames_per_second": ("captioner frames/s, paired", "{:,.0f}", 1),
+    "training.captioner_with_unpaired.frames_per_second": ("captioner frames/s, with unpaired", "{:,.0f}", 1),
+    "training.agent.frames_per_second": ("agent frames/s", "{:,.0f}", 1),
+    "training.agent.batch": ("agent batch", "{:,}", 1),
+    "training.agent.compile_seconds": ("agent compile time", "{:.0f} s", 1),
+    "gemm.flops_per_second": ("matrix product, GFLOP/s", "{:,.0f}", 1e-9),
+    "update_share_of_gemm": ("agent update's share of it", "{:.1%}", 1),
+    "evaluation.episodes_per_second": ("evaluation episodes/s", "{:,.0f}", 1),
+    "peak_memory_bytes": ("peak memory", "{:.1f} GB", 1e-9),
+}
+
+
+def bench_table(rows: Sequence[Row]) -> TextTable:
+    """A column for each machine."""
+    values = [dict(flatten(row)) for row in rows]
+    lines = [
+        [title, *("–" if v.get(key) is None else form.format(v[key] * scale) for v in values)]
+        for key, (title, form, scale) in BENCH_MEASURES.items()
+    ]
+    return TextTable(["", *(f"{row['hardware']}, {row['preset']}" for row in rows)], lines)

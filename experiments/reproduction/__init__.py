@@ -1,0 +1,1 @@
+"""One experiment, stage by stage."""

@@ -1,0 +1,50 @@
+"""An experiment as a list of steps with their rough costs, from which the time left is reckoned."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ...agents.config import NetworkConfig
+from ...data import frame_captions
+from ..training.models import TrainedAgent, TrainedCaptioner
+from .pipeline import Pipeline
+
+FRAMES_PER_EPISODE = 13
+COST_PER_SECOND = 1450  # on two CPU cores
+
+
+class Step(NamedTuple):
+    name: str
+    result: Path  # exists once the costly part is done
+    cost: float  # in frames of agent training
+    work: Callable[[], object]
+
+
+def _relative_cost(network: NetworkConfig) -> float:
+    """Against the default network. A rough fit to the times of small ones."""
+    default = NetworkConfig()
+    return network.vision_width / default.vision_width * (2 + network.vision_blocks) / (2 + default.vision_blocks)
+
+
+def steps_of(pipeline: Pipeline) -> list[Step]:
+    config, stages = pipeline.config, pipeline.stages
+    frames = FRAMES_PER_EPISODE * config.demonstrations.episodes
+    episodes = len(pipeline.trials) * config.evaluation.episodes
+    captions = stages["captions"].folder / frame_captions.FILE
+    steps = [Step("demonstrations and captions", captions, 0.5 * frames, lambda: pipeline.audit)]
+    if pipeline.needs_captioner:
+        captioner = config.captioner
+        unpaired = (captioner.method != "supervised") * captioner.unpaired_share * captioner.unpaired_batch
+        cost = captioner.optimizer.updates * (captioner.batch + 2.5 * unpaired)
+        cost *= _relative_cost(captioner.network) * (2 if captioner.method == "generative" else 1)
+        card = TrainedCaptioner.card_path(stages["captioner"].folder)
+        steps.append(Step("captioner", card, cost, pipeline.captioner_quality))
+    steps.append(Step("baselines", pipeline.baselines_path, 20 * episodes, pipeline.baselines))
+    agent = config.agent
+    training = agent.optimizer.updates * agent.lanes * agent.unroll * _relative_cost(agent.network)
+    for condition in config.conditions:
+        cost = (training + 0.4 * frames if "+" in condition else 0.75 * training) + 30 * episodes
+        card = TrainedAgent.card_path(pipeline.agent_stage(condition).folder)
+        steps.append(Step(f"agent {condition}", card, cost, partial(pipeline.scores, condition)))
+    return steps

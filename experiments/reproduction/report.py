@@ -1,0 +1,44 @@
+"""A run's report: one page that needs no other file."""
+
+from typing import Any
+
+from ..reports import figures
+from ..reports.animation import film_episodes, to_gif
+from ..reports.pages import data_url, image_url, render_page
+from ..training.curves import read_curves
+from ..training.describing import greedy_captions
+from ..training.examples import read_examples
+from .pipeline import Pipeline
+
+FILMS_PER_TRIAL = 2
+
+
+def _sample_captions(pipeline: Pipeline) -> list[dict[str, str]]:
+    images, references, _ = read_examples(pipeline.stages["captioner"].folder)
+    return [
+        {"image": image_url(image), "model": caption, "narrator": reference}
+        for image, caption, reference in zip(
+            images, greedy_captions(pipeline.captioner, images), references, strict=True
+        )
+    ]
+
+
+def run_report(pipeline: Pipeline, results: dict[str, Any]) -> str:
+    config = pipeline.config
+    stages = {"captioner": pipeline.stages["captioner"]} if pipeline.needs_captioner else {}
+    stages |= {str(name): pipeline.agent_stage(name) for name in config.conditions}
+    curves = {name: read_curves(stage.folder) for name, stage in stages.items()}
+    # The agent with most inner speech to show: only the caption loss teaches an agent to describe.
+    star = max(config.conditions, key=lambda name: ("+c" in name, len(name)))
+    films = film_episodes(
+        pipeline.world, pipeline.agent(star), pipeline.trials, FILMS_PER_TRIAL, config.evaluation.seed
+    )
+    return render_page(
+        "report.html",
+        **results,
+        bars=data_url(figures.to_png(figures.score_bars(results["rows"])), "png"),
+        curves=data_url(figures.to_png(figures.learning_curves(curves)), "png"),
+        samples=_sample_captions(pipeline) if pipeline.needs_captioner else [],
+        star=star,
+        films=[{"gif": data_url(to_gif([film]), "gif"), **film._asdict()} for film in films],
+    )

@@ -1,0 +1,62 @@
+"""Runs an experiment from the first demonstration to the report."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from ...data.files import write_document, write_text
+from ..config.schema import Experiment, Runtime
+from ..config.settings import to_json
+from ..runtime import hosts
+from ..runtime.progress import clock, say
+from ..runtime.workspace import Workspace, locked, provenance
+from ..scoring.evaluation import normalized
+from .pipeline import Pipeline
+from .plan import steps_of
+from .report import run_report
+
+RESULTS, REPORT = "results.json", "report.html"
+
+
+def _run_steps(pipeline: Pipeline) -> None:
+    steps = steps_of(pipeline)
+    seconds = spent = 0.0
+    for index, (name, _, cost, work) in enumerate(steps):
+        left = sum(step.cost for step in steps[index:])
+        estimate = f", about {clock(left * seconds / spent)} left in all" if spent else ""
+        say(f"[{index + 1}/{len(steps)}] {name}{estimate}")
+        started = time.monotonic()
+        work()
+        # A step that was reused says nothing of this machine's speed.
+        if (took := time.monotonic() - started) > 15:
+            seconds, spent = seconds + took, spent + cost
+
+
+def result_rows(pipeline: Pipeline, study: str) -> dict[str, list[dict[str, Any]]]:
+    baselines = pipeline.baselines()
+    scores = [{"study": study, **row} for name in pipeline.config.conditions for row in pipeline.scores(name)]
+    return {
+        "rows": [normalized(row, baselines) for row in scores if "companion" not in row],
+        "swaps": [row for row in scores if "companion" in row],
+        "baselines": baselines,
+    }
+
+
+def reproduce(config: Experiment, out: Path, runtime: Runtime = Runtime()) -> dict[str, Any]:
+    """Writes `results.json` and `report.html` in `out`, reusing the stages that are finished there."""
+    pipeline = Pipeline(config, Workspace(out), runtime)
+    pipeline.check()
+    with locked(out):
+        _run_steps(pipeline)
+        results = {
+            **result_rows(pipeline, "reproduce"),
+            "captioner": pipeline.captioner_quality() if pipeline.needs_captioner else None,
+            "audit": pipeline.audit,
+            "config": to_json(config),
+            **provenance(),
+        }
+        hosts.on_leader(lambda: write_document(out / RESULTS, results))
+        say("Drawing the report")
+        page = run_report(pipeline, results)
+        hosts.on_leader(lambda: write_text(out / REPORT, page))
+    return results

@@ -1,0 +1,1 @@
+"""Hosts, devices, stage folders and progress."""

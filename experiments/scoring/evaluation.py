@@ -1,0 +1,146 @@
+"""Scores policies on the tasks of A.4, in houses that training never saw."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from ...envs.house.playing import house_player
+from ...envs.house.scripted import Baseline
+from ...envs.house.types import NOTHING, State
+from ...envs.house.world import EVALUATION, World, episode_key
+from ...envs.outcomes import OUTCOMES, SUCCESS, WRONG_OBJECT
+from ...envs.rollout import Player, Policy
+from ..config.schema import EvaluationConfig
+from ..runtime import hosts
+from ..runtime.progress import progress
+from ..runtime.workspace import Workspace, stored
+from ..training.models import TrainedAgent
+from ..training.weights import params_sha256
+from .acting import AgentPolicy, policy_key
+from .intervals import wilson_interval
+
+TASKS = ("lift", "ask_color")
+COMPANION = 1  # its index among the things
+
+
+class Trial(NamedTuple):
+    """A task about `objects`, taken in turn, perhaps with an object of the kind `companion` in the room too."""
+
+    task: str
+    objects: tuple[str, ...]
+    companion: str | None = None
+
+
+class Outcomes(NamedTuple):
+    """Of each episode of a trial."""
+
+    outcome: np.ndarray
+    held: np.ndarray
+    steps: np.ndarray
+
+
+@cache
+def beginning(world: World) -> Callable[[jax.Array], tuple[State, jax.Array]]:
+    """Starts the episode that a row of `queue_of` describes."""
+
+    def begin(row: jax.Array) -> tuple[State, jax.Array]:
+        seed, episode, task, kind, companion = row
+        return world.reset(episode_key(EVALUATION, seed, episode), task, kind, companion), policy_key(seed, episode)
+
+    return begin
+
+
+def queue_of(world: World, trials: Sequence[Trial], episodes: int, seed: int) -> np.ndarray:
+    queue = np.zeros((len(trials), episodes, 5), np.int32)
+    for rows, trial in zip(queue, trials, strict=True):
+        companion = NOTHING if trial.companion is None else world.kind_index(trial.companion)
+        rows[:] = seed, 0, world.task_index(trial.task), 0, companion
+        rows[:, 1] = np.arange(episodes)
+        rows[:, 3] = np.resize([world.kind_index(name) for name in trial.objects], episodes)
+    return queue.reshape(-1, 5)
+
+
+@cache
+def _player(world: World, policy: Policy) -> Player:
+    return house_player(world, policy, beginning(world))
+
+
+def play_trials(
+    world: World, policy: Policy, params: Any, trials: Sequence[Trial], episodes: int, seed: int, label: str
+) -> list[Outcomes]:
+    """All trials share one queue, so that lanes fall idle only once. Hosts take turns at its episodes."""
+    queue = queue_of(world, trials, episodes, seed)
+    mine = np.array(hosts.my_turns(len(queue)), int)
+    results = np.zeros((len(queue), len(Outcomes._fields)), np.int32)
+    with progress(f"Evaluating {label}", len(mine)) as advance:
+        for episode in _player(world, policy).play(queue[mine], params):
+            results[mine[episode.number]] = episode.outcome, episode.steps["held"][-1], len(episode.steps)
+            advance(1)
+    return [Outcomes(*rows.T) for rows in hosts.gather(results).sum(axis=0).reshape(len(trials), episodes, -1)]
+
+
+def _summary(trial: Trial, outcomes: Outcomes, seed: int) -> dict[str, Any]:
+    counts, episodes = np.bincount(outcomes.outcome, minlength=len(OUTCOMES)).tolist(), len(outcomes.outcome)
+    summary = {
+        "eval_seed": seed,
+        "task": trial.task,
+        "object": trial.objects[0] if len(trial.objects) == 1 else "any other",
+        "episodes": episodes,
+        "reward": counts[SUCCESS] / episodes,
+        "interval": wilson_interval(counts[SUCCESS], episodes),
+        "failures": dict(zip(OUTCOMES[SUCCESS + 1 :], counts[SUCCESS + 1 :], strict=True)),
+        "mean_steps": float(outcomes.steps.mean()),
+    }
+    if trial.companion:
+        lifted = int(((outcomes.outcome == WRONG_OBJECT) & (outcomes.held == COMPANION)).sum())
+        summary |= {
+            "companion": trial.companion,
+            "lifted_companion": lifted / episodes,
+            "lifted_companion_interval": wilson_interval(lifted, episodes),
+        }
+    return summary
+
+
+def baseline_rows(world: World, trials: Sequence[Trial], episodes: int, seed: int) -> list[dict[str, Any]]:
+    """What the demonstrator and chance score in the same episodes."""
+    rows = []
+    for name in ("demonstrator", "chance"):
+        results = play_trials(world, Baseline(world), name == "chance", trials, episodes, seed, name)
+        rows += [{"policy": name, **_summary(*pair, seed)} for pair in zip(trials, results, strict=True)]
+    return rows
+
+
+def agent_rows(
+    world: World, model: TrainedAgent, trials: Sequence[Trial], episodes: int, seed: int
+) -> list[dict[str, Any]]:
+    label = model.origin.get("condition", "the agent")
+    results = play_trials(world, AgentPolicy(model, world), model.params, trials, episodes, seed, label)
+    identity = {**model.origin, "params_sha256": params_sha256(model.params)}
+    return [identity | _summary(*pair, seed) for pair in zip(trials, results, strict=True)]
+
+
+def normalized(row: dict[str, Any], baselines: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Adds the baselines' rewards, and the reward as a share of the scripted demonstrator's."""
+    rewards = {b["policy"]: b["reward"] for b in baselines if (b["task"], b["object"]) == (row["task"], row["object"])}
+    return row | {
+        "normalized": row["reward"] / rewards["demonstrator"] if rewards["demonstrator"] else None,
+        "normalized_by": "scripted demonstrator",
+        "demonstrator_reward": rewards["demonstrator"],
+        "chance_reward": rewards["chance"],
+    }
+
+
+def rows_path(folder: Path, trials: Sequence[Trial], config: EvaluationConfig) -> Path:
+    """A name that tells evaluations apart, so that a trained agent can be scored anew."""
+    return Workspace(folder, shared=True).stage("scores", trials=trials, evaluation=config).folder.with_suffix(".json")
+
+
+def stored_rows(
+    folder: Path, score: Callable[..., list[dict[str, Any]]], trials: Sequence[Trial], config: EvaluationConfig
+) -> list[dict[str, Any]]:
+    path = rows_path(folder, trials, config)
+    return stored(path, lambda: {"rows": score(trials, config.episodes, config.seed)})["rows"]

@@ -1,0 +1,214 @@
+"""Carries out studies. Any number of workers share one folder of stages, and each takes the next run that is free."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from ...data.errors import InputError, require
+from ...data.files import read_document, well_formed, write_document
+from ..config.schema import Cluster, Experiment, Runtime
+from ..config.settings import changed, to_json
+from ..reproduction.pipeline import Pipeline
+from ..reproduction.plan import COST_PER_SECOND, steps_of
+from ..reproduction.running import RESULTS, result_rows
+from ..runtime import hosts
+from ..runtime.progress import say
+from ..runtime.workspace import STAGE_FILE, Workspace, locked
+from .grids import Study
+
+POLL_SECONDS = 2
+VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
+
+
+@dataclass(frozen=True)
+class Sweep:
+    studies: Sequence[Study]
+    out: Path
+    runtime: Runtime = Runtime()
+
+    @property
+    def _names(self) -> dict[Experiment, str]:
+        """Each distinct run, under the first name that a study gives it.
+
+        Only runs of one seed share stages, so they go together, and an interruption leaves little to build twice.
+        """
+        names: dict[Experiment, str] = {}
+        for study in self.studies:
+            for cell, config in study.runs:
+                names.setdefault(config, f"{study.name}: {cell}, seed {config.seed}")
+        return dict(sorted(names.items(), key=lambda run: run[0].seed))
+
+    def _pipeline(self, config: Experiment) -> Pipeline:
+        return Pipeline(config, Workspace(self.out / "stages", shared=True), self.runtime)
+
+    def _path(self, config: Experiment, ending: str) -> Path:
+        return Workspace(self.out / "stages/runs", shared=True).stage("run", config=config).folder.with_suffix(ending)
+
+    def _recalled(self) -> dict[Experiment, dict[str, Any]]:
+        """The runs that the folder's results list, as `_carry_out` stored them. They outlive a deleted `stages`."""
+        records = {}
+        for path in sorted(self.out.glob(f"*/{RESULTS}")):
+            results = read_document(path)
+            with well_formed(path):
+                for record in results.get("runs", ()):
+                    name = {key: record.pop(key) for key in ("cell", "seed")}
+                    own = {key: [r for r in results[key] if name.items() <= r.items()] for key in ("rows", "swaps")}
+                    records[changed(Experiment(), record.pop("config"))] = own | record
+        return records
+
+    def check(self) -> None:
+        for config, name in self._names.items():
+            try:
+                self._pipeline(config).check()
+            except InputError as error:
+                raise InputError(f"{name}: {error}") from None
+
+    def estimate(self) -> list[dict[str, Any]]:
+        """Each run, with its seconds on two CPU cores. A stage counts only for the first run that needs it."""
+        counted: set[Path] = set()
+        listing, recalled = [], self._recalled()
+        for study in self.studies:
+            for cell, config in study.runs:
+                done = config in recalled or self._path(config, ".json").exists()
+                steps = steps_of(self._pipeline(config))
+                costs = [s.cost for s in steps if not (done or s.result in counted or s.result.exists())]
+                counted |= {step.result for step in steps if not done}
+                seconds = sum(costs) / COST_PER_SECOND
+                listing.append(
+                    {"study": study.name, "cell": cell, "seed": config.seed, "done": done, "seconds": seconds}
+                )
+        return listing
+
+    def _carry_out(self, config: Experiment) -> None:
+        pipeline = self._pipeline(config)
+        agent = pipeline.agent_stage(config.conditions[0]).folder
+        try:
+            for step in reversed(steps_of(pipeline)):  # the agent first: other workers may see to what is shared
+                step.work()
+            record = result_rows(pipeline, "") | read_document(agent / STAGE_FILE)
+            record["captioner"] = pipeline.captioner_quality() if pipeline.needs_captioner else None
+            del record["settings"], record["baselines"]
+            write_document(self._path(config, ".json"), {**record, "agent": str(agent.relative_to(self.out))})
+        except OSError:  # a full disk would fail every other run too
+            raise
+        except Exception as error:
+            cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            write_document(self._path(config, ".failed"), {"error": cause})
+            say(f"Failed: {cause}")
+
+    def work(self, after_each: Callable[[], object] = lambda: None) -> None:
+        """Carries out every run that is not finished, failed or in another worker's hands."""
+        hosts.start()
+        for number, (config, name) in enumerate(self._names.items(), 1):
+            try:
+                claim = filelock.FileLock(self._path(config, ".lock")).acquire(blocking=False)
+            except filelock.Timeout:
+                continue
+            with claim:
+                if not any(self._path(config, ending).exists() for ending in (".json", ".failed")):
+                    say(f"[{number}/{len(self._names)}] {name}")
+                    self._carry_out(config)
+                    after_each()
+
+    def results(self, study: Study) -> dict[str, Any]:
+        """Of the runs that have ended so far."""
+        results: dict[str, Any] = {key: [] for key in ("rows", "swaps", "runs", "failed", "unfinished")}
+        for cell, config in study.runs:
+            name = {"cell": cell, "seed": config.seed}
+            if (path := self._path(config, ".json")).exists():
+                record = read_document(path, "rows", "swaps", "commit", "command")
+                marks = {"study": study.name, "cell": cell, "commit": record["commit"], "command": record["command"]}
+                for key in ("rows", "swaps"):
+                    results[key] += [row | marks for row in record.pop(key)]
+                results["runs"].append(name | record | {"config": to_json(config)})
+            elif (path := self._path(config, ".failed")).exists():
+                results["failed"].append(name | read_document(path, "error"))
+            else:
+                results["unfinished"].append(name)
+        return {"study": study.name, "description": study.description, **results}
+
+    def _write_results(self) -> None:
+        """Rows of runs that the study no longer lists stay in `stages`, and come back if it lists them again."""
+        for study in self.studies:
+            write_document(self.out / study.name / RESULTS, self.results(study))
+
+    def _spread(self, cluster: Cluster) -> None:
+        jobs = _submit(replace(self, out=self.out.absolute()).work, cluster, self.out / "stages/logs")
+        say(f"{len(jobs)} workers have started. Their logs are in {self.out / 'stages/logs'}.")
+        ended = 0
+        try:
+            while not all(job.done() for job in jobs):
+                time.sleep(POLL_SECONDS)
+                if (now := sum(self._path(config, ".json").exists() for config in self._names)) > ended:
+                    say(f"{(ended := now)} of {len(self._names)} runs are finished.")
+                    self._write_results()
+        finally:
+            for job in jobs:
+                if not job.done():
+                    job.cancel(check=False)
+
+    def run(self, cluster: Cluster = Cluster()) -> list[dict[str, Any]]:
+        """Returns each study's results, which it also stores as the runs end. Runs that failed before are retried."""
+        with locked(self.out):
+            (self.out / "stages/runs").mkdir(parents=True, exist_ok=True)
+            for config, record in self._recalled().items():
+                if not self._path(config, ".json").exists():
+                    write_document(self._path(config, ".json"), record)
+            for config in self._names:
+                self._path(config, ".failed").unlink(missing_ok=True)
+            if cluster.executor:
+                self._spread(cluster)
+            else:
+                self.work(self._write_results)
+            self._write_results()
+        return [self.results(study) for study in self.studies]
+
+
+def _as_submitted(work: Callable[[], None], arguments: list[str], gpus: str | None) -> None:
+    """Restores what submitit replaces in a worker: the command, which results record, and this machine's GPUs."""
+    sys.argv = arguments
+    if os.environ.get("SUBMITIT_EXECUTOR") == "local":
+        os.environ.pop(VISIBLE_GPUS, None)
+        os.environ.update({} if gpus is None else {VISIBLE_GPUS: gpus})
+    work()
+
+
+@contextmanager
+def _on_own_cores(worker: int, workers: int) -> Iterator[None]:
+    """A process started in here keeps to its share of the cores. Small networks use a few cores better than many."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[worker::workers] if workers <= len(cores) else cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def _submit(work: Callable[[], None], cluster: Cluster, logs: Path) -> list[Any]:
+    submitit = require("submitit", extra="slurm")
+    try:
+        executor = submitit.AutoExecutor(logs, cluster=cluster.executor)
+    except RuntimeError:
+        raise InputError("Slurm's commands are not on this machine. Try --cluster.executor local.") from None
+    executor.update_parameters(name="innerspeech", timeout_min=cluster.minutes, cpus_per_task=cluster.cpus)
+    if cluster.executor == "local":
+        # Or the first worker would take most of a shared accelerator's memory.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    else:
+        asked = {"gpus_per_node": cluster.gpus, "slurm_partition": cluster.partition, "mem_gb": cluster.memory_gb}
+        executor.update_parameters(**{name: value for name, value in asked.items() if value})
+    jobs = []
+    for worker in range(cluster.workers):
+        with _on_own_cores(worker, cluster.workers) if cluster.executor == "local" else nullcontext():
+            jobs.append(executor.submit(_as_submitted, work, sys.argv, os.environ.get(VISIBLE_GPUS)))
+    return jobs

@@ -1,0 +1,98 @@
+"""Studies: grids of experiments, declared in TOML. The built-in ones are files like a user's."""
+
+import itertools
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...data.errors import InputError
+from ...data.files import read_text
+from ..config.schema import Experiment
+from ..config.settings import changed, check_ranges, flatten
+
+BUILT_IN = Path(__file__).parent
+FIELDS = ("description", "seeds", "settings", "cells", "grid")
+MAX_RUNS = 10_000
+
+
+class Run(NamedTuple):
+    """One seed of one cell: an experiment with a single condition."""
+
+    cell: str
+    config: Experiment
+
+
+class Study(NamedTuple):
+    name: str
+    description: str
+    runs: tuple[Run, ...]
+
+
+def built_in_names() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN.glob("*.toml"))
+
+
+def _listed(value: Any, name: str) -> list[Any]:
+    if not isinstance(value, list) or not value:
+        raise InputError(f"{name} must be a list of at least one value.")
+    return value
+
+
+def _table(value: Any, name: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f"{name} must be a table of settings.")
+    return dict(flatten(value))
+
+
+def _label(settings: Mapping[str, Any]) -> str:
+    named = [str(value) if name == "condition" else f"{name} = {value}" for name, value in settings.items()]
+    return ", ".join(named)
+
+
+def _runs(declared: dict[str, Any], base: Experiment) -> list[Run]:
+    if unknown := set(declared) - set(FIELDS):
+        raise InputError(f"A study has no field {min(unknown)}: use {', '.join(FIELDS)}.")
+    if not {"cells", "grid"} & set(declared):
+        raise InputError("A study needs cells, a grid, or both.")
+    common = {"condition": "bc+cm", "seeds": declared.get("seeds", [0])}
+    common |= _table(declared.get("settings", {}), "settings")
+    grid = {name: _listed(values, name) for name, values in _table(declared.get("grid", {}), "grid").items()}
+    runs: list[Run] = []
+    for cell in _listed(declared.get("cells", [{}]), "cells"):
+        for values in itertools.product(*grid.values()):
+            own, point = _table(cell, "Each cell"), dict(zip(grid, values, strict=True))
+            label = own.pop("label", _label({name: value for name, value in own.items() if name != "seeds"}))
+            label = ", ".join(filter(None, (str(label), _label(point)))) or common["condition"]
+            settings = common | own | point
+            if fixed := {"seed", "conditions", "preset"} & set(settings):
+                raise InputError(f"A study cannot set {min(fixed)}: use seeds, condition, or --preset.")
+            seeds, condition = _listed(settings.pop("seeds"), "seeds"), settings.pop("condition")
+            runs += [Run(label, changed(base, settings | {"seed": s, "conditions": [condition]})) for s in seeds]
+            if len(runs) > MAX_RUNS:
+                raise InputError(f"A study may have at most {MAX_RUNS:,} runs.")
+    names = set()
+    for label, config in runs:
+        check_ranges(config)
+        if (label, config.seed) in names:
+            raise InputError(f"The cell {label!r} comes twice with seed {config.seed}.")
+        names.add((label, config.seed))
+    return runs
+
+
+def read_study(name_or_file: str, base: Experiment) -> Study:
+    """The runs of a built-in study or a file, as changes to `base`."""
+    path = BUILT_IN / f"{name_or_file}.toml" if name_or_file in built_in_names() else Path(name_or_file)
+    if not path.is_file():
+        raise InputError(f"{name_or_file} is no file, and no study: choose from all, {', '.join(built_in_names())}.")
+    if not re.fullmatch(r"\w[\w .+-]*", path.stem) or path.stem == "stages":
+        raise InputError(f"A study's results go in a folder of its name, so rename {path}.")
+    text = read_text(path)
+    try:
+        declared = tomllib.loads(text)
+        return Study(path.stem, str(declared.get("description", "")), tuple(_runs(declared, base)))
+    except (tomllib.TOMLDecodeError, InputError) as error:
+        raise InputError(f"{path}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply.") from None

@@ -1,0 +1,168 @@
+"""The one training loop. It trains any objective, on any number of devices, and resumes where it stopped."""
+
+import json
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.sharding import Mesh
+
+from ...agents.config import OptimizerConfig
+from ...agents.optimizer import make_optimizer
+from ...agents.update import Metrics, Objective, Params, TrainState, initial_state, update
+from ...data.compiling import lightly_jit
+from ...data.errors import InputError
+from ..config.schema import Runtime
+from ..runtime import hosts, sharding
+from ..runtime.progress import progress, say
+from . import checkpoints
+from .curves import CurveLog
+from .weights import read_weights, write_weights
+
+BEST = "best.safetensors"
+
+
+class Phase(NamedTuple):
+    """Training on one objective, up to the update `until`, with a warm-up and a decay of its own."""
+
+    until: int
+    objective: Objective
+    batch: Callable[[int], Any]  # this host's share of a step's batch
+
+
+class Validation(NamedTuple):
+    """Scores the weights at even intervals, the last at the end. Training returns those that score highest."""
+
+    times: int
+    score: Callable[[Params], float]
+
+
+class Learner(NamedTuple):
+    """All that the loop needs to know of what it trains."""
+
+    initialize: Callable[[jax.Array], tuple[Params, Any]]  # parameters and carry
+    phases: Sequence[Phase]
+    optimizer: OptimizerConfig
+    seed: int
+    validation: Validation | None = None
+
+    def first_state(self) -> TrainState:
+        init_key, key = jax.random.split(jax.random.key(self.seed))
+        return initial_state(*self.initialize(init_key), make_optimizer(self.optimizer), key)
+
+
+def make_dispatch(objective: Objective, optimizer: optax.GradientTransformation, shardings: Any) -> Any:
+    """Compiles `(state, batches, count)`, which makes an update from each of the first `count` batches.
+
+    `count` is a value rather than a shape, so a short last dispatch needs no second compilation.
+    """
+
+    def dispatch(state: TrainState, batches: Any, count: jax.Array) -> tuple[TrainState, Metrics]:
+        def one(index: jax.Array, loop: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
+            state, metrics = update(objective, optimizer, loop[0], jax.tree.map(lambda x: x[index], batches))
+            return state, {name: row.at[index].set(metrics[name]) for name, row in loop[1].items()}
+
+        rows = jnp.zeros(len(jax.tree.leaves(batches)[0]))
+        names = (*objective.weights, "total", "gradient_norm")
+        return jax.lax.fori_loop(0, count, one, (state, dict.fromkeys(names, rows)))
+
+    return jax.jit(dispatch, donate_argnums=0, out_shardings=(shardings, shardings.step))
+
+
+def load_batches(mesh: Mesh, phase: Phase, steps: range, size: int) -> Any:
+    """The batches of `steps`, stacked and padded to `size`, on their devices."""
+    batches = [phase.batch(step) for step in steps]
+    batches += batches[-1:] * (size - len(batches))
+    layout = sharding.batch_sharding(mesh)
+    return jax.tree.map(lambda *rows: jax.make_array_from_process_local_data(layout, np.stack(rows)), *batches)
+
+
+@contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Notes Ctrl-C and SIGTERM instead of acting on them, so that training can save first."""
+    caught: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in numbers}
+    try:
+        yield caught
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _check_finite(label: str, metrics: dict[str, np.ndarray], names: Sequence[str], steps: range) -> None:
+    for index, step in enumerate(steps):
+        for name in (*names, "gradient_norm"):
+            if not np.isfinite(metrics[name][index]):
+                raise InputError(
+                    f"{label}: the term {json.dumps(name)} is {metrics[name][index]} at update {step + 1}. "
+                    "The checkpoints from before are kept. A lower learning rate may help."
+                )
+
+
+def _validate(validation: Validation, params: Params, best: Path) -> float:
+    score = validation.score(params)
+
+    def keep_if_best() -> None:
+        if not best.exists() or score > float(read_weights(best)[1]["score"]):
+            write_weights(best, params, score=repr(score))
+
+    hosts.on_leader(keep_if_best)
+    return score
+
+
+def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: str = "Training") -> Params:
+    """Trains to the end of the last phase, keeping checkpoints and `metrics.jsonl` in `folder`."""
+    mesh, size, saves = sharding.all_devices(), runtime.updates_per_dispatch, folder / "checkpoints"
+    shapes = jax.eval_shape(learner.first_state)
+    shardings = sharding.state_shardings(mesh, shapes, runtime.shard_parameters)
+    template = jax.tree.map(lambda s, on: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=on), shapes, shardings)
+    # The seed is an argument, so that all seeds share one compiled program.
+    initialize = lightly_jit(lambda seed: learner._replace(seed=seed).first_state(), out_shardings=shardings)
+    state = checkpoints.restore(saves, template) or initialize(learner.seed)
+    step, last, saved_at = int(state.step), learner.phases[-1].until, time.monotonic()
+
+    with (
+        closing(CurveLog(folder, step, hosts.is_leader(), runtime.tensorboard)) as log,
+        progress(label, last, step) as advance,
+        ThreadPoolExecutor(1) as loader,
+        _deferred_signals() as caught,
+    ):
+        for begins, phase in zip((0, *(phase.until for phase in learner.phases)), learner.phases, strict=False):
+            optimizer = make_optimizer(learner.optimizer, range(begins, phase.until))
+            dispatch = make_dispatch(phase.objective, optimizer, shardings)
+            spans = [range(start, min(start + size, phase.until)) for start in range(step, phase.until, size)]
+            loads = (loader.submit(load_batches, mesh, phase, steps, size) for steps in spans)
+            upcoming = next(loads, None)
+            for steps in spans:
+                assert upcoming is not None
+                batches, upcoming = upcoming.result(), next(loads, None)
+                state, metrics = dispatch(state, batches, len(steps))
+                metrics, step = jax.device_get(metrics), steps.stop
+                _check_finite(label, metrics, list(phase.objective.weights), steps)
+                means = {name: float(values[: len(steps)].mean()) for name, values in metrics.items()}
+                validation = learner.validation
+                if validation and step * validation.times // last > steps.start * validation.times // last:
+                    means["validation"] = _validate(validation, sharding.to_host(mesh, state.params), folder / BEST)
+                log.append(step, means)
+                advance(len(steps), f"loss {means['total']:.3f}")
+
+                stopping = hosts.on_any(bool(caught))
+                if hosts.on_any(stopping or step == last or time.monotonic() - saved_at > runtime.checkpoint_seconds):
+                    checkpoints.save(saves, state)
+                    saved_at = time.monotonic()
+                if stopping:
+                    say(f"{label}: saved at update {step}. The same command goes on from there.")
+                    raise SystemExit(128 + (caught[0] if caught else signal.SIGTERM))
+    if caught:
+        raise SystemExit(128 + caught[0])
+    return read_weights(folder / BEST)[0] if learner.validation else sharding.to_host(mesh, state.params)

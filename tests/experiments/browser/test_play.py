@@ -1,0 +1,92 @@
+import numpy as np
+
+from innerspeech.data.demonstrations import Demonstrations
+from innerspeech.envs.house.kinds import COLORS
+from innerspeech.experiments import DemonstrationConfig, collect_demonstrations
+from innerspeech.experiments.browser.instruct import instruct_app
+from innerspeech.experiments.browser.play import play_app
+from innerspeech.experiments.browser.playing import Clock, programs_of
+from innerspeech.experiments.datasets.collection import world_states
+from innerspeech.experiments.datasets.people import played_episodes
+from innerspeech.experiments.training.models import open_agent
+
+
+class Person:
+    """Plays on a clock that moves only when somebody waits."""
+
+    def __init__(self, world, name, out, monkeypatch):
+        self.time, self.world, self.name = 0.0, world, name
+        monkeypatch.setattr("secrets.randbelow", lambda _: 5)
+        self.client = play_app(world, name, out, "127.0.0.1", Clock(lambda: self.time, self.wait)).test_client()
+
+    def wait(self, seconds):
+        self.time += seconds
+
+    def start(self, task):
+        self.view = self.client.post("/start", json={"task": task}).json
+
+    def act(self, **action):
+        self.view = self.client.post("/step", json={"episode": self.view["episode"], "action": action}).json
+        return self.view
+
+    def answer(self, rightly):
+        self.start("ask_color")
+        while not self.view["instruction"]:
+            self.act(turn=1)
+        state = programs_of(self.world).reset(5, 1, self.world.kind_index(self.name))
+        return self.act(text=list(COLORS)[int(state.scene.things.color[0]) - (not rightly)].upper())["outcome"]
+
+
+def test_the_server_keeps_the_clock(world, tmp_path, monkeypatch):
+    person = Person(world, "drum", tmp_path, monkeypatch)
+    person.start("lift")
+    assert [person.act(move=1)["seconds"] for _ in range(4)] == [0.5, 1, 1.5, 2]
+    assert person.time == 2  # hurrying gains nothing
+    person.wait(30)
+    assert person.act()["seconds"] == 32  # nor does stopping to think
+    assert person.view["instruction"] == "Lift the drum."
+    assert "whole number" in person.act(turn=9)["error"]
+
+
+def test_an_abandoned_episode_counts_as_a_timeout(world, tmp_path, monkeypatch):
+    person = Person(world, "drum", tmp_path, monkeypatch)
+    person.start("lift")
+    person.wait(125)
+    person.start("lift")
+    assert [(e["outcome"], e["reward"], e["steps"]) for _, e in played_episodes(tmp_path)] == [("timeout", 0, 240)]
+
+
+def test_evaluation_normalises_by_peoples_scores(world, tmp_path, monkeypatch, cli, refusal):
+    person = Person(world, "drum", tmp_path, monkeypatch)
+    assert [person.answer(rightly) for rightly in (True, False)] == ["success", "wrong_words"]
+    command = ("evaluate", "pretrained", "--episodes", 10, "--people", tmp_path, "--json")
+    row = cli(*command, "--task", "ask_color")
+    assert (row["normalized_by"], row["people_episodes"], row["normalized"]) == ("people", 2, 2 * row["reward"])
+    assert "Nobody" in refusal(*command, "--task", "lift")
+
+
+def test_episodes_about_a_held_out_object_never_enter_the_demonstrations(world, tmp_path, monkeypatch):
+    for name, rightly in (("drum", True), ("duck", True), ("duck", False)):
+        Person(world, name, tmp_path / "people", monkeypatch).answer(rightly)
+    config = DemonstrationConfig(episodes=2, people=str(tmp_path / "people"))
+    collect_demonstrations(world, tmp_path / "all", config)
+    data = Demonstrations(tmp_path / "all")
+    (kept,) = (path for path, e in played_episodes(tmp_path / "people") if e["object"] == "duck" and e["reward"])
+    assert len(data.frames.starts) == 3 and len(world_states(tmp_path / "all")) == len(data)
+    np.testing.assert_array_equal(data.frames.shard(1), Demonstrations(kept).frames.shard(0))
+    assert data.texts[data.steps.shard(1)["text"][-1]] == "What is the color of the duck?"
+    assert not any("drum" in text for text in data.texts)
+
+
+def test_an_agent_follows_a_typed_instruction_and_unknown_words_are_pointed_out(monkeypatch):
+    monkeypatch.setattr("secrets.randbelow", lambda _: 1)
+    client = instruct_app(open_agent("pretrained"), "drum", "127.0.0.1").test_client()
+    house = client.post("/house").json
+    visit = {"visit": house["visit"]}
+    assert client.post("/tell", json=visit | {"instruction": "Lift the Zebra!"}).json["unknown"] == ["zebra"]
+    assert client.post("/tell", json=visit | {"instruction": "What is the color of the drum?"}).json["unknown"] == []
+    while not (step := client.post("/step", json=visit).json)["done"]:
+        assert len(step["inner_speech"].split()) > 1
+    assert f"{step['said']} drum" in house["things"]
+    assert np.shape(step["attention"]) == (6, 8) and np.max(step["attention"]) > 0.1
+    assert client.post("/step", json={"visit": "gone"}).status_code == 404

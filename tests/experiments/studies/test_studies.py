@@ -1,0 +1,178 @@
+import io
+import json
+import os
+import random
+import re
+import shutil
+
+import pytest
+
+from innerspeech.data.errors import InputError
+from innerspeech.data.files import write_document
+from innerspeech.envs.house.kinds import built_in_kinds
+from innerspeech.experiments.cli import main
+from innerspeech.experiments.config.presets import preset
+from innerspeech.experiments.config.schema import Cluster
+from innerspeech.experiments.reports.figures import outcome_bars
+from innerspeech.experiments.reports.summaries import seeds_interval
+from innerspeech.experiments.scoring.intervals import wilson_interval
+from innerspeech.experiments.studies.ablation import VISIBLE_GPUS, Sweep, _submit
+from innerspeech.experiments.studies.grids import read_study
+
+
+def test_workers_share_stages_go_on_past_a_failure_and_resume(smoke, staged, tmp_path, cli, innerspeech):
+    out, study = staged, tmp_path / "mine.toml"
+    study.write_text('cells = [{label = "<i>|$x^"}, {condition = "bc"}, {inner_speech.source = "narrator"}]')
+    command = ["ablate", str(study), "--preset", "smoke", "--out", str(out)]
+    (weights,) = out.glob("stages/agent-bc-*/weights.safetensors")
+    weights.rename(tmp_path / "weights")
+
+    run = innerspeech(*command, "--cluster.executor", "local")
+    assert run.returncode == 1 and "Failed: mine: bc, seed 0:" in run.stderr, run.stderr
+    results = json.loads((out / "mine/results.json").read_text())
+    assert [run["cell"] for run in results["failed"]] == ["bc"]
+    assert results["rows"][-1]["command"].startswith("innerspeech ablate ")
+    assert [row["captioner"] for row in results["rows"]] == ["contrastive"] * 4 + ["narrator"] * 4
+    assert len(list(out.glob("stages/demonstrations-*"))) == len(list(out.glob("stages/captioner-*"))) == 1
+    assert [run["done"] for run in cli(*command, "--dry-run", "--json")["runs"]] == [True, False, True]
+
+    (tmp_path / "weights").rename(weights)
+    (results,) = cli(*command, "--json")["studies"]
+    assert not results["failed"] and len(results["rows"]) == 12
+    assert all({"commit", "command", "config"} <= set(run) for run in results["runs"])
+    reproduced = {row["params_sha256"] for row in json.loads((smoke / "results.json").read_text())["rows"]}
+    assert reproduced < {row["params_sha256"] for row in results["rows"]}
+
+    (tmp_path / "rows/mine").mkdir(parents=True)
+    shutil.copy(out / "mine/results.json", tmp_path / "rows/mine")
+    cli("report", tmp_path / "rows")
+    for name in ("mine/figure.png", "mine/tables.md", "summary.html"):
+        assert (tmp_path / "rows" / name).read_bytes() == (out / name).read_bytes()
+    assert "&lt;i&gt;|$x^" in (out / "summary.html").read_text()
+    assert r"| \<i\>\|$x^ |" in (out / "mine/tables.md").read_text()
+
+    shutil.rmtree(out / "stages")
+    assert cli(*command, "--dry-run", "--json")["seconds"] == 0
+    assert cli(*command, "--json")["studies"] == [results]
+    assert [path.name for path in (out / "stages").iterdir()] == ["runs"]
+
+
+def test_a_dry_run_counts_each_shared_stage_once(cli, tmp_path):
+    plan = cli("ablate", "losses", "control", "--dry-run", "--json", "--out", tmp_path / "out")
+    seconds = {(run["cell"], run["seed"]): run["seconds"] for run in plan["runs"]}
+    assert len(seconds) == 15 + 12
+    assert seconds["bc+c", 0] > seconds["bc+cm", 0] > 0 == seconds["−Drum +CM", 0]
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("learner", ["captioner", "agent"])
+def test_a_larger_network_is_expected_to_take_longer(cli, tmp_path, learner):
+    command = "ablate", "pair", "--dry-run", "--json", "--out", tmp_path
+    assert cli(*command, f"--{learner}.network.vision-blocks", "4")["seconds"] > cli(*command)["seconds"]
+
+
+def test_runs_go_in_the_order_of_their_seeds(tmp_path, monkeypatch):
+    seeds = []
+    monkeypatch.setattr(Sweep, "_carry_out", lambda _, config: seeds.append(config.seed))
+    Sweep([read_study(name, preset("smoke")) for name in ("losses", "pair")], tmp_path).run()
+    assert seeds == [0] * 6 + [1] * 5 + [2] * 5
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_grid_multiplies_the_cells(tmp_path, encoding):
+    text = (
+        'seeds = [4, 5]\r\ncells = [{label = "é", seeds = [4]}, {condition = "bc"}]\r\n[grid]\r\nagent.lanes = [2, 6]'
+    )
+    (tmp_path / "grid.toml").write_bytes(text.encode(encoding))
+    runs = read_study(str(tmp_path / "grid.toml"), preset("smoke")).runs
+    assert [(cell, c.conditions[0], c.agent.lanes, c.seed) for cell, c in runs] == [
+        ("é, agent.lanes = 2", "bc+cm", 2, 4),
+        ("é, agent.lanes = 6", "bc+cm", 6, 4),
+        *((f"bc, agent.lanes = {lanes}", "bc", lanes, seed) for lanes in (2, 6) for seed in (4, 5)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "needs cells, a grid, or both"),
+        ("cells = [", "grid.toml: "),
+        ("cell = []", "no field cell"),
+        ("cells = [3]", "must be a table"),
+        ("grid.agent.lanes = 4", "agent.lanes must be a list"),
+        ("grid.agent.lane = [4]", "no setting agent.lane"),
+        ("grid.agent.lanes = [0]", "at least 1"),
+        ("grid.agent.lanes = [1979-05-27]", "must be of type int"),
+        ("grid.condition = ['rl']", "cannot be 'rl'"),
+        ("grid.seed = [1, 2]", "use seeds"),
+        ("cells = [{}, {}]", "comes twice"),
+    ],
+)
+def test_a_bad_study_is_explained(tmp_path, text, cause):
+    (tmp_path / "grid.toml").write_text(text)
+    with pytest.raises(InputError, match=re.escape(cause)):
+        read_study(str(tmp_path / "grid.toml"), preset("smoke"))
+
+
+def test_the_other_objects_are_those_that_the_seed_draws():
+    others = [kind.name for kind in built_in_kinds() if kind.portable and kind.name not in ("drum", "teddy bear")]
+    held_out = [config.demonstrations.held_out[0] for _, config in read_study("objects", preset("smoke")).runs]
+    assert held_out == random.Random(2022).sample(others, 2)
+
+
+def test_the_interval_covers_both_the_seeds_and_the_episodes():
+    half = 4.3027 * 0.1 / 3**0.5  # Student's t with two degrees of freedom
+    assert seeds_interval([0.4, 0.5, 0.6], 1000) == pytest.approx((0.5 - half, 0.5 + half), abs=1e-4)
+    assert list(seeds_interval([0.0, 0.0, 0.0], 1000)) == wilson_interval(0, 1000)
+
+
+def test_damaged_results_are_named(refusal, tmp_path):
+    assert "no results" in refusal("report", tmp_path)
+    (tmp_path / "results.json").write_text('{"format": 1, "rows": [{"reward": 1}]}')
+    assert "results.json is damaged" in refusal("report", tmp_path)
+    (tmp_path / "results.json").unlink()
+    write_document(tmp_path / "mine/quality.json", {"best_constant": {}})
+    assert "mine/quality.json is damaged" in refusal("report", tmp_path)
+    write_document(tmp_path / "pair/results.json", {"rows": [], "runs": [{"seed": 0}]})
+    assert "pair/results.json is damaged" in refusal("ablate", "pair", "--dry-run", "--out", tmp_path)
+
+
+@pytest.mark.parametrize("gpus", [None, "2,3"])
+def test_local_workers_see_the_gpus_that_the_command_sees(gpus, tmp_path, monkeypatch):
+    monkeypatch.delenv(VISIBLE_GPUS, raising=False)
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if gpus:
+        monkeypatch.setenv(VISIBLE_GPUS, gpus)
+    seen = tmp_path / "seen"
+    (job,) = _submit(lambda: seen.write_text(str(os.getenv(VISIBLE_GPUS))), Cluster("local", workers=1), tmp_path)
+    job.result()
+    assert seen.read_text() == str(gpus)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="only Linux assigns cores")
+def test_local_workers_divide_the_cores(tmp_path, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    cores = os.sched_getaffinity(0)
+
+    def note_cores():
+        (tmp_path / f"{os.getpid()}.cores").write_text(json.dumps(list(os.sched_getaffinity(0))))
+
+    for job in _submit(note_cores, Cluster("local", workers=2), tmp_path):
+        job.result()
+    first, second = (set(json.loads(path.read_text())) for path in tmp_path.glob("*.cores"))
+    assert first | second == cores == os.sched_getaffinity(0)
+    assert first.isdisjoint(second) or len(cores) == 1
+
+
+def test_a_terminal_without_a_label_s_letters_gets_escapes(monkeypatch, tmp_path):
+    terminal = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+    monkeypatch.setattr("sys.stdout", terminal)
+    assert main(["ablate", "pair", "--dry-run", "--out", str(tmp_path)]) == 0
+    assert rb"\u2212Drum \u2212Teddy +CM" in terminal.buffer.getvalue()
+
+
+def test_a_figure_tells_an_unscored_object_from_a_score_of_zero():
+    row = {"seed": 0, "task": "lift", "episodes": 10, "reward": 0.0, "normalized": 0.0, "failures": {"timeout": 10}}
+    figure = outcome_bars([row | {"condition": name, "object": name} for name in ("mug", "robot")])
+    marks = [[(text.get_text(), text.get_position()[1]) for text in panel.texts] for panel in figure.axes]
+    assert marks == [[("not scored", 1)], [("not scored", 0)]]
