@@ -1,16 +1,26 @@
-"""Writes that either happen whole or not at all, and versioned JSON documents."""
+"""Writes that either happen whole or not at all, versioned JSON documents, and text that people saved."""
 
 import json
+import logging
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
+
+import chardet
 
 from .errors import InputError
 
 FORMAT = 1
 MAX_TEXT_BYTES = 1_000_000
+
+# What editors and spreadsheets save. Given all that it knows, chardet takes `piñata` for a Baltic ISO code page.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1259))),
+    *("mac-roman", "koi8-r", "gb18030", "big5hkscs", "euc-jis-2004"),
+)
 
 
 @contextmanager
@@ -71,12 +81,28 @@ def well_formed(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged: {type(error).__name__} {str(error).rstrip('.')}.") from None
 
 
+def decode(data: bytes, path: Path, encoding: str | None = None, way_on: str = "Save it as UTF-8") -> tuple[str, str]:
+    """The text of a file and its encoding, which is detected unless stated. A code page is a guess, so it is logged."""
+    stated = encoding is not None
+    if encoding is None:
+        found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
+        if found["encoding"] is None:
+            raise InputError(f"{path} holds binary data ({found['mime_type']}), not text. {way_on}.")
+        encoding = "utf-8" if found["encoding"] == "ascii" else found["encoding"]
+    try:
+        text = data.decode(encoding)
+    except LookupError:
+        raise InputError(f"There is no encoding {encoding!r}. Use a name such as utf-8, cp1250 or mac-roman.") from None
+    except UnicodeError as error:
+        raise InputError(f"{path} is damaged, or is not {encoding} text: {error}. {way_on}.") from None
+    if not (stated or encoding.startswith("utf")):
+        logging.getLogger(__name__).warning(f"{path} is not UTF-8, and is read as {encoding}, a guess. {way_on}.")
+    return text, encoding
+
+
 def read_text(path: Path) -> str:
     """A small file that a person wrote, in whichever common encoding their editor chose."""
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise InputError(f"{path} is larger than {MAX_TEXT_BYTES:,} bytes.")
-    content = path.read_bytes()
-    for encoding in (json.detect_encoding(content), "cp1252"):
-        with suppress(UnicodeDecodeError):
-            return content.decode(encoding)
-    raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252.")
+    text, _ = decode(path.read_bytes(), path)
+    return text
