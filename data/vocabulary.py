@@ -12,6 +12,13 @@ import numpy as np
 PAD, END, UNKNOWN = 0, 1, 2
 SPECIAL_WORDS = ("<pad>", "<end>", "<unk>")
 
+# Runs of the scripts that put no spaces between words: Thai, Lao, Burmese, Khmer, kana and Chinese characters.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
+    "\U00020000-\U0003ffff]+"
+)
+_LONGEST_MEAN_WORD = 6
+
 
 def split_words(text: str) -> list[str]:
     """Lower-case runs of letters and digits. Combining marks stay with their letter."""
@@ -19,6 +26,27 @@ def split_words(text: str) -> list[str]:
     if text.isascii():  # the same, and many times as fast
         return re.findall("[a-z0-9]+", text)
     return "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in text).split()
+
+
+def lacks_spaces(texts: Iterable[str]) -> bool:
+    """Whether the texts that are in such a script are mostly as written, not yet cut into words."""
+    verdicts = []
+    for text in texts:
+        runs = _UNSPACED.findall(text)
+        characters = sum(map(len, runs))
+        if characters > len(text) / 2 or (characters > 1 and " " not in text):
+            # Thai puts spaces between clauses, so a few spaces prove nothing.
+            verdicts.append(" " not in text or characters > _LONGEST_MEAN_WORD * len(runs))
+    return sum(verdicts) > len(verdicts) / 2
+
+
+def space_characters(text: str) -> str:
+    """Makes each character of such a script a word, with its combining marks."""
+
+    def spaced(run: re.Match[str]) -> str:
+        return "".join(c if unicodedata.category(c)[0] == "M" else f" {c}" for c in run[0]) + " "
+
+    return " ".join(_UNSPACED.sub(spaced, text).split())
 
 
 @dataclass(frozen=True)

@@ -1,166 +1,130 @@
-"""COCO annotations, COCO results, Karpathy splits and JSON Lines."""
+"""JSON Lines, lists of objects, COCO annotations, Karpathy splits and `{name: caption}`, all as rows."""
 
+import json
+import json.scanner
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from typing import Any
 
-from .columns import caption_columns, image_column, is_header
-from .json_values import InvalidJson, JsonObject, parse_values
-from .records import Caption, Fault, Problem, Refusal, quoted
+from .cells import as_id, as_name, field
+from .columns import is_header, is_image_name
+from .records import Fault, Problem, Refusal, Row, quoted
 
-Entries = Iterator[Caption | Problem]
-
-_COMMENTS = re.compile(r"\s*(?:(?:#|//)[^\n]*\n\s*){0,100}")
+_COMMENTS = re.compile(r"\A(?:\s*(?:#|//)[^\n]*\n){1,100}")
 # More than a bracket is needed, since a table may open with `[draft]` or `{3f2a}.png`.
-_OPENING = re.compile(r"""\{\s*(["'}]|\w+\s*:|$)|\[\s*([][{"]|$)""")
+_OPENING = re.compile(r"""\s*(\{\s*(["'}]|\w+\s*:|$)|\[\s*([][{"]|$))""")
+_TWO_ROWS = re.compile(r"\s*(\{[^\n]*[^:\s])\s*\n\s*\{")
+_BETWEEN_VALUES = re.compile(r"[^\s,]")
 
 
-def is_json(text: str) -> bool:
-    return bool(_OPENING.match(text, _body_start(text)))
-
-
-def _body_start(text: str) -> int:
-    comments = _COMMENTS.match(text)
-    assert comments
-    return comments.end()
-
-
-def parse_json(text: str) -> tuple[str, list[Caption | Problem]]:
-    """Returns the format's name and the entries."""
-    if start := _body_start(text):
-        text = "\n" * text.count("\n", 0, start) + text[start:]
-    if _opens_with_two_rows(text):
-        return "JSON Lines", list(_json_lines(text))
-    values = parse_values(text)
-    top = values[0]
-    if len(values) > 1 or (isinstance(top, JsonObject) and _is_row(top)):
-        return "JSON Lines", list(_rows(values, 1))
-    if isinstance(top, list):
-        return "COCO results", list(_rows(top, 1))
-    images, annotations = top.get("images"), top.get("annotations")
-    if isinstance(annotations, list) and isinstance(images, list) and images:
-        return "COCO", list(_coco(images, annotations, top.line))
-    if isinstance(images, list) and any(isinstance(i, JsonObject) and i.get("sentences") for i in images):
-        return "Karpathy", list(_karpathy(images, top.line))
-    tables = [v for v in top.values if isinstance(v, list) and v and _is_row(v[0])]
-    if len(tables) == 1:
-        return "JSON", list(_rows(tables[0], top.line))
-    raise Refusal(
-        f"cannot tell where the captions are among the keys {quoted(list(top.keys))}. Expected COCO's "
-        "'images' and 'annotations', Karpathy's 'images' with 'sentences', or rows of 'image' and 'caption'",
-        top.line,
-    )
-
-
-def _opens_with_two_rows(text: str) -> bool:
-    """Whether the first two lines each open an object, and the second is not a part of the first."""
-    match = re.match(r"\s*(\{[^\n]*)\n\s*\{", text)
-    first = match[1].rstrip() if match else ""
-    return bool(first) and first.count("[") <= first.count("]") and not first.endswith(":")
-
-
-def _is_row(value: Any) -> bool:
-    return isinstance(value, JsonObject) and is_header(value.keys) and not isinstance(value.get("images"), list)
-
-
-def _json_lines(text: str) -> Entries:
-    """Line by line, so that one torn row does not cost the rest."""
+def json_values(text: str) -> list[Any] | None:
+    """The top-level values, with a problem for each torn line of JSON Lines. None if the text is not JSON."""
+    text = _COMMENTS.sub(lambda comments: "\n" * comments[0].count("\n"), text)
+    if not _OPENING.match(text):
+        return None
+    first = _TWO_ROWS.match(text)
+    if not first or first[1].count("[") > first[1].count("]"):
+        return _parse(text, 1)
+    values = []
     for line, row in enumerate(text.split("\n"), 1):
         try:
-            values = parse_values(row.rstrip().removesuffix(","), line)
-        except InvalidJson as error:
-            yield Problem(Fault.UNREADABLE_ROW, line, str(error))
-        else:
-            yield from _rows(values, line)
+            values += _parse(row, line)
+        except Refusal as refusal:
+            values.append(Problem(Fault.UNREADABLE_ROW, line, str(refusal)))
+    return values
 
 
-def _objects(values: list[Any], line: int) -> Iterator[JsonObject | Problem]:
+def _parse(text: str, first_line: int) -> list[Any]:
+    line_ends = [match.start() for match in re.finditer("\n", text)]
+    decoder: Any = json.JSONDecoder(object_pairs_hook=lambda pairs: Row(pairs, first_line))
+    parse_object = decoder.parse_object
+
+    def parse_located(start: tuple[str, int], *arguments: Any) -> tuple[Row, int]:
+        row, end = parse_object(start, *arguments)
+        row.line += bisect(line_ends, start[1] - 1)
+        return row, end
+
+    if "\n" in text.rstrip():  # Only `json`'s slower scanner says where an object starts.
+        decoder.parse_object = parse_located
+        decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+    values, end = [], 0
+    try:
+        while start := _BETWEEN_VALUES.search(text, end):
+            value, end = decoder.raw_decode(text, start.start())
+            values.append(value)
+    except json.JSONDecodeError as error:
+        cause = "the text ends too soon" if error.pos >= len(text.rstrip()) else error.msg.removesuffix(" at")
+        raise Refusal(f"invalid JSON at column {error.colno}: {cause}", first_line + error.lineno - 1) from None
+    except (ValueError, RecursionError):
+        raise Refusal("invalid JSON: it is nested too deeply, or a number is too long", first_line) from None
+    return [value if isinstance(value, Row | list) else _entry(value, first_line) for value in values]
+
+
+def as_entries(values: list[Any], line: int = 1) -> list[Row | Problem]:
+    entries = []
     for value in values:
-        if isinstance(value, JsonObject):
-            line = value.line
-            yield value
-        else:
-            yield Problem(Fault.UNREADABLE_ROW, line, f"expected an object, found {quoted(value)}")
+        entries.append(_entry(value, line))
+        line = entries[-1].line
+    return entries
 
 
-def _rows(values: list[Any], line: int) -> Entries:
-    for row in _objects(values, line):
-        if isinstance(row, Problem):
-            yield row
-        else:
-            yield from _captions(row, _name(row), _identifier(row.get("imageid")))
+def _entry(value: Any, line: int) -> Row | Problem:
+    found = isinstance(value, Row | Problem)
+    return value if found else Problem(Fault.UNREADABLE_ROW, line, f"expected an object, found {quoted(value)}")
 
 
-def _coco(images: list[Any], annotations: list[Any], line: int) -> Entries:
-    known: dict[str, tuple[str, int | str, int]] = {}
-    for image in _objects(images, line):
-        if isinstance(image, Problem):
-            yield image
-        elif (image_id := _identifier(image.get("id"))) is None:
+def json_entries(values: list[Any]) -> tuple[str, list[Row | Problem]]:
+    """The format's name, and a row for each caption or list of captions."""
+    top = values[0]
+    if len(values) == 1 and isinstance(top, list):
+        return "COCO results", as_entries(top)
+    if len(values) > 1 or not isinstance(top, Row):
+        return "JSON Lines", as_entries(values)
+    images, annotations = field(top, "images"), field(top, "annotations")
+    if isinstance(images, list) and isinstance(annotations, list) and images:
+        return "COCO", list(_coco(as_entries(images), as_entries(annotations)))
+    if isinstance(images, list) and any(isinstance(image, Row) and field(image, "sentences") for image in images):
+        return "Karpathy", [_in_folder(image) if isinstance(image, Row) else image for image in as_entries(images)]
+    lists = [value for value in top.values() if isinstance(value, list) and value and isinstance(value[0], Row | list)]
+    tables = [rows for rows in lists if isinstance(rows[0], Row) and is_header(rows[0])] or lists
+    if not any(map(is_image_name, top)):
+        if any(map(is_image_name, top.values())) or (is_header(top) and not tables):
+            return "JSON Lines", [top]
+        if len(tables) == 1:
+            return "JSON", as_entries(tables[0], top.line)
+        if tables or not any(isinstance(value, str | list | Row) for value in top.values()):
+            expected = "COCO's or Karpathy's 'images', one list of rows, or a caption under each image's name"
+            raise Refusal(f"cannot tell where the captions are among the keys {quoted(list(top))}. Expected {expected}")
+    rows: list[Row | Problem] = []
+    for position, (name, value) in enumerate(top.items(), 1):
+        details = value if isinstance(value, Row) else Row([("caption", value)], top.line)
+        rows.append(Row([("image", name.removesuffix(f" ({position})")), *details.items()], details.line))
+    return "JSON map", rows
+
+
+def _coco(images: list[Row | Problem], annotations: list[Row | Problem]) -> Iterator[Row | Problem]:
+    yield from (entry for entry in (*images, *annotations) if isinstance(entry, Problem))
+    known: dict[str, Row] = {}
+    for image in (entry for entry in images if isinstance(entry, Row)):
+        image["image_id"] = image_id = as_id(field(image, "id"))
+        if image_id is None:
             yield Problem(Fault.UNREADABLE_ROW, image.line, "the image has no 'id'")
-        elif known.setdefault(str(image_id), (name := _name(image), image_id, image.line))[0] != name:
+        elif known.setdefault(str(image_id), image) != image:
             raise Refusal(f"two images have the id {quoted(image_id)}", image.line)
-    uncaptioned = dict(known)
-    for annotation in _objects(annotations, line):
-        if isinstance(annotation, Problem):
-            yield annotation
-        elif (key := str(wanted := _identifier(annotation.get("imageid")))) not in known:
-            message = f"no entry of 'images' has the id {quoted(wanted)}"
-            yield Problem(Fault.MISSING_IMAGE, annotation.line, message, key)
-        else:
+    uncaptioned, rows = dict(known), [entry for entry in annotations if isinstance(entry, Row)]
+    for row in rows:
+        if (key := str(as_id(field(row, "imageid")))) in known:
             uncaptioned.pop(key, None)
-            yield from _captions(annotation, *known[key][:2])
-    if annotations:
-        for name, _, image_line in uncaptioned.values():
-            yield _uncaptioned(name, image_line)
+            yield Row({**known[key], **row, "image_id": known[key]["image_id"]}.items(), row.line)
+        else:
+            yield Problem(Fault.MISSING_IMAGE, row.line, f"no entry of 'images' has the id {quoted(key)}", key)
+    for image in uncaptioned.values() if rows else ():
+        yield Row(({name: [] for name in rows[0]} | image).items(), image.line)
 
 
-def _karpathy(images: list[Any], line: int) -> Entries:
-    for image in _objects(images, line):
-        if isinstance(image, Problem):
-            yield image
-            continue
-        name, folder, split = _name(image), image.get("filepath"), image.get("split")
-        if name and isinstance(folder, str) and folder and not folder.endswith(name):
-            name = f"{folder}/{name}"
-        split = split.strip().lower() if isinstance(split, str) else None
-        yield from _captions(image, name, _identifier(image.get("cocoid")), split)
-
-
-def _captions(row: JsonObject, name: str, image_id: int | str | None, split: str | None = None) -> Entries:
-    columns = caption_columns(row.keys, row.line)
-    if not columns:
-        message = f"no caption among the keys {quoted(list(row.keys))}"
-        yield Problem(Fault.UNREADABLE_ROW, row.line, message, name)
-    for value in (row.values[column] for column in columns):
-        if value == []:
-            yield _uncaptioned(name, row.line)
-        for item in value if isinstance(value, list) else [value]:
-            text, line = (_sentence(item), item.line) if isinstance(item, JsonObject) else (item, row.line)
-            if text is None or isinstance(text, str):
-                yield Caption(name, text or "", line, image_id, split)
-            else:
-                yield Problem(Fault.UNREADABLE_ROW, line, f"the caption {quoted(text)} is not text", name)
-
-
-def _sentence(sentence: JsonObject) -> Any:
-    if columns := caption_columns(sentence.keys, sentence.line):
-        return sentence.values[columns[0]]
-    tokens = sentence.get("tokens")
-    return " ".join(map(str, tokens)) if isinstance(tokens, list) else sentence
-
-
-def _name(row: JsonObject) -> str:
-    column = image_column(row.keys, [row.values], row.line)
-    name = None if column is None else _identifier(row.values[column])
-    return "" if name is None else str(name)
-
-
-def _identifier(value: Any) -> int | str | None:
-    if isinstance(value, float) and value.is_integer():  # pandas writes 12.0 once a column has a gap.
-        return int(value)
-    return value if type(value) in (int, str) else None
-
-
-def _uncaptioned(name: str, line: int) -> Problem:
-    return Problem(Fault.UNCAPTIONED_IMAGE, line, f"{quoted(name)} has no caption", name)
+def _in_folder(image: Row) -> Row:
+    folder, name = as_name(image.pop("filepath", None)), as_name(image.get("filename"))
+    if folder:
+        image["filename"] = folder if folder.endswith(name) else f"{folder}/{name}"
+    return image

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 from ..errors import InputError
 
@@ -16,13 +17,14 @@ class Caption:
     text: str
     line: int = 0
     image_id: int | str | None = None  # As a COCO file, or a Karpathy file of COCO, gives it.
-    split: str | None = None  # As a Karpathy file gives it.
+    split: str | None = None
 
 
 class Fault(StrEnum):
     UNREADABLE_ROW = "unreadable_row"
     EMPTY_CAPTION = "empty_caption"
     LONG_CAPTION = "long_caption"
+    REJECTED_CAPTION = "rejected_caption"
     UNCAPTIONED_IMAGE = "uncaptioned_image"
     MISSING_IMAGE = "missing_image"
     CORRUPT_IMAGE = "corrupt_image"
@@ -53,18 +55,35 @@ class CaptionFile:
     format: str
     captions: tuple[Caption, ...]
     problems: tuple[Problem, ...]
+    encoding: str | None = None
+    image_column: str = ""
+    caption_columns: tuple[str, ...] = ()
 
     @property
     def images(self) -> list[str]:
         return sorted({caption.image for caption in self.captions})
 
 
+class Row(dict[str, Any]):
+    """A table's row or a JSON object. A repeated name gets its position added, so that no value is lost."""
+
+    __slots__ = ("line",)
+
+    def __init__(self, pairs: Iterable[tuple[str, Any]], line: int = 0) -> None:
+        self.line = line
+        for position, (name, value) in enumerate(pairs, 1):
+            self[f"{name} ({position})" if name in self else name] = value
+
+
 class Refusal(InputError):
-    """A fault of the whole file, raised by parsers, which see only text. `read_captions` adds the path."""
+    """A fault of the whole file, raised by parsers, which see only text. `describe` adds the path."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)
         self.line = line
+
+    def describe(self, path: Path) -> str:
+        return f"{path}:{self.line}: {self}." if self.line else f"{path}: {self}."
 
 
 def texts_by_image(captions: Iterable[Caption]) -> dict[str, list[str]]:

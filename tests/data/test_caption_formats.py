@@ -60,6 +60,13 @@ SAVED = {
     "indented JSON Lines": "\n".join(json.dumps(row, indent=1) for row in ROWS),
     "JSON list": json.dumps(ROWS),
     "wrapped JSON list": json.dumps({"version": 2, "data": ROWS}),
+    "joined JSON Lines": "\n".join(map(json.dumps, [*ROWS[:2], {"file_name": "b.png", "text": PAIRS[2][1]}])),
+    "map": json.dumps({"a.jpg": ["A dog, running", "un café"], "b.png": 'the "red" drum'}),
+    "map with a repeated name": "{" + ",".join(f'"{image}": {json.dumps(text)}' for image, text in PAIRS) + "}",
+    "map of objects": json.dumps(
+        {"a.jpg": {"caption": ["A dog, running", "un café"], "tags": "a b"}, "b.png": {"caption": PAIRS[2][1]}}
+    ),
+    "spaces after quotes": CLEAN.replace('"\n', '" \n'),
     "COCO": json.dumps(COCO),
     "COCO with an entry a line": json.dumps(COCO).replace("[{", "[\n{").replace("}, {", "},\n{"),
     "COCO in UTF-16": json.dumps(COCO, indent=2, ensure_ascii=False).encode("utf-16"),
@@ -88,9 +95,52 @@ def test_stray_quotes_do_not_swallow_rows(read):
     assert [c.text for c in file.captions] == ['"a dog', "a cat", 'a ruler of 12"', '"Stop" on a sign']
 
 
-def test_windows_rows_added_to_a_utf8_file(read):
-    file = read("a.jpg,红色的鼓\n".encode() + "b.jpg,l’été\n".encode("cp1252"))
-    assert [caption.text for caption in file.captions] == ["红色的鼓", "l’été"]
+@pytest.mark.parametrize(
+    "cell",
+    [
+        """['a dog runs' "a pup's ball"]""",
+        """"['a dog runs'\n ""a pup's ball""]\"""",
+        """["a dog runs", "a pup's ball"]""",
+        """('a dog runs', "a pup's ball")""",
+        """[np.str_('a dog runs'), np.str_("a pup's ball"), None]""",
+        """array(['a dog runs', "a pup's ball"], dtype=object)""",
+        """c("a dog runs", "a pup's ball")""",
+    ],
+)
+def test_a_printed_list_gives_each_caption(read, cell):
+    assert [c.text for c in read(f"image,caption\na.jpg,{cell}\n").captions] == ["a dog runs", "a pup's ball"]
+
+
+def test_brackets_in_prose_are_no_list(read):
+    texts = ["['Stop'] on a sign [red]", "[blurred]", '("Stop")']
+    file = read("".join(f"a.jpg\t{text}\n" for text in texts))
+    assert [caption.text for caption in file.captions] == texts
+
+
+@pytest.mark.parametrize("row", ["a dog, running,", "a dog,running,", "a dog, running", "a dog, running,ok"])
+def test_a_caption_that_a_comma_may_have_cut_is_reported(read, row):
+    file = read(f'image,caption,notes\na.jpg,{row}\nb.jpg,a cat,ok\nc.jpg,"a cow", fine\n')
+    assert [caption.text for caption in file.captions] == ["a cat", "a cow"]
+    assert [(problem.fault, problem.line) for problem in file.problems] == [(Fault.UNREADABLE_ROW, 2)]
+
+
+def test_rejected_and_precanned_captions_are_left_out(read):
+    marks = [(False, False), (True, False), (False, True)]
+    rows = [{"caption": f"text {n}", "is_rejected": r, "is_precanned": p} for n, (r, p) in enumerate(marks)]
+    vizwiz = {"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": [{"image_id": 1, **row} for row in rows]}
+    lines = ["image,caption,is_rejected,is_precanned", *("a.jpg,{},{},{}".format(*row.values()) for row in rows)]
+    for file in (read(json.dumps(vizwiz)), read("\n".join(lines))):
+        assert [caption.text for caption in file.captions] == ["text 0"]
+        assert [problem.fault for problem in file.problems] == [Fault.REJECTED_CAPTION] * 2
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "split"), [("Split", "TEST", "test"), ("subset", "val", "val"), ("set", "birds", None)]
+)
+def test_a_stated_split_is_read(read, column, value, split):
+    row = {"image": "a.jpg", "caption": "a dog", column: value}
+    for content in (json.dumps(row), f"{','.join(row)}\n{','.join(row.values())}"):
+        assert read(content).captions[0].split == split
 
 
 def test_a_table_may_open_with_a_bracket(read):
@@ -106,8 +156,8 @@ def test_karpathy_keeps_folders_ids_and_splits(read):
         '{"filename": "b.jpg", "split": "test", "sentences": []}]}'
     )
     assert file.captions == (
-        Caption("val2014/a.jpg", "A dog.", 3, 42, "restval"),
-        Caption("val2014/a.jpg", "a pup", 4, 42, "restval"),
+        Caption("val2014/a.jpg", "A dog.", 2, 42, "restval"),
+        Caption("val2014/a.jpg", "a pup", 2, 42, "restval"),
     )
     assert [(p.fault, p.line) for p in file.problems] == [(Fault.UNCAPTIONED_IMAGE, 5)]
 

@@ -34,6 +34,13 @@ def test_stated_splits_are_followed():
     assert images(split_by_image(captions)) == [{"train", "restval"}, {"val"}, {"test"}]
 
 
+@pytest.mark.parametrize(("stated", "sizes"), [("test", [36, 4, 10]), ("val2014", [36, 10, 4]), ("train", [40, 5, 5])])
+def test_a_set_that_is_not_stated_is_drawn_from_the_training_images(stated, sizes):
+    splits = split_by_image(Caption(str(n), "a dog", split=stated if n < 10 else "train") for n in range(50))
+    assert [len(split) for split in splits] == sizes
+    assert {caption.split for caption in splits.train} == {"train"}
+
+
 @pytest.mark.parametrize(
     ("captions", "shares", "cause"),
     [
