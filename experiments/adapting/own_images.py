@@ -1,5 +1,6 @@
 """Trains and scores a captioner on a user's own images and caption files."""
 
+import hashlib
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from ...data.errors import InputError
 from ...data.images import load_image
 from ...data.metrics import best_constant_caption, score_captions
 from ...data.table import Table, is_sealed, seal_table, shard_path, write_shard
-from ...data.vocabulary import Vocabulary, split_words
+from ...data.vocabulary import SPECIAL_WORDS, Vocabulary, space_characters, split_words
 from ..config.schema import OwnImagesConfig, Runtime
 from ..runtime import hosts
 from ..runtime.progress import progress, say
@@ -38,31 +39,41 @@ class Corpus(NamedTuple):
     test: dict[int, list[str]]
 
 
-def _split(captions: CaptionFile, test: CaptionFile | None, seed: int) -> Splits:
-    if test is None:
-        splits = split_by_image(captions.captions, seed)
-    elif shared := set(captions.images) & set(test.images):
-        raise InputError(f"{min(shared)} is in both {captions.path} and {test.path}: a test image must be unseen.")
-    else:
-        splits = split_by_image(captions.captions, seed, test=0)._replace(test=test.captions)
+def _split(captions: CaptionFile, test: CaptionFile | None, seed: int) -> tuple[Splits, Sequence[Caption]]:
+    """Also returns the stated test captions whose place a separate test file takes."""
+    splits = split_by_image(captions.captions, seed, test=0 if test else 0.1)
+    displaced = splits.test if test else ()
+    if test:
+        if shared := {caption.image for caption in (*splits.train, *splits.validation)} & set(test.images):
+            raise InputError(f"{min(shared)} is in both {captions.path} and {test.path}: a test image must be unseen.")
+        splits = splits._replace(test=test.captions)
     for name, members in splits._asdict().items():
         if not members:
-            raise InputError(f"The splits of {captions.path} leave no usable image for {name}.")
-    return splits
+            way_on = "Add images, or change its split column"
+            raise InputError(f"The splits of {captions.path} leave no usable image for {name}. {way_on}.")
+    return splits, displaced
 
 
 def arrange(
-    captions: CaptionFile, test: CaptionFile | None, folder: Path, unlabelled: Sequence[Path], config: OwnImagesConfig
+    captions: CaptionFile,
+    test: CaptionFile | None,
+    folder: Path,
+    unlabelled: Sequence[Path],
+    config: OwnImagesConfig,
+    by_character: bool = False,
 ) -> Corpus:
     """Splits by image, and hides the captions of all but `labelled_share` of the training images."""
-    splits = _split(captions, test, config.split_seed)
-    files = list(
-        dict.fromkeys(path.resolve() for path in (*(folder / c.image for s in splits for c in s), *unlabelled))
-    )
+    splits, displaced = _split(captions, test, config.split_seed)
+    unseen = {(folder / caption.image).resolve() for caption in displaced}
+    captioned = [(folder / caption.image).resolve() for split in splits for caption in split]
+    files = list(dict.fromkeys([*captioned, *(p for p in map(Path.resolve, unlabelled) if p not in unseen)]))
     rows = {path: row for row, path in enumerate(files)}
 
     def by_row(split: Sequence[Caption]) -> dict[int, list[str]]:
-        return {rows[(folder / image).resolve()]: texts for image, texts in texts_by_image(split).items()}
+        return {
+            rows[(folder / image).resolve()]: [space_characters(text) for text in texts] if by_character else texts
+            for image, texts in texts_by_image(split).items()
+        }
 
     train = list(by_row(splits.train).items())
     random.Random(config.seed).shuffle(train)
@@ -73,7 +84,25 @@ def arrange(
 def _fingerprint(corpus: Corpus) -> dict[str, str]:
     """Changes when the data do, and not when their folder moves."""
     images = [(path.name, path.stat().st_size) for path in corpus.files]
-    return {"images": learners.fingerprint(images), "captions": learners.fingerprint(corpus[1:])}
+    content = hashlib.sha256()
+    for path in corpus.files:
+        with path.open("rb") as file:
+            content.update(hashlib.file_digest(file, "sha256").digest())
+    return {
+        "images": learners.fingerprint(images),  # All that the first folders recorded of them.
+        "image_content": content.hexdigest()[:12],
+        "captions": learners.fingerprint(corpus[1:]),
+    }
+
+
+def _vocabulary(corpus: Corpus, min_count: int) -> Vocabulary:
+    vocabulary = Vocabulary.from_texts((text for texts in corpus.labelled.values() for text in texts), min_count)
+    if vocabulary.words == SPECIAL_WORDS:
+        raise InputError(
+            f"No word occurs {min_count} times in the training captions, so the vocabulary would be empty. "
+            "Add captions, or lower --min-word-count."
+        )
+    return vocabulary
 
 
 def _resize(files: Sequence[Path], width: int, height: int, folder: Path) -> None:
@@ -117,12 +146,13 @@ class _Scorer:
         }
 
 
-def _train(corpus: Corpus, images: Table, config: OwnImagesConfig, folder: Path, runtime: Runtime) -> None:
+def _train(
+    corpus: Corpus, vocabulary: Vocabulary, images: Table, config: OwnImagesConfig, folder: Path, runtime: Runtime
+) -> None:
     rows, texts = zip(*((row, text) for row, texts in corpus.labelled.items() for text in texts), strict=True)
     length = min(learners.token_length(texts), config.max_words + 1)
     if cut := sum(len(split_words(text)) >= length for text in texts):
         say(f"{cut:,} of {len(texts):,} training captions are cut to {length - 1} words (see --max-words).")
-    vocabulary = Vocabulary.from_texts(texts, config.min_word_count)
     model = learners.blank_captioner(
         config.captioner, (config.width, config.height), vocabulary, length, {"seed": config.seed}
     )
@@ -135,13 +165,14 @@ def _train(corpus: Corpus, images: Table, config: OwnImagesConfig, folder: Path,
 def train_on_images(corpus: Corpus, config: OwnImagesConfig, out: Path, runtime: Runtime) -> dict[str, Any]:
     """Leaves the captioner in `out`, and returns its scores on the test images."""
     check_batches(config, jax.device_count())
+    vocabulary = _vocabulary(corpus, config.min_word_count)
     stage = Workspace(out).stage("", **vars(config), **_fingerprint(corpus))
     stage.check()
     with locked(out), stage.open():
         hosts.on_leader(lambda: _resize(corpus.files, config.width, config.height, out / "images"))
         images = Table(out / "images")
         if lacks(TrainedCaptioner.card_path(out)):
-            _train(corpus, images, config, out, runtime)
+            _train(corpus, vocabulary, images, config, out, runtime)
 
         def score() -> dict[str, Any]:
             shown = random.Random(0).sample(list(corpus.test), min(EXAMPLES, len(corpus.test)))

@@ -1,6 +1,6 @@
 """Commands that train, use and study captioners."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from ..config.schema import Experiment, OwnImagesConfig, Runtime
 from ..config.settings import check_ranges
 from ..runtime.progress import say
 from .options import Flag, Unprefixed, chosen_preset, show
-from .user_data import checked_captions, report_problems
+from .user_data import Reading, checked_captions, counts_characters, report_problems
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,12 +24,26 @@ if TYPE_CHECKING:
 IMAGES_AT_ONCE = 1024
 
 
-def _usable(file: Path, images: Path) -> "CaptionFile":
+def _usable(file: "CaptionFile", images: Path) -> "CaptionFile":
     checked = checked_captions(file, images)
-    report_problems([(file, checked.problems)], "`innerspeech data check --json` lists")
+    report_problems([(file.path, checked.problems)], "`innerspeech data check --json` lists")
     if not checked.captions:
-        raise InputError(f"{file} has no usable caption of an image in {images}.")
+        raise InputError(f"{file.path} has no usable caption of an image in {images}.")
     return checked
+
+
+def _check_out(out: Path, captioner: Path, inputs: Iterable[Path] = ()) -> None:
+    """Compares files, not names, since links and letter case give one file several."""
+    from ..runtime.workspace import STAGE_FILE
+    from ..training.models import WEIGHTS, TrainedCaptioner
+
+    if out.is_dir():
+        raise InputError(f"{out} is a folder, and --out names a file.")
+    records = (captioner / name for name in (WEIGHTS, STAGE_FILE, "quality.json", "metrics.jsonl"))
+    stores = (path for name in ("examples", "images", "checkpoints") for path in (captioner / name).rglob("*"))
+    for path in (*inputs, TrainedCaptioner.card_path(captioner), *records, *stores) if out.exists() else ():
+        if path.exists() and out.samefile(path):
+            raise InputError(f"--out would overwrite {path}, which is an input. Choose another name.")
 
 
 def _check_png(path: Path) -> None:
@@ -53,16 +67,17 @@ class TrainCaptioner:
     """
 
     file: tyro.conf.Positional[Path]
-    """Captions as COCO or Karpathy JSON, JSON Lines, CSV, TSV or a Flickr token file."""
+    """Captions in any format that `data check` reads."""
     images: Path
     """The folder that holds the images."""
     unlabelled: Path | None = None
     """A folder of further images, without captions."""
     test: Path | None = None
-    """A caption file of other images in the same folder. Without it, a tenth of the images are kept for the test."""
+    """A caption file of other images in the same folder. Without it, the stated test split, or a tenth."""
     out: Path = Path("runs/captioner")
     json: Flag = False
     """Print the scores as JSON."""
+    reading: Unprefixed[Reading] = Reading()
     config: Unprefixed[OwnImagesConfig] = OwnImagesConfig()
     runtime: Runtime = Runtime()
 
@@ -80,11 +95,14 @@ class TrainCaptioner:
 
     def run(self) -> None:
         check_ranges({**vars(self.config), "runtime": self.runtime})
-        captions, test = _usable(self.file, self.images), _usable(self.test, self.images) if self.test else None
+        files = self.reading.read(self.file, *([self.test] if self.test else []))
+        usable = [_usable(file, self.images) for file in files]
+        captions, test = usable[0], usable[1] if self.test else None
+        by_character = counts_characters(*([caption.text for caption in file.captions] for file in usable))
         from ..adapting.own_images import arrange, train_on_images
         from ..runtime import hosts
 
-        corpus = arrange(captions, test, self.images, self._unlabelled_files(), self.config)
+        corpus = arrange(captions, test, self.images, self._unlabelled_files(), self.config, by_character)
         hosts.start(self.runtime)
         scores = train_on_images(corpus, self.config, self.out, self.runtime)
         summary = (
@@ -108,6 +126,7 @@ class Caption:
     """A COCO caption file whose image ids those results should use, in place of file names."""
     json: Flag = False
     """Print the captions and the unreadable files as JSON."""
+    reading: Unprefixed[Reading] = Reading()
 
     def _names(self) -> dict[Path, str]:
         """An image in a folder goes by its path within it, as caption files name it."""
@@ -124,15 +143,21 @@ class Caption:
 
         import numpy as np
 
-        from ...data.captions import read_captions, write_coco_results
+        from ...data.captions import write_coco_results
         from ...data.images import load_images
         from ..runtime import hosts
         from ..training.describing import greedy_captions
         from ..training.models import TrainedCaptioner
 
+        names = self._names()
+        if self.out:
+            sidecars = self.ids.rglob("*.txt") if self.ids else ()
+            _check_out(self.out, self.captioner, [*names, *sidecars, *([self.ids] if self.ids else [])])
+        if self.reading != Reading() and not self.ids:
+            raise InputError("--encoding, --image-column and --caption-column describe the file of --ids. Give one.")
+        source = self.reading.read(self.ids)[0].captions if self.ids else ()
         hosts.start()
-        model, names = TrainedCaptioner.load(self.captioner), self._names()
-        source = read_captions(self.ids).captions if self.ids else ()
+        model = TrainedCaptioner.load(self.captioner)
         captions: dict[str, str] = {}
         problems: list[str] = []
         images = load_images(names, model.width, model.height, lambda error: problems.append(str(error)))
@@ -162,6 +187,8 @@ class DrawCaptioner:
     def run(self) -> None:
         check_ranges({"seed": self.seed})
         _check_png(self.out)
+        _check_out(self.out, self.captioner)
+        from ...data.vocabulary import space_characters
         from ..reports.gallery import gallery
         from ..runtime import hosts
         from ..training.examples import read_examples
@@ -169,7 +196,9 @@ class DrawCaptioner:
 
         hosts.start()
         model = TrainedCaptioner.load(self.captioner)
-        _save(gallery(model, read_examples(self.captioner), self.text, self.seed), self.out)
+        # A captioner that learnt an unspaced script knows its characters, and not their runs.
+        texts = [space_characters(text) if model.vocabulary.unknown_words(text) else text for text in self.text]
+        _save(gallery(model, read_examples(self.captioner), texts, self.seed), self.out)
 
 
 @dataclass(frozen=True)

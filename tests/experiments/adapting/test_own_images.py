@@ -1,11 +1,12 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from innerspeech.data.captions import read_captions
-from innerspeech.experiments.adapting.own_images import arrange
+from innerspeech.experiments.adapting.own_images import Corpus, _fingerprint, arrange
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.config.schema import OwnImagesConfig
 from innerspeech.experiments.reports.gallery import imagine
@@ -75,12 +76,41 @@ def test_an_unlabelled_folder_does_not_bring_test_images_back_as_new_ones(data):
     assert sorted([*corpus.labelled, *corpus.validation, *corpus.test]) == list(range(90))
 
 
+def test_stated_test_images_are_never_trained_on(data, tmp_path):
+    rows = [f"{n}.png,a wall,{'test' if n < 5 else 'train'}" for n in range(25)]
+    (tmp_path / "c.csv").write_text("\n".join(["image,caption,split", *rows]))
+    captions, folder = read_captions(tmp_path / "c.csv"), data / "images"
+    stated = [(folder / f"{n}.png").resolve() for n in range(5)]
+    corpus = arrange(captions, None, folder, stated, OwnImagesConfig())
+    assert [corpus.files[row] for row in corpus.test] == stated
+    assert (len(corpus.labelled), len(corpus.validation)) == (18, 2)
+    other = replace(captions, captions=(replace(captions.captions[0], image="80.png"),))
+    assert set(stated).isdisjoint(arrange(captions, other, folder, stated, OwnImagesConfig()).files)
+
+
+def test_unspaced_captions_are_learnt_by_character(data, tmp_path):
+    (tmp_path / "c.csv").write_text("".join(f"{n}.png,红色的墙\n" for n in range(3)), "utf-8")
+    corpus = arrange(read_captions(tmp_path / "c.csv"), None, data / "images", [], OwnImagesConfig(), by_character=True)
+    assert [*corpus.labelled.values(), *corpus.test.values()] == [["红 色 的 墙"]] * 2
+
+
+def test_an_image_edited_in_place_changes_the_stage(tmp_path):
+    def fingerprint(color):
+        Image.new("RGB", (4, 4), color).save(tmp_path / "a.bmp")
+        return _fingerprint(Corpus([tmp_path / "a.bmp"], {}, {}, {}))
+
+    red, blue = fingerprint("red"), fingerprint("blue")
+    assert [key for key in red if red[key] != blue[key]] == ["image_content"]
+
+
 def test_bad_requests_are_explained(generative, data, tmp_path, capsys):
     train = ("captioner", "train", data / "captions.csv", "--out", generative, "--images")
     for arguments, cause in (
         ((*train, tmp_path), "no usable caption"),
         ((*train, data / "images", "--test", data / "captions.csv"), "a test image must be unseen"),
         ((*train, data / "images"), "labelled_share was 0.5 and is now 1.0"),
+        ((*train, data / "images", "--min-word-count", 999), "vocabulary would be empty"),
+        ((*train, data / "images", "--caption-column", "opis"), "no column 'opis'"),
         (("caption", generative, data / "images/broken.png"), "not an image"),
         (("captioner", "draw", generative, "--text", "a zebra"), "does not know the word 'zebra'"),
     ):

@@ -1,11 +1,14 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import tyro
 from PIL import Image
 
+from innerspeech.data.errors import InputError
+from innerspeech.experiments.commands.captioner import Caption, DrawCaptioner
 from innerspeech.experiments.commands.user_data import DataCheck, Score
 
 
@@ -49,6 +52,53 @@ def test_score_counts_an_empty_prediction_against_the_model(capsys):
     assert (report["cider_d"], report["bleu_4"], report["images"]) == pytest.approx((5, 0.36787944, 2))
     assert "p.json:1: the prediction for 'gone.png' holds no word" in err
     assert "CIDEr-D  5.0000" in run(Score, "--references c.csv --predictions p.json", capsys).out
+
+
+def test_check_takes_and_tells_the_encoding_and_columns(capsys):
+    Path("c.csv").write_text("plik;opis;uwagi\na.png;żółty pies;bez uwag\n", "cp1250")
+    out, err = run(DataCheck, "c.csv --images . --encoding cp1250 --caption-column Opis --json", capsys)
+    used = {"encoding": "cp1250", "image_column": "plik", "caption_columns": ["opis"]}
+    assert used.items() <= json.loads(out).items()
+    assert err == "c.csv: images from 'plik', captions from 'opis', encoding cp1250.\n"
+
+
+def test_score_uses_a_stated_column_in_the_file_that_has_it(capsys):
+    Path("c.csv").write_text("image,human,model\na.png,a b c d,e f g h\n")
+    stated = "--references c.csv --caption-column human --json --predictions"
+    assert json.loads(run(Score, f"{stated} p.json", capsys).out)["bleu_1"] == pytest.approx(1)
+    report = json.loads(run(Score, f"{stated} c.csv --prediction-column model", capsys).out)
+    assert report["bleu_1"] == pytest.approx(0)
+    with pytest.raises(InputError, match="no column 'robot'"):
+        run(Score, f"{stated} p.json --prediction-column robot", capsys)
+
+
+def test_unspaced_captions_are_scored_by_character(capsys):
+    Path("c.csv").write_text("image,caption\na.png,红色的狗。\n", "utf-8")
+    Path("p.json").write_text(json.dumps({"a.png": "红 色 的 猫"}))
+    out, err = run(Score, "--references c.csv --predictions p.json --json", capsys)
+    assert json.loads(out)["bleu_1"] == pytest.approx(3 / 4)
+    assert "each character counts" in err
+    assert json.loads(run(DataCheck, "c.csv --images . --json", capsys).out)["by_character"]
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments"),
+    [
+        (Caption, "model a.png --ids p.json --out model/../p.json"),
+        (Caption, "model a.png --out a.png"),
+        (Caption, "model . --out a.png"),
+        (Caption, "model a.png --out model/captioner.json"),
+        (Caption, "model a.png --out model/weights.safetensors"),
+        (DrawCaptioner, "model --out link.png"),
+    ],
+)
+def test_an_input_is_not_overwritten(command, arguments, capsys):
+    Path("model").mkdir()
+    for name in ("captioner.json", "weights.safetensors"):
+        Path("model", name).touch()
+    Path("link.png").symlink_to("model/weights.safetensors")
+    with pytest.raises(InputError, match="--out would overwrite"):
+        run(command, arguments, capsys)
 
 
 def test_importing_the_commands_loads_nothing_heavy():
