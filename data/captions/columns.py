@@ -16,13 +16,13 @@ SAMPLE = 200
 
 def is_image_name(value: object) -> bool:
     stem, _, suffix = as_name(value).rpartition(".")
-    return bool(stem) and f".{suffix.lower()}" in image_suffixes() and "://" not in stem
+    return bool(stem) and f".{suffix.lower()}" in image_suffixes()
 
 
 def is_phrase(value: object) -> bool:
     text = str(next(iter(as_texts(value)), "")) if not is_image_name(value) else ""
     words = [word for word in text.split() if any(map(str.isalpha, word))]
-    return not text.startswith(("{", "[")) and (len(words) > 1 or (len(text) > 3 and lacks_spaces([text])))
+    return not text.startswith(("{", "[{")) and (len(words) > 1 or (len(text) > 3 and lacks_spaces([text])))
 
 
 class Role(NamedTuple):
@@ -108,6 +108,8 @@ def _candidates(role: Role, values: dict[str, list[Any]]) -> list[str]:
     names = sorted(values, key=lambda name: rank(role, name))
     fitting = [name for name in names if values[name] and sum(map(role.fits, values[name])) >= len(values[name]) / 2]
     named = [name for name in names if knows(role, name)]
+    if role is IMAGE and named:  # An address says where an image came from, and no file has it for a name.
+        fitting = [name for name in fitting if "://" not in str(values[name][0])]
     if role is CAPTION:  # Captions may be single words, but then only their name or a lack of names shows it.
         worded = [name for name in names if any(re.search(r"[^\W\d_]", str(value)) for value in values[name])]
         blank = [name for name in named if not values[name]]

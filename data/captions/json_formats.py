@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .cells import as_id, as_name, field
-from .columns import is_header, is_image_name
+from .columns import IMAGE, is_header, is_image_name, knows
 from .records import Fault, Problem, Refusal, Row, quoted
 
 _COMMENTS = re.compile(r"\A(?:\s*(?:#|//)[^\n]*\n){1,100}")
@@ -110,7 +110,7 @@ def _coco(images: list[Row | Problem], annotations: list[Row | Problem]) -> Iter
         image["image_id"] = image_id = as_id(field(image, "id"))
         if image_id is None:
             yield Problem(Fault.UNREADABLE_ROW, image.line, "the image has no 'id'")
-        elif known.setdefault(str(image_id), image) != image:
+        elif _names(known.setdefault(str(image_id), image)) != _names(image):
             raise Refusal(f"two images have the id {quoted(image_id)}", image.line)
     uncaptioned, rows = dict(known), [entry for entry in annotations if isinstance(entry, Row)]
     for row in rows:
@@ -121,6 +121,10 @@ def _coco(images: list[Row | Problem], annotations: list[Row | Problem]) -> Iter
             yield Problem(Fault.MISSING_IMAGE, row.line, f"no entry of 'images' has the id {quoted(key)}", key)
     for image in uncaptioned.values() if rows else ():
         yield Row(({name: [] for name in rows[0]} | image).items(), image.line)
+
+
+def _names(image: Row) -> list[Any]:
+    return [value for key, value in image.items() if knows(IMAGE, key)]
 
 
 def _in_folder(image: Row) -> Row:

@@ -143,6 +143,10 @@ def test_a_stated_split_is_read(read, column, value, split):
         assert read(content).captions[0].split == split
 
 
+def test_addresses_name_the_images_where_nothing_else_does(read):
+    assert [c.text for c in read("https://example.org/a.jpg\t[draft] a dog\tok\n").captions] == ["[draft] a dog"]
+
+
 def test_a_table_may_open_with_a_bracket(read):
     assert read("{3f2a}.png,a dog\n[1].png,a cat\n").images == ["[1].png", "{3f2a}.png"]
 
