@@ -1,6 +1,6 @@
 """The agent's losses: cloning, the frame-instruction contrastive loss, and the two on inner speech."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -9,13 +9,12 @@ from ..data.batches import AgentBatch
 from ..data.vocabulary import END, PAD
 from ..losses import cloning_loss, matching_loss, token_cross_entropy
 from .config import AgentLossConfig
-from .networks.agent import ANSWERING, DESCRIBING, Agent, Memory, Percept
+from .extra_losses import ExtraLosses, agent_params, by_frame, extra_values
+from .networks.agent import ANSWERING, DESCRIBING, Agent, Memory
 from .update import Metrics, Objective, Params, cast
 
-AgentLoss = Callable[[Agent, Percept, AgentBatch, jax.Array], jax.Array]
-"""A loss of the bound agent, its percepts and the batch, the last two with one axis of frames, and a key."""
-
-LIKENESS = 4.0
+LIKENESS = 4.0  # the log of how much likelier a text with the same words is to be drawn
+BAG_WIDTH = 256
 
 
 def with_negatives(key: jax.Array, tokens: jax.Array, lanes: int, count: int) -> tuple[jax.Array, jax.Array]:
@@ -27,7 +26,7 @@ def with_negatives(key: jax.Array, tokens: jax.Array, lanes: int, count: int) ->
     frames = len(tokens)
     has_text = tokens[:, 0] > END
     # Folded, so that the cost does not grow with the vocabulary. A clash only makes a negative a little easier.
-    bags = jnp.zeros((frames, 256)).at[jnp.arange(frames)[:, None], tokens % 256].set(1.0)
+    bags = jnp.zeros((frames, BAG_WIDTH)).at[jnp.arange(frames)[:, None], tokens % BAG_WIDTH].set(1.0)
     bags *= jnp.log((frames + 1) / (bags.sum(axis=0) + 1))
     bags /= jnp.linalg.norm(bags, axis=1, keepdims=True) + 1e-6
     likeness = bags @ bags.T
@@ -39,21 +38,17 @@ def with_negatives(key: jax.Array, tokens: jax.Array, lanes: int, count: int) ->
     return jnp.concatenate([tokens[:, None], tokens[others]], axis=1), jnp.column_stack([has_text, usable])
 
 
-def agent_objective(
-    agent: Agent, config: AgentLossConfig, extra: Mapping[str, tuple[float, AgentLoss]] | None = None
-) -> Objective:
-    """`extra` adds losses by name, each with its weight. The carry is the recurrent state of each lane."""
+def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | None = None) -> Objective:
+    """The carry is the recurrent state of each lane."""
     extra = extra or {}
-    names = ("movement", "speech", "instruction_matching", "caption", "caption_matching")
-    weights = {name: getattr(config, name) for name in names if getattr(config, name)}
-    weights |= {name: weight for name, (weight, _) in extra.items()}
+    weights = config.weights | {name: weight for name, (weight, _) in extra.items()}
 
     def losses(params: Params, memory: Memory, batch: AgentBatch, key: jax.Array) -> tuple[Metrics, Memory]:
-        bound = agent.bind({"params": cast(params, agent.config.dtype)})
-        lanes = len(batch.first)
-        memory, percept = bound.perceive(memory, batch.image, batch.text, batch.first)
-        steps = AgentBatch(*(field.reshape(-1, *field.shape[2:]) for field in batch))
+        params, lanes = cast(params, agent.config.dtype), len(batch.first)
         instruction_key, caption_key, extra_key = jax.random.split(key, 3)
+        bound = agent.bind({"params": agent_params(params)}, rngs={"dropout": jax.random.fold_in(extra_key, 0)})
+        memory, percept = bound.perceive(memory, batch.image, batch.text, batch.first)
+        steps = by_frame(batch)
 
         def saying(purpose: int, tokens: jax.Array) -> jax.Array:
             return token_cross_entropy(bound.speech_logits(percept, purpose, tokens), tokens, tokens != PAD)
@@ -70,7 +65,7 @@ def agent_objective(
             "caption_matching": lambda: matching("caption", steps.caption, caption_key),
         }
         values = {name: term() for name, term in terms.items() if name in weights}
-        values |= {name: loss(bound, percept, steps, extra_key) for name, (_, loss) in extra.items()}
+        values |= extra_values(extra, params, bound, percept, steps, extra_key)
         return values, memory
 
     return Objective(losses, weights)

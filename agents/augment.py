@@ -1,11 +1,17 @@
 """Changes to an image that leave its caption true."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 
 MAX_LOG_ZOOM = 0.22
 MAX_SHIFT = 0.08  # of the image's side
 MAX_LOG_LIGHT, MAX_LOG_TINT = 0.08, 0.04
+
+
+Augmentation = Callable[[jax.Array, jax.Array], jax.Array]
+"""From a key and images to changed images."""
 
 
 def augment(key: jax.Array, images: jax.Array, flip: bool) -> jax.Array:

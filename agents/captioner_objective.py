@@ -7,7 +7,7 @@ import optax
 from ..data.batches import CaptionerBatch
 from ..data.vocabulary import PAD
 from ..losses import caption_reward, sequence_kl, sequence_log_prob, token_cross_entropy, vmpo_loss
-from .augment import augment
+from .augment import Augmentation
 from .config import UnpairedConfig
 from .networks.captioner import Captioner
 from .networks.image_model import Autoencoder
@@ -72,7 +72,7 @@ def _unpaired_losses(
 
 
 def captioner_objective(
-    captioner: Captioner, unpaired: UnpairedConfig | None, flip: bool, frozen: Params = None
+    captioner: Captioner, unpaired: UnpairedConfig | None, augment: Augmentation, frozen: Params = None
 ) -> Objective:
     """Without `unpaired` it uses paired data alone. `frozen` holds parts that are used and not trained.
 
@@ -92,21 +92,21 @@ def captioner_objective(
     def losses(params: Params, average: Params, batch: CaptionerBatch, key: jax.Array) -> tuple[Metrics, Params]:
         paired_key, unpaired_key, sample_key = jax.random.split(key, 3)
         online = bind(params)
-        values = _paired_losses(online, augment(paired_key, batch.image, flip), batch.caption)
+        values = _paired_losses(online, augment(paired_key, batch.image), batch.caption)
         if not unpaired:
             return values, params
-        taught_on = augment(unpaired_key, batch.unpaired, flip) if unpaired.two_views else batch.unpaired
+        taught_on = augment(unpaired_key, batch.unpaired) if unpaired.two_views else batch.unpaired
         values |= _unpaired_losses(online, bind(average), unpaired, batch, taught_on, sample_key)
         return values, optax.incremental_update(params, average, 1 - unpaired.sampler_decay)
 
     return Objective(losses, weights)
 
 
-def autoencoder_objective(autoencoder: Autoencoder, flip: bool) -> Objective:
+def autoencoder_objective(autoencoder: Autoencoder, augment: Augmentation) -> Objective:
     """The VQ-VAE's, on a batch of images."""
 
     def losses(params: Params, carry: None, images: jax.Array, key: jax.Array) -> tuple[Metrics, None]:
-        images = augment(key, images, flip)
+        images = augment(key, images)
         quantized, reconstruction = autoencoder.bind({"params": params})(images)
         return {
             "reconstruction": jnp.mean((reconstruction - images / 255) ** 2),

@@ -1,88 +1,108 @@
 """Settings of the networks and their objectives. Imports no JAX, so that `--help` stays quick."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from ..data.own_code import name_of
+from ..data.ranges import Amount, Count, Positive, Range, Share, Temperature
 
 Method = Literal["supervised", "contrastive", "generative"]
+BUILT_IN_PARTS = {"vision": ("patch", "cell", "resnet"), "fusion": ("pointing", "binding", "transformer")}
 
 
 @dataclass(frozen=True)
 class NetworkConfig:
-    vision: Literal["patch", "resnet"] = "patch"
-    """`patch` is made of plain matrix products, which suits a CPU."""
-    vision_width: int = 96
-    vision_blocks: int = 1
-    """Residual blocks: in all for `patch`, and at each of three scales for `resnet`."""
-    word_width: int = 32
+    vision: str = "patch"
+    """patch, cell, resnet, or a Flax module of your own as package.module:Class. patch and cell suit a CPU."""
+    vision_width: Annotated[int, Range(4)] = 96
+    vision_blocks: Count = 1
+    """Residual blocks: in all for `patch` and `cell`, and at each of three scales for `resnet`."""
+    word_width: Count = 32
     """Of the embedding by which a word meets the image."""
-    decoder_width: int = 64
-    fusion: Literal["pointing", "transformer"] = "pointing"
-    """How the agent joins text with the image."""
-    fusion_width: int = 96
-    fusion_layers: int = 2
+    decoder_width: Count = 64
+    fusion: str = "pointing"
+    """How the agent joins text with the image: pointing, binding, transformer, or package.module:Class."""
+    fusion_width: Count = 96
+    fusion_layers: Count = 2
     """For the transformer."""
-    fusion_heads: int = 4
-    """Attention heads, or slots for `pointing`."""
-    core_width: int = 96
+    fusion_heads: Count = 4
+    """Attention heads, or slots for `pointing` and `binding`."""
+    core_width: Annotated[int, Range(2)] = 96
     """Of the agent's LSTM."""
-    actions_per_observation: int = 1
+    actions_per_observation: Count = 1
     """Above 1, a low-level LSTM controller emits this many movements from one observation."""
     dtype: Literal["float32", "bfloat16"] = "float32"
     """For compute. Parameters and losses stay float32."""
     rematerialize: bool = False
     """Recompute each block in the backward pass, to save memory."""
 
+    def __post_init__(self) -> None:
+        """A class is kept as its name, which is what a model's card can hold."""
+        for part in BUILT_IN_PARTS:
+            if isinstance(given := getattr(self, part), type):
+                object.__setattr__(self, part, name_of(given))
+
+    @property
+    def own_parts(self) -> dict[str, str]:
+        """The parts that are not built in."""
+        return {part: name for part, known in BUILT_IN_PARTS.items() if (name := getattr(self, part)) not in known}
+
 
 @dataclass(frozen=True)
 class ImageModelConfig:
     """The generative captioner's VQ-VAE, and its transformer over that autoencoder's codes."""
 
-    codes: int = 256
-    width: int = 64
-    layers: int = 2
-    autoencoder_updates: int = 1500
+    codes: Count = 256
+    width: Count = 64
+    layers: Count = 2
+    autoencoder_updates: Count = 1500
 
 
 @dataclass(frozen=True)
 class OptimizerConfig:
-    updates: int = 1000
-    learning_rate: float = 6e-3
+    updates: Count = 1000
+    learning_rate: Positive = 6e-3
     """The peak, after a warm-up and before a linear decay."""
-    weight_decay: float = 0.03
-    max_gradient_norm: float = 5.0
+    weight_decay: Amount = 0.03
+    max_gradient_norm: Positive = 5.0
 
 
 @dataclass(frozen=True)
 class AgentLossConfig:
     """The weight of each loss. A loss of weight zero is not computed."""
 
-    movement: float = 1.0
-    speech: float = 2.0
-    instruction_matching: float = 0.3
-    caption: float = 0.5
-    caption_matching: float = 1.0
-    negatives: int = 3
+    movement: Amount = 1.0
+    speech: Amount = 2.0
+    instruction_matching: Amount = 0.3
+    caption: Amount = 0.5
+    caption_matching: Amount = 1.0
+    negatives: Count = 3
     """Other frames' texts that a matching loss sets against each frame's own."""
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Of the losses that are computed."""
+        return {name: weight for name, weight in vars(self).items() if weight and name != "negatives"}
 
 
 @dataclass(frozen=True)
 class UnpairedConfig:
     """How a semi-supervised captioner learns from images without captions."""
 
-    weight: float = 1.0
-    samples: int = 4
+    weight: Amount = 1.0
+    samples: Annotated[int, Range(2)] = 4
     """Captions drawn for each image."""
-    temperature: float = 0.8
+    temperature: Temperature = 0.8
     """Of that sampling."""
-    prior_weight: float = 0.0
+    prior_weight: Amount = 0.0
     """Of the KL divergence from the language prior. At 1 the objective is the evidence lower bound."""
-    confidence: float = 0.3
+    confidence: Amount = 0.3
     """Of a reward for the sampler's own log-probability, which keeps captions to what it is sure of."""
-    rare_bonus: float = 2.0
+    rare_bonus: Amount = 2.0
     """Of a reward for a rare word that the sampler is sure of. Without it, samples slowly drop rare words."""
-    sampler_decay: float = 0.995
+    sampler_decay: Share = 0.995
     """Of the moving average of the weights that draws the samples."""
-    kl_bound: float = 3.0
+    kl_bound: Amount = 3.0
     """V-MPO's bound on the encoder's divergence from that sampler, in nats a caption."""
     two_views: bool = True
     """Sample from the clean image, and teach the encoder on an augmented one."""

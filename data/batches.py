@@ -18,15 +18,18 @@ WINDOWS_PER_LEG = 32
 
 
 class AgentBatch(NamedTuple):
-    """`[lane, time, ...]`. Each lane takes up where it stopped in the batch before, unless `first`."""
+    """`[lane, time, ...]`, or `[frame, ...]` as a loss gets it.
+
+    Each lane takes up where it stopped in the batch before, unless `first`. Tokens are a text's words, END, then PAD.
+    """
 
     image: Any  # uint8 [..., height, width, 3]
-    first: Any
-    text: Any  # tokens
-    movement: Any  # [..., action, field]: the actions that follow each observation
-    movement_mask: Any  # [..., action]: false once the episode is over
-    speech: Any  # tokens
-    caption: Any  # tokens of inner speech
+    first: Any  # bool [...]: the recurrent state starts afresh
+    text: Any  # int32 [..., length]: the instruction's tokens
+    movement: Any  # int32 [..., action, field]: the actions that follow each observation, counting up from zero
+    movement_mask: Any  # bool [..., action]: false once the episode is over
+    speech: Any  # int32 [..., length]: the demonstrator's tokens
+    caption: Any  # int32 [..., length]: the tokens of inner speech, all PAD where there is none
 
 
 class CaptionerBatch(NamedTuple):

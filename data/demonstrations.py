@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,7 @@ def seal_demonstrations(
     texts: Sequence[str],
     movement: Mapping[str, tuple[int, int]],
     ranges: Mapping[str, tuple[float, float]] | None = None,
+    **details: Any,
 ) -> None:
     """Stores the texts that the steps use, and blanks the others. `ranges` are those of binned continuous fields."""
     seal_table(folder / FRAMES, shards)
@@ -47,7 +49,7 @@ def seal_demonstrations(
         steps = np.load(shard_path(folder / STEPS, index))
         used.update(*(np.unique(steps[field]).tolist() for field in TEXT_FIELDS))
     kept = [texts[index] if index in used else "" for index in range(max(used) + 1)]
-    seal_table(folder / STEPS, shards, texts=kept, movement=dict(movement), ranges=dict(ranges or {}))
+    seal_table(folder / STEPS, shards, texts=kept, movement=dict(movement), ranges=dict(ranges or {}), **details)
 
 
 def has_demonstrations(folder: Path) -> bool:
@@ -58,6 +60,7 @@ class Demonstrations:
     """All that a learner may read of a set of demonstrations: pixels, text and actions."""
 
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.frames, self.steps = Table(folder / FRAMES), Table(folder / STEPS)
         if len(self.frames) != len(self.steps):
             raise InputError(f"{folder} holds {len(self.frames)} frames for {len(self.steps)} steps.")
@@ -66,9 +69,13 @@ class Demonstrations:
             name: (low, high) for name, (low, high) in self.steps.details["movement"].items()
         }
         self.ranges: dict[str, tuple[float, float]] = self.steps.details["ranges"]
+        self.observation_keys: dict[str, list[str | int]] = self.steps.details.get("observation_keys", {})
 
     def __len__(self) -> int:
         return len(self.steps)
+
+    def digest(self) -> str:
+        return f"{self.frames.digest()}-{self.steps.digest()}"
 
     def texts_in(self, field: str) -> list[str]:
         """The distinct texts of one of TEXT_FIELDS."""

@@ -1,6 +1,9 @@
 """The one exception for faults that the user can put right."""
 
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from types import ModuleType
 
 
@@ -16,3 +19,12 @@ def require(module: str, extra: str) -> ModuleType:
         raise InputError(
             f"This needs {module}: install innerspeech's extra `{extra}`, or run `make install`."
         ) from None
+
+
+@contextmanager
+def damage_is_mended_by_deleting(path: Path) -> Iterator[None]:
+    """Around the reading of something that a command makes again once `path` is gone."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{error} Delete {path}, and the command that made it will make it again.") from None

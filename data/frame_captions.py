@@ -1,15 +1,19 @@
 """Captions of demonstration frames. Each names its frame by row and by checksum."""
 
+import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .captions.rows import read_rows
+from .demonstrations import Demonstrations
 from .errors import InputError
 from .files import read_document, write_document
 from .table import Table
+from .vocabulary import split_words
 
 FILE = "captions.json"
 CHUNK = 1000
@@ -38,3 +42,51 @@ def read_frame_captions(folder: Path) -> list[FrameCaption]:
         return [FrameCaption(**row) for row in read_document(folder / FILE, "captions")["captions"]]
     except TypeError:
         raise InputError(f"{folder / FILE} is damaged: each caption needs a frame, a checksum and a text.") from None
+
+
+def _whole_number(row: Mapping[str, Any], name: str) -> int:
+    if not re.fullmatch(r"\d+(\.0+)?", text := str(row.get(name, "")).strip()):
+        raise InputError(f"its {name} must be a whole number, counting from 0, and is {text!r}")
+    return int(text.partition(".")[0])
+
+
+def _frame_of(row: Mapping[str, Any], starts: Sequence[int]) -> int:
+    """`starts` has the first frame of each episode, and then the number of frames."""
+    if row.get("frame") not in (None, "") and "episode" not in row:
+        if (frame := _whole_number(row, "frame")) >= starts[-1]:
+            raise InputError(f"there is no frame {frame}: the demonstrations have {starts[-1]:,}, counting from 0")
+        return frame
+    if not {"episode", "step"} <= row.keys():
+        raise InputError(f"it has {', '.join(row)}, and needs either `episode` and `step`, or `frame` alone")
+    episode, step = _whole_number(row, "episode"), _whole_number(row, "step")
+    if episode >= len(starts) - 1:
+        raise InputError(f"there is no episode {episode}: the demonstrations have {len(starts) - 1:,}, counting from 0")
+    if step >= (steps := starts[episode + 1] - starts[episode]):
+        raise InputError(
+            f"episode {episode} has {steps} steps, counting from 0. No action follows its last observation"
+        )
+    return starts[episode] + step
+
+
+def read_captions_of_frames(path: Path, data: Demonstrations, encoding: str | None = None) -> list[FrameCaption]:
+    """A user's table, with a `caption` for an `episode` and `step`, or for a `frame`: a step among all end to end."""
+    first = np.concatenate([steps["first"] for steps in data.steps.shards()])
+    starts, found = [*np.flatnonzero(first).tolist(), len(first)], []
+    for line, record in read_rows(path, encoding):
+        row = {str(name).strip().lower(): value for name, value in record.items()}
+        try:
+            frame, text = _frame_of(row, starts), row.get("caption")
+            if not (isinstance(text, str) and split_words(text)):
+                raise InputError("it needs a `caption` with at least one word")
+            stated = _whole_number(row, "checksum") if row.get("checksum") not in (None, "") else None
+        except InputError as error:
+            raise InputError(f"{path}:{line}: {error}.") from None
+        found.append((line, frame, stated, " ".join(text.split())))
+    if not found:
+        raise InputError(f"{path} holds no captions.")
+    captions = []
+    for (line, frame, stated, text), actual in zip(found, checksums(data.frames, [f[1] for f in found]), strict=True):
+        if stated not in (None, actual):
+            raise InputError(f"{path}:{line}: this caption was written for a frame of other demonstrations.")
+        captions.append(FrameCaption(frame, actual, text))
+    return captions

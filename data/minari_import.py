@@ -1,46 +1,23 @@
 """Any Minari dataset of images, instructions and actions, as demonstrations."""
 
-from collections.abc import Iterator, Sequence
-from functools import reduce
-from operator import getitem
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .demonstrations import seal_demonstrations, step_dtype, write_demonstration_shard
 from .errors import InputError, require
+from .spaces import Field, Keys, action_fields, at, leaves, name_of
+from .table import file_digest
 
-BINS = 21  # of a continuous action: odd, so that the middle of its range is a choice
-MAX_CHOICES, MAX_FIELDS = 256, 64
+BINS = 21  # of a continuous action
+OUTLYING = 0.005  # the share of a field's values, at each end, that may be taken for outliers
+CROWDING = 4  # they are, if they make its span this many times as wide
 SHARD_BYTES = 2**27
 CHOSEN = "chosen_action"  # among the infos: what a noisy demonstrator meant to do
 
-Keys = tuple[str | int, ...]
-
-
-class Field(NamedTuple):
-    """One number of an action."""
-
-    name: str
-    keys: Keys
-    position: int  # within its flattened array
-    low: float
-    high: float
-    continuous: bool
-
-    @property
-    def choices(self) -> tuple[int, int]:
-        return (0, BINS - 1) if self.continuous else (int(self.low), int(self.high))
-
-    def encode(self, actions: Any) -> np.ndarray:
-        """Each step's choice, counting up from zero."""
-        values = np.asarray(_at(actions, self.keys), float)
-        values = values.reshape(len(values), -1)[:, self.position]
-        if not (inside := (values >= self.low) & (values <= self.high)).all():
-            raise InputError(f"{self.name} is {values[~inside][0]}, outside its space of {self.low} to {self.high}.")
-        step = ((self.high - self.low) / (BINS - 1) or 1) if self.continuous else 1
-        return np.rint((values - self.low) / step)
+T = TypeVar("T")
 
 
 class Layout(NamedTuple):
@@ -52,70 +29,27 @@ class Layout(NamedTuple):
     speech: Keys | None
 
 
-def _at(tree: Any, keys: Keys) -> Any:
-    return reduce(getitem, keys, tree)
-
-
-def _name(keys: Keys) -> str:
-    return ".".join(map(str, keys))
-
-
-def _leaves(space: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
-    children = getattr(space, "spaces", None)
-    if children is None:
-        yield keys, space
-        return
-    for key, child in children.items() if isinstance(children, dict) else enumerate(children):
-        yield from _leaves(child, (*keys, key))
-
-
 def _only(found: Sequence[Keys], wanted: str | None, what: str, option: str, space: Any) -> Keys:
-    matching = [keys for keys in found if wanted in (None, _name(keys))]
+    matching = [keys for keys in found if wanted in (None, name_of(keys))]
     if len(matching) > 1:
-        raise InputError(f"Several observations are {what}: choose with {option} from {', '.join(map(_name, found))}.")
+        raise InputError(
+            f"Several observations are {what}: choose with {option} from {', '.join(map(name_of, found))}."
+        )
     if not matching:
         raise InputError(f"No observation{f' named {wanted}' if wanted else ''} is {what}. The space is {space}.")
     return matching[0]
 
 
-def _fields(keys: Keys, space: Any) -> list[Field]:
-    spaces, name = require("gymnasium.spaces", extra="minari"), _name(keys) or "action"
-    if isinstance(space, spaces.Box):
-        low, high = space.low, space.high
-    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        low, high = space.start, space.start + getattr(space, "nvec", getattr(space, "n", 0)) - 1
-    elif isinstance(space, spaces.MultiBinary):
-        low, high = np.zeros(space.shape), np.ones(space.shape)
-    else:
-        raise InputError(f"{name} is a {type(space).__name__}, and an action must be discrete, a box or text.")
-    continuous = bool(np.issubdtype(space.dtype, np.floating))
-    low, high = np.ravel(low).astype(float), np.ravel(high).astype(float)
-    if not np.isfinite(high - low).all():
-        raise InputError(f"The space of {name} has no bounds, so it cannot be divided into bins.")
-    if not continuous and (high - low).max() >= MAX_CHOICES:
-        raise InputError(f"{name} has {int((high - low).max()) + 1:,} choices, and the limit is {MAX_CHOICES}.")
-    return [
-        Field(f"{name}.{index}" if space.shape else name, keys, index, *bounds, continuous)
-        for index, bounds in enumerate(zip(low.tolist(), high.tolist(), strict=True))
-    ]
-
-
 def layout_of(dataset: Any, image_key: str | None = None, text_key: str | None = None) -> Layout:
     spaces, observed = require("gymnasium.spaces", extra="minari"), dataset.observation_space
-    images = [k for k, s in _leaves(observed) if s.dtype == np.uint8 and len(s.shape) == 3 and s.shape[-1] == 3]
-    texts = [keys for keys, space in _leaves(observed) if isinstance(space, spaces.Text)]
-    actions = dict(_leaves(dataset.action_space))
-    speech = [keys for keys, space in actions.items() if isinstance(space, spaces.Text)]
-    fields = [field for keys, space in actions.items() if keys not in speech for field in _fields(keys, space)]
-    if len(speech) > 1 or not 1 <= len(fields) <= MAX_FIELDS:
-        raise InputError(
-            f"An action needs 1 to {MAX_FIELDS} numbers and at most one text. The space is {dataset.action_space}."
-        )
+    images = [k for k, s in leaves(observed) if s.dtype == np.uint8 and len(s.shape) == 3 and s.shape[-1] == 3]
+    texts = [keys for keys, space in leaves(observed) if isinstance(space, spaces.Text)]
+    fields, speech = action_fields(dataset.action_space)
     return Layout(
         _only(images, image_key, "an image (uint8, height × width × 3)", "--image-key", observed),
         _only(texts, text_key, "an instruction (Text)", "--text-key", observed),
         fields,
-        speech[0] if speech else None,
+        speech,
     )
 
 
@@ -131,38 +65,114 @@ def open_dataset(name: str) -> Any:
         raise InputError(f"Minari cannot open {name}: {type(error).__name__}: {error}") from None
 
 
-def _episode(episode: Any, layout: Layout, shape: tuple[int, ...], texts: dict[str, int]) -> tuple[np.ndarray, ...]:
-    count, images = len(episode.rewards), np.asarray(_at(episode.observations, layout.image))
-    if images.shape != (count + 1, *shape):
-        raise InputError(f"its {count} steps need images of shape {(count + 1, *shape)}, and have {images.shape}.")
+def _values(field: Field, actions: Any) -> np.ndarray:
+    values = np.asarray(at(actions, field.keys), float)
+    return values.reshape(len(values), -1)[:, field.position]
+
+
+def _episodes(dataset: Any, read: Callable[[Any], T]) -> Iterator[T]:
+    for episode in dataset.iterate_episodes():
+        try:
+            if len(episode.rewards):
+                yield read(episode)
+        except (ValueError, IndexError, KeyError) as error:
+            raise InputError(f"Episode {episode.id} does not match the dataset's spaces: {error}") from None
+
+
+def _chosen(episode: Any) -> Any:
+    return (episode.infos or {}).get(CHOSEN, episode.actions)
+
+
+def _bins(dataset: Any, fields: Sequence[Field], report: Callable[[str], None]) -> dict[str, tuple[float, float]]:
+    """The span of each continuous field's bins, which follows the data: a space may be far wider than its actions."""
+
+    def read(episode: Any) -> np.ndarray:
+        return np.stack([_values(field, _chosen(episode))[: len(episode.rewards)] for field in continuous])
+
+    continuous, spans = [field for field in fields if field.continuous], {}
+    parts = list(_episodes(dataset, read)) if continuous else []
+    for field, values in zip(continuous, np.concatenate(parts, axis=1) if parts else (), strict=False):
+        if not np.isfinite(values).all():
+            raise InputError(f"{field.name} is {values[~np.isfinite(values)][0]} in a step. Mend or drop that episode.")
+        if outside := np.count_nonzero((values < field.low) | (values > field.high)):
+            report(f"{field.name}: clipped {outside:,} of {len(values):,} actions to {field.low:g} to {field.high:g}.")
+        values = values.clip(field.low, field.high)
+        low, high = spans[field.name] = _span(values, field)
+        beyond = np.count_nonzero((values < low) | (values > high))
+        clipped = f" {beyond:,} outlying actions are clipped to those." if beyond else ""
+        report(f"{field.name}: {BINS} bins from {low:g} to {high:g}.{clipped}")
+    return spans
+
+
+def _span(values: np.ndarray, field: Field) -> tuple[float, float]:
+    """From the lowest value to the highest, unless a few outliers would crowd the rest into a few bins."""
+    low, high = values.min(), values.max()
+    bulk = np.quantile(values, (OUTLYING, 1 - OUTLYING), method="nearest")
+    if 0 < CROWDING * (bulk[1] - bulk[0]) < high - low:
+        low, high = bulk
+    if low < 0 < high:  # standing still must be a choice, so the bins widen until one is centred on zero
+        below = int(np.clip(np.rint((BINS - 1) * low / (low - high)), 1, BINS - 2))
+        step = max(-low / below, high / (BINS - 1 - below))
+        low, high = -below * step, (BINS - 1 - below) * step
+    return float(low), float(high)
+
+
+def _choices(field: Field, actions: Any, spans: Mapping[str, tuple[float, float]]) -> np.ndarray:
+    """Each step's choice, counting up from zero."""
+    values = _values(field, actions)
+    if field.continuous:
+        low, high = spans[field.name]
+        scaled = (np.nan_to_num(values).clip(field.low, field.high) - low) / ((high - low) or 1)
+        return np.rint(scaled.clip(0, 1) * (BINS - 1))
+    if not (inside := (values >= field.low) & (values <= field.high)).all():
+        raise ValueError(
+            f"{field.name} is {values[~inside][0]:g}, outside its space of {field.low:g} to {field.high:g}."
+        )
+    return values - field.low
+
+
+def import_dataset(dataset: Any, layout: Layout, folder: Path, report: Callable[[str], None]) -> None:
+    """Holds one shard of frames in memory at a time. `report` hears how continuous actions were binned."""
+    texts, shape = {"": 0}, at(dataset.observation_space, layout.image).shape
+    spans = _bins(dataset, layout.fields, report)
 
     def numbered(strings: Sequence[str | bytes]) -> list[int]:
         return [texts.setdefault(s.decode() if isinstance(s, bytes) else str(s), len(texts)) for s in strings]
 
-    steps = np.zeros(count, step_dtype(len(layout.fields)))
-    steps["first"][:1], steps["reward"] = True, episode.rewards
-    steps["text"] = numbered(_at(episode.observations, layout.instruction)[:count])
-    for prefix, actions in (("", (episode.infos or {}).get(CHOSEN, episode.actions)), ("executed_", episode.actions)):
-        steps[f"{prefix}movement"] = np.stack([field.encode(actions)[:count] for field in layout.fields], axis=1)
-        if layout.speech is not None:
-            steps[f"{prefix}speech"] = numbered(_at(actions, layout.speech)[:count])
-    return images[:count], steps
+    def read(episode: Any) -> tuple[np.ndarray, np.ndarray]:
+        count, images = len(episode.rewards), np.asarray(at(episode.observations, layout.image))
+        if images.shape != (count + 1, *shape):
+            raise ValueError(f"its {count} steps need images of shape {(count + 1, *shape)}, and have {images.shape}.")
+        steps = np.zeros(count, step_dtype(len(layout.fields)))
+        steps["first"][0], steps["reward"] = True, episode.rewards
+        steps["text"] = numbered(at(episode.observations, layout.instruction)[:count])
+        for prefix, actions in (("", _chosen(episode)), ("executed_", episode.actions)):
+            steps[f"{prefix}movement"] = np.stack([_choices(f, actions, spans)[:count] for f in layout.fields], axis=1)
+            if layout.speech is not None:
+                steps[f"{prefix}speech"] = numbered(at(actions, layout.speech)[:count])
+        return images[:count], steps
 
-
-def import_dataset(dataset: Any, layout: Layout, folder: Path) -> None:
-    """Holds one shard in memory at a time."""
-    texts, shards, size, shape = {"": 0}, 0, 0, _at(dataset.observation_space, layout.image).shape
-    pending = []
-    for number, episode in enumerate(dataset.iterate_episodes(), 1):
-        try:
-            pending.append(_episode(episode, layout, shape, texts))
-        except (ValueError, IndexError, KeyError) as error:
-            raise InputError(f"Episode {episode.id} does not match the dataset's spaces: {error}") from None
-        size += pending[-1][0].nbytes
-        if size > SHARD_BYTES or (size and number == len(dataset)):
-            write_demonstration_shard(folder, shards, *map(np.concatenate, zip(*pending, strict=True)))
-            shards, size, pending = shards + 1, 0, []
+    shards, episodes = 0, _episodes(dataset, read)
+    while pending := _one_shard(episodes):
+        write_demonstration_shard(folder, shards, *map(np.concatenate, zip(*pending, strict=True)))
+        shards += 1
     if not shards:
         raise InputError("The dataset holds no steps.")
-    ranges = {field.name: (field.low, field.high) for field in layout.fields if field.continuous}
-    seal_demonstrations(folder, shards, list(texts), {field.name: field.choices for field in layout.fields}, ranges)
+    movement = {f.name: (0, BINS - 1) if f.continuous else (int(f.low), int(f.high)) for f in layout.fields}
+    keys = {"image": layout.image, "text": layout.instruction}
+    seal_demonstrations(folder, shards, list(texts), movement, spans, observation_keys=keys)
+
+
+def _one_shard(episodes: Iterator[tuple[np.ndarray, np.ndarray]]) -> list[tuple[np.ndarray, np.ndarray]]:
+    taken, size = [], 0
+    for episode in episodes:
+        taken.append(episode)
+        if (size := size + episode[0].nbytes) > SHARD_BYTES:
+            break
+    return taken
+
+
+def dataset_digest(dataset: Any) -> list[str]:
+    """Of its episodes' files. The metadata is left out, since Minari rewrites it."""
+    files = sorted(path for path in Path(dataset.storage.data_path).rglob("*") if path.is_file())
+    return [file_digest(path) for path in files if path.name != "metadata.json"]

@@ -2,9 +2,10 @@
 
 import bisect
 import copy
+import hashlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import lru_cache
 from io import BufferedReader
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .errors import InputError
+from .errors import InputError, damage_is_mended_by_deleting
 from .files import atomic_write, read_document, write_document
 
 MANIFEST = "table.json"
@@ -62,20 +63,41 @@ def is_sealed(folder: Path) -> bool:
     return (folder / MANIFEST).exists()
 
 
+@lru_cache(maxsize=2**16)
+def _digest(path: Path, version: tuple[int, int]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+
+
+def file_digest(path: Path) -> str:
+    """A file is read once in a process, unless it changes."""
+    status = path.stat()
+    return _digest(path.absolute(), (status.st_size, status.st_ctime_ns))
+
+
 class Table:
     """Reads go to the file each time, so memory does not grow with the table."""
 
     def __init__(self, folder: Path) -> None:
-        self.details = read_document(folder / MANIFEST, "rows")
+        with damage_is_mended_by_deleting(folder / MANIFEST) if is_sealed(folder) else nullcontext():
+            self.details = read_document(folder / MANIFEST, "rows")
         rows = self.details.pop("rows")
         self._shards = [_open_shard(shard_path(folder, index)) for index in range(len(rows))]
         if not rows or rows != [shard.shape[0] for shard in self._shards]:
-            raise InputError(f"The shards in {folder} do not have the rows that its {MANIFEST} lists.")
+            raise InputError(
+                f"The shards in {folder} do not have the rows that its {MANIFEST} lists. "
+                "Delete that folder, and the command that made it will make it again."
+            )
         self.starts = [0, *itertools.accumulate(rows)]
         self.dtype, self.row_shape = self._shards[0].dtype, self._shards[0].shape[1:]
 
     def __len__(self) -> int:
         return self.starts[-1]
+
+    def digest(self) -> str:
+        """Of every row and the details."""
+        parts = [file_digest(shard.path) for shard in self._shards]
+        return hashlib.sha256(ascii((parts, self.details)).encode()).hexdigest()[:12]
 
     def joined(self, other: "Table") -> "Table":
         """This table's rows and then the other's."""

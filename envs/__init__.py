@@ -1,10 +1,11 @@
-"""The house: `make` gives a dm_env environment, and `World` the pure functions beneath it."""
+"""Environments. `make` gives the house through dm_env, `World` its pure functions, and `Domain` takes your own."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from ..data.errors import require
 from . import render, types
+from .domain import Demonstration, Domain, Request, Split
 from .house.dm_adapter import Environment, make
 from .house.tasks import TASKS, Moment, Task
 from .house.types import Action
@@ -24,8 +25,11 @@ __all__ = [
     "WRONG_OBJECT",
     "WRONG_WORDS",
     "Action",
+    "Demonstration",
+    "Domain",
     "Environment",
     "Moment",
+    "Request",
     "Task",
     "World",
     "make",
@@ -36,10 +40,17 @@ __all__ = [
 
 
 def make_gymnasium(
-    task: str, object: str = "drum", seed: int = 0, *, width: int = 64, height: int = 48, render_mode: str | None = None
+    task: str,
+    object: str = "drum",
+    seed: int = 0,
+    *,
+    width: int = 64,
+    height: int = 48,
+    render_mode: str | None = None,
+    split: Split = "evaluation",
 ) -> "gymnasium.Env":
     """As `make`, for Gymnasium. A timeout is a truncation."""
     gymnasium = require("gymnasium", extra="gymnasium")
-    make(task, object, seed, width=width, height=height)  # for its messages, which Gymnasium would rewrite
+    make(task, object, seed, width=width, height=height, split=split)  # for its messages, which Gymnasium would rewrite
     options = {"object": object, "seed": seed, "width": width, "height": height, "render_mode": render_mode}
-    return gymnasium.make(gym_adapter.gymnasium_id(task), **options).unwrapped
+    return gymnasium.make(gym_adapter.gymnasium_id(task), split=split, **options).unwrapped

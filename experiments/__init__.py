@@ -7,25 +7,34 @@ from ..agents.config import AgentLossConfig, NetworkConfig, OptimizerConfig
 from .config.schema import AgentConfig, DemonstrationConfig, Runtime
 
 if TYPE_CHECKING:
+    from ..agents.networks.agent import Percept
+    from ..data.batches import AgentBatch
     from .adapting.cloning import collect_demonstrations, train_agent
-    from .scoring.acting import load_agent
+    from .scoring.actor import load_agent
+    from .scoring.episodes import evaluate
 
 __all__ = [
+    "AgentBatch",
     "AgentConfig",
     "AgentLossConfig",
     "DemonstrationConfig",
     "NetworkConfig",
     "OptimizerConfig",
+    "Percept",
     "Runtime",
     "collect_demonstrations",
+    "evaluate",
     "load_agent",
     "train_agent",
 ]
 
 # On demand, so that `innerspeech --help` does not wait for JAX.
 _MODULES = {
-    "load_agent": ".scoring.acting",
+    "AgentBatch": "..data.batches",
+    "Percept": "..agents.networks.agent",
     "collect_demonstrations": ".adapting.cloning",
+    "evaluate": ".scoring.episodes",
+    "load_agent": ".scoring.actor",
     "train_agent": ".adapting.cloning",
 }
 

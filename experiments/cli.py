@@ -3,20 +3,25 @@
 import errno
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import tyro
 
 from ..data.errors import InputError
+from ..data.places import local_folder
 from .commands.bench import Bench
 from .commands.browser import Label, Play
 from .commands.captioner import Caption, ContrastiveLimit, DrawCaptioner, Scaling, TrainCaptioner
 from .commands.improve import Finetune, Teach
 from .commands.minari import MinariExport, MinariTrain
+from .commands.options import split_idle_flags
 from .commands.run import Demo, Evaluate, Reproduce
 from .commands.studies import Ablate, Report
 from .commands.user_data import DataCheck, Score
+from .config.checks import check_settings
+from .config.settings import changed
 
 COMMANDS: dict[str, Any] = {
     "reproduce": Reproduce,
@@ -56,7 +61,12 @@ def _run(arguments: list[str]) -> None:
     command, options = COMMANDS[name], arguments[len(name.split()) :]
     # A command with presets takes its defaults from the one that the options name.
     defaults = {"default": command.defaults(options)} if hasattr(command, "defaults") else {}
-    tyro.cli(command, args=options, prog=f"innerspeech {name}", **defaults).run()
+    options, idle = split_idle_flags(command, options)
+    parsed = changed(tyro.cli(command, args=options, prog=f"innerspeech {name}", **defaults), idle)
+    check_settings(parsed)
+    if getattr(parsed, "out", None):
+        local_folder(parsed.out)
+    parsed.run()
 
 
 def _describe(error: OSError) -> str:
@@ -69,8 +79,12 @@ def _describe(error: OSError) -> str:
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal's encoding may lack a caption's letters
         sys.stdout.reconfigure(errors="backslashreplace")
+    if "" not in sys.path:  # as under `python -m`, so that package.module:Class may name a file in this folder
+        sys.path.append("")
     try:
-        _run(list(sys.argv[1:] if arguments is None else arguments))
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"innerspeech: {message}", file=sys.stderr)
+            _run(list(sys.argv[1:] if arguments is None else arguments))
     except (InputError, OSError) as error:
         print(f"innerspeech: {_describe(error) if isinstance(error, OSError) else error}", file=sys.stderr)
         return 2

@@ -8,23 +8,23 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..config import NetworkConfig
-from .fusion import FUSIONS, Fused
+from .fusion import Fused
 from .language import Decoder, Grounder, Grounding
-from .vision import Vision
+from .parts import fusion_of, vision_of
 
 Memory = tuple[jax.Array, jax.Array]  # the LSTM's cell and output, `[lane, width]`
 ANSWERING, DESCRIBING = range(2)
 MATCHERS = ("instruction", "caption")
-GLANCE_WIDTH = 4
+GLANCE_WIDTH = 4  # of each cell, as the policy sees it apart from the text: enough to steer round things
 
 
 class Percept(NamedTuple):
     """What the agent makes of each frame, with lanes and time flattened into one axis."""
 
-    grid: jax.Array
+    grid: jax.Array  # [frame, cell, feature]: the vision network's output
     grounding: Grounding
-    focus: jax.Array  # [frame, slot, cell]
-    thought: jax.Array  # [frame, width]
+    focus: jax.Array  # [frame, slot, cell]: where the instruction points, from 0 to 1
+    thought: jax.Array  # [frame, core_width]: what the policies act on
 
 
 class _Core(nn.Module):
@@ -53,12 +53,13 @@ class Agent(nn.Module):
     config: NetworkConfig
     vocabulary_size: int
     movement_sizes: tuple[int, ...]
+    uncaptioned: tuple[int, ...] = ()  # the tokens that only demonstrations use
 
     def setup(self) -> None:
         config, width = self.config, self.config.core_width
-        self.vision = Vision(config)
-        self.grounder = Grounder(self.vocabulary_size, config.word_width)
-        self.fusion = FUSIONS[config.fusion](config)
+        self.vision = vision_of(config)
+        self.grounder = Grounder(self.vocabulary_size, config.word_width, self.uncaptioned)
+        self.fusion = fusion_of(config)
         self.glance = nn.Dense(GLANCE_WIDTH)
         self.surroundings = nn.Dense(width // 2)
         self.core = _Core(width)
@@ -83,7 +84,11 @@ class Agent(nn.Module):
         grid = self.vision(image.reshape(-1, *image.shape[2:]))
         grounding = self.grounder(grid)
         fused: Fused = self.fusion(grid, grounding, text.reshape(len(grid), 1, -1))
-        surroundings = nn.relu(self.surroundings(self.glance(grid).reshape(len(grid), -1)))
+        glance = self.glance(grid)
+        if self.config.fusion == "binding":
+            # What is pointed at shows only as such, or the policy would learn which looks a target never has.
+            glance *= 1 - jax.lax.stop_gradient(fused.focus[:, 0].max(axis=1))[..., None]
+        surroundings = nn.relu(self.surroundings(glance.reshape(len(grid), -1)))
         inputs = jnp.concatenate([fused.encoding[:, 0], surroundings], axis=-1)
         memory, outputs = self.core(memory, inputs.reshape(*first.shape, -1), first)
         thought = nn.relu(self.think(jnp.concatenate([inputs, outputs.reshape(len(grid), -1)], axis=-1)))
@@ -112,7 +117,8 @@ class Agent(nn.Module):
 
     def match(self, percept: Percept, matcher: str, tokens: jax.Array) -> jax.Array:
         """How well each of `tokens`, `[frame, text, length]`, fits its frame: `[frame, text]`."""
-        return self.matchers[matcher](self.fusion(percept.grid, percept.grounding, tokens).encoding)[..., 0]
+        fused: Fused = self.fusion(percept.grid, percept.grounding, tokens)
+        return self.matchers[matcher](fused.encoding)[..., 0] if fused.evidence is None else fused.evidence
 
     def __call__(self, image: jax.Array, text: jax.Array) -> None:
         """Touches every parameter, for `init`."""

@@ -11,7 +11,7 @@ from ...losses import VmpoDuals, contrastive_log_likelihood, sequence_log_prob
 from ..config import ImageModelConfig, Method, NetworkConfig
 from .image_model import Autoencoder, CodeDecoder
 from .language import Decoder, Grounder, Grounding, LanguagePrior
-from .vision import Vision
+from .parts import vision_of
 
 
 class View(NamedTuple):
@@ -46,7 +46,7 @@ class Captioner(nn.Module):
 
     def setup(self) -> None:
         config = self.config
-        self.vision = Vision(config)
+        self.vision = vision_of(config)
         self.grounder = Grounder(self.vocabulary_size, config.word_width)
         self.decoder = Decoder(self.vocabulary_size, config.decoder_width, config.word_width)
         self.prior = LanguagePrior(self.vocabulary_size, config.decoder_width)

@@ -13,15 +13,20 @@ from ...data.vocabulary import END
 from ..config import NetworkConfig
 from .language import Grounding, shift_right
 
-IDENTITY_WIDTH = 6
-CONTEXT_WORDS = 3
-READ_WIDTH = 8
+IDENTITY_WIDTH = 6  # room to tell a few verbs apart, and too little for a rule about every noun
+CONTEXT_WORDS = 3  # reaches the verb or preposition past "the" and an adjective
+ROLE_WIDTH = 32
+READ_WIDTH = 8  # of what a slot reads from its cells: enough for a colour or a distance
 MAX_TEXT_LENGTH = 64
+# Embeddings start near 0.1, and attention lies between 0 and 1. This brings both to the size that a layer expects.
+GAIN = 4
+NEVER = -1e4  # a logit that bfloat16 can hold
 
 
 class Fused(NamedTuple):
     encoding: jax.Array  # [frame, text, width]
     focus: jax.Array  # [frame, text, slot, cell]: where it attends
+    evidence: jax.Array | None = None  # [frame, text]: how well each text fits, if the fusion itself can say
 
 
 class PointingFusion(nn.Module):
@@ -39,6 +44,7 @@ class PointingFusion(nn.Module):
         cells, slots = grid.shape[1], self.config.fusion_heads
         is_word = tokens > END
         fit = jnp.einsum("fpw,fcw->fpc", grounding.words[tokens.reshape(frames, -1)], grounding.keys)
+        # At first, pointing at nothing is as likely as pointing at any of the cells.
         nothing = self.param("nothing", nn.initializers.constant(math.log(cells)), ())
         best = jax.lax.stop_gradient(jnp.maximum(fit.max(axis=-1, keepdims=True), nothing))
         pointing = jnp.exp(fit - best)
@@ -49,14 +55,14 @@ class PointingFusion(nn.Module):
         for _ in range(CONTEXT_WORDS):
             heard = shift_right(heard)
             context.append(identity(heard))
-        roles = nn.Dense(slots)(nn.relu(nn.Dense(32)(4 * jnp.concatenate(context, axis=-1))))
-        roles = nn.softmax(jnp.where(is_word[..., None], roles, -1e4), axis=2) * is_word[..., None]
+        roles = nn.Dense(slots)(nn.relu(nn.Dense(ROLE_WIDTH)(GAIN * jnp.concatenate(context, axis=-1))))
+        roles = nn.softmax(jnp.where(is_word[..., None], roles, NEVER), axis=2) * is_word[..., None]
         focus = jnp.einsum("ftls,ftlc->ftsc", roles, pointing.reshape(frames, texts, length, cells))
 
-        found = focus.sum(axis=-1)
+        found = focus.sum(axis=-1)  # [frame, text, slot]: the share that did not go to nothing
         read = jnp.einsum("fpc,fcr->fpr", focus.reshape(frames, -1, cells), nn.Dense(READ_WIDTH)(grid))
         gist = (identity(tokens) * is_word[..., None]).sum(axis=2)
-        summary = [4 * focus, read, 4 * found - 2, gist]
+        summary = [GAIN * focus, read, GAIN * found - GAIN // 2, gist]
         summary = [part.reshape(frames, texts, -1) for part in summary]
         return Fused(nn.relu(nn.Dense(self.config.fusion_width)(jnp.concatenate(summary, axis=-1))), focus)
 
@@ -91,7 +97,7 @@ class TransformerFusion(nn.Module):
         width = config.fusion_width
         position = self.param("position", nn.initializers.normal(0.3), (1 + cells + MAX_TEXT_LENGTH, width))
         seen = nn.Dense(width)(jnp.concatenate([grid, grounding.keys], axis=-1))
-        heard = nn.Dense(width)(4 * grounding.words[tokens.reshape(-1, length)])
+        heard = nn.Dense(width)(GAIN * grounding.words[tokens.reshape(-1, length)])
         x = jnp.concatenate([jnp.zeros_like(heard[:, :1]), jnp.repeat(seen, texts, axis=0), heard], axis=1)
         x += position[: x.shape[1]]
         lengths = 1 + cells + (tokens > END).sum(axis=-1).ravel()
@@ -101,6 +107,3 @@ class TransformerFusion(nn.Module):
         x = nn.LayerNorm()(x[:, : 1 + cells]).reshape(frames, texts, 1 + cells, width)
         focus = nn.softmax(nn.Dense(config.fusion_heads)(x[:, :, 1:]).swapaxes(-1, -2))
         return Fused(x[:, :, 0] + jnp.einsum("ftc,ftcw->ftw", focus.mean(axis=2), x[:, :, 1:]), focus)
-
-
-FUSIONS = {"pointing": PointingFusion, "transformer": TransformerFusion}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from ...data.vocabulary import END, PAD, UNKNOWN
 
@@ -17,6 +18,7 @@ class Grounding(NamedTuple):
     values: jax.Array  # the keys with their position
     best_fit: jax.Array  # [frame, vocabulary]
     relative_fit: jax.Array  # [frame, cell, vocabulary]: exp(fit − best_fit)
+    captioned: jax.Array  # [vocabulary]: false for a word that only demonstrations use
 
 
 class Grounder(nn.Module):
@@ -24,6 +26,7 @@ class Grounder(nn.Module):
 
     vocabulary_size: int
     width: int
+    uncaptioned: tuple[int, ...] = ()
 
     @nn.compact
     def __call__(self, grid: jax.Array) -> Grounding:
@@ -32,7 +35,8 @@ class Grounder(nn.Module):
         keys = nn.Dense(self.width)(grid)
         fit = keys @ words.T
         best = jax.lax.stop_gradient(fit.max(axis=1))
-        return Grounding(words, keys, keys + position, best, jnp.exp(fit - best[:, None]))
+        captioned = jnp.asarray(~np.isin(np.arange(self.vocabulary_size), self.uncaptioned))
+        return Grounding(words, keys, keys + position, best, jnp.exp(fit - best[:, None]), captioned)
 
 
 def shift_right(tokens: jax.Array) -> jax.Array:

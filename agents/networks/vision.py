@@ -9,6 +9,11 @@ import jax.numpy as jnp
 from ..config import NetworkConfig
 
 CELL = 8
+PATCH = CELL // 2  # one pooling then gives a cell
+# Inputs of about unit size. The house's walls are pale and its objects vivid, and these centres lie between the two.
+PIXEL_SCALE = 48
+MID_GREY, MID_BRIGHTNESS, MID_CHROMA = 128, 150, 36
+CHROMA_GAIN = 2  # chroma is what sets an object apart from its background, and it varies less than brightness
 
 
 def fold(x: jax.Array, side: int) -> jax.Array:
@@ -40,18 +45,25 @@ def _patches(image: jax.Array, dtype: str) -> jax.Array:
 
     Chroma and brightness are alike for all hues, so a shape learned in one colour is known in the others.
     """
-    channels = [fold(image[..., index, None], 4).astype(jnp.int32) for index in range(3)]
+    channels = [fold(image[..., index, None], PATCH).astype(jnp.int32) for index in range(3)]
     highest, lowest = reduce(jnp.maximum, channels), reduce(jnp.minimum, channels)
-    hue = [(channel - lowest).sum(axis=-1, keepdims=True) // 8 for channel in channels]
-    return (jnp.concatenate([2 * (highest - lowest) - 72, highest - 150, *hue], axis=-1) / 48).astype(dtype)
+    chroma = CHROMA_GAIN * (highest - lowest) - CHROMA_GAIN * MID_CHROMA
+    hue = [(channel - lowest).sum(axis=-1, keepdims=True) // (PATCH**2 // CHROMA_GAIN) for channel in channels]
+    return (jnp.concatenate([chroma, highest - MID_BRIGHTNESS, *hue], axis=-1) / PIXEL_SCALE).astype(dtype)
 
 
 class _PatchBlock(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         width = x.shape[-1]
-        narrow = nn.relu(nn.Dense(width // 3)(x))
+        narrow = nn.relu(nn.Dense(width // 3)(x))  # since its window has nine times its features
         return x + nn.Dense(width)(nn.relu(nn.Dense(width)(windows(narrow))))
+
+
+class _CellBlock(nn.Module):
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        return x + nn.Dense(x.shape[-1])(nn.relu(nn.Dense(x.shape[-1])(nn.relu(x))))
 
 
 class _ResidualBlock(nn.Module):
@@ -77,12 +89,17 @@ class Vision(nn.Module):
             return x
 
         if config.vision == "patch":
+            # The layers before the pooling run at four times the positions, so they are narrower.
             x = nn.relu(nn.Dense(width // 4)(_patches(image, config.dtype)))
             x = nn.Dense(width * 2 // 3)(windows(x))
             x = nn.Dense(width)(nn.relu(_max_pool(x)))
             x = blocks(_PatchBlock, x, "block")
+        elif config.vision == "cell":
+            # Where a cell sees its neighbours, a word may settle on the one beside its object, and each on another.
+            x = fold(nn.relu(nn.Dense(width // 2)(_patches(image, config.dtype))), CELL // PATCH)
+            x = blocks(_CellBlock, nn.Dense(width)(x), "block")
         else:
-            x = (image.astype(config.dtype) - 128) / 48
+            x = (image.astype(config.dtype) - MID_GREY) / PIXEL_SCALE
             for scale, channels in enumerate((width // 4, width // 2, width)):
                 x = blocks(_ResidualBlock, nn.Conv(channels, (3, 3), strides=2)(x), f"scale_{scale}")
         return nn.RMSNorm()(x.reshape(len(x), -1, width))

@@ -11,16 +11,17 @@ from dm_env import specs
 
 from ...data.compiling import lightly_jit
 from ...data.errors import InputError
+from ..domain import Split, split_index
 from ..outcomes import RUNNING, SUCCESS, TIMEOUT
 from .phrases import answer_of
 from .types import MOVEMENT_RANGES, STEPS_PER_SECOND, Action, Observation, State
-from .world import EVALUATION, World, check_seed, episode_key
+from .world import World, check_seed, episode_key
 
 
 @cache
 def _compiled(world: World) -> tuple[Callable[..., Any], ...]:
-    def reset(seed: int, episode: int, task: int, kind: int) -> State:
-        return world.reset(episode_key(EVALUATION, seed, episode), task, kind)
+    def reset(stream: int, seed: int, episode: int, task: int, kind: int) -> State:
+        return world.reset(episode_key(stream, seed, episode), task, kind)
 
     return lightly_jit(reset), jax.jit(world.step), jax.jit(lambda state: world.observe(state)[0])
 
@@ -46,13 +47,13 @@ class Environment(dm_env.Environment):
 
     steps_per_second = STEPS_PER_SECOND
 
-    def __init__(self, world: World, task: str, object: str, seed: int = 0) -> None:
+    def __init__(self, world: World, task: str, object: str, seed: int = 0, *, split: Split = "evaluation") -> None:
         check_seed(seed)
-        self.world = world
+        self.world, self.task = world, task
         self.state: State | None = None
         self.outcome = RUNNING
         self._subject = world.task_index(task), world.kind_index(object)
-        self._seed, self._episodes = seed, 0
+        self._houses, self._episodes = (split_index(split), seed), 0
         self._reset, self._step, self._observe = _compiled(world)
 
     def observation(self) -> dict[str, Any]:
@@ -60,7 +61,7 @@ class Environment(dm_env.Environment):
         return {"image": np.array(observation.image), "text": self.world.phrases[int(observation.text)]}
 
     def reset(self) -> dm_env.TimeStep:
-        self.state, self.outcome = self._reset(self._seed, self._episodes, *self._subject), RUNNING
+        self.state, self.outcome = self._reset(*self._houses, self._episodes, *self._subject), RUNNING
         self._episodes += 1
         return dm_env.restart(self.observation())
 
@@ -86,6 +87,11 @@ def _built_in_world(width: int, height: int) -> World:
     return World(width, height)
 
 
-def make(task: str, object: str = "drum", seed: int = 0, *, width: int = 64, height: int = 48) -> Environment:
-    """An environment for `task`, such as `lift` or `ask_color`, about the object with that plain name."""
-    return Environment(_built_in_world(width, height), task, object, seed)
+def make(
+    task: str, object: str = "drum", seed: int = 0, *, width: int = 64, height: int = 48, split: Split = "evaluation"
+) -> Environment:
+    """An environment for `task`, such as `lift` or `ask_color`, about the object with that plain name.
+
+    Each `split` has houses of its own, so train in `training`, and keep `evaluation` for scores.
+    """
+    return Environment(_built_in_world(width, height), task, object, seed, split=split)

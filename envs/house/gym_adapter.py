@@ -8,6 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from ..domain import Split
 from ..outcomes import OUTCOMES, RUNNING, TIMEOUT
 from . import dm_adapter
 from .tasks import TASKS
@@ -43,10 +44,11 @@ class GymEnvironment(gymnasium.Env):
         width: int = 64,
         height: int = 48,
         render_mode: str | None = None,
+        split: Split = "evaluation",
     ) -> None:
-        self._make = lambda seed: dm_adapter.make(task, object, seed, width=width, height=height)
+        self._make = lambda seed: dm_adapter.make(task, object, seed, width=width, height=height, split=split)
         self._env = self._make(seed)
-        self.render_mode = render_mode
+        self.task, self.render_mode = task, render_mode
         self.observation_space, self.action_space = observation_space(width, height), action_space()
 
     def _info(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...data.errors import InputError
+from ...data.phrases import is_named
 from ...data.vocabulary import split_words
 
 Rgb = tuple[int, int, int]
@@ -85,9 +86,7 @@ class Kind:
 
     def is_named_in(self, text: str) -> bool:
         """Whether `text` holds one of this kind's names as whole words, singular or plural."""
-        words = f" {' '.join(split_words(text))} "
-        names = (" ".join(split_words(name)) for name in self.names)
-        return any(f" {name}{ending} " in words for name in names for ending in ("", "s", "es"))
+        return any(is_named(name, text) for name in self.names)
 
 
 def _check_keys(entry: Any, what: str, required: set[str], optional: set[str]) -> None:

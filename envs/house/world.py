@@ -32,6 +32,7 @@ from .types import (
 
 MAX_DELAY = 10 * STEPS_PER_SECOND
 TIME_LIMIT = 120 * STEPS_PER_SECOND
+# The first three are the splits, in their order.
 TRAINING, VALIDATION, EVALUATION, PRACTICE, PEOPLE = range(5)
 
 

@@ -1,90 +1,152 @@
-"""Demonstrations of any world, and one agent from any demonstrations: outside the experiment and its audit."""
+"""Demonstrations of any world, and one agent from any demonstrations: outside the experiment."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from ...agents.agent_objective import AgentLoss
+from ...agents.extra_losses import ExtraLosses
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError
+from ...data.frame_captions import FrameCaption, read_captions_of_frames
+from ...data.own_code import code_fingerprint
+from ...data.places import local_folder
+from ...data.ranges import Seed
 from ...data.table import Table
-from ...data.vocabulary import Vocabulary
+from ...envs.domain import Demonstration
+from ...envs.house.domain import House
+from ...envs.house.tasks import TASKS, Task
 from ...envs.house.world import World
-from ..config.schema import AgentConfig, DemonstrationConfig, InnerSpeechConfig, Runtime
-from ..config.settings import check_ranges
+from ..config.checks import check_losses, check_settings, check_value, own_code
+from ..config.conditions import CONDITIONS, condition_of
+from ..config.schema import AgentConfig, DemonstrationConfig, InnerSpeechConfig, Runtime, under_condition
+from ..config.settings import fingerprint
 from ..datasets.collection import collect
-from ..datasets.people import people_shards
-from ..reproduction.pipeline import agent_config
-from ..runtime import hosts
+from ..datasets.people import people_demonstrations, people_digest
+from ..datasets.worlds import find_demonstrations
 from ..runtime.sharding import check_batches
-from ..runtime.workspace import Workspace, lacks
-from ..training import learners
-from ..training.describing import sampled_captions, write_inner_speech
-from ..training.loop import train
-from ..training.models import TrainedAgent, TrainedCaptioner
-from ..training.weights import params_sha256
+from ..runtime.workspace import Workspace
+from ..training import inner_speech, learners
+from ..training.agent_training import AgentTraining, blank_agent
+from ..training.inner_speech import CaptionFunction
+from ..training.models import TrainedCaptioner
+from ..training.origin import Origin
+
+
+def _task_identity(task: Task) -> list[Any]:
+    """A built-in rule counts by its name, so that a later release may reword it."""
+    built_in = task.judge in [each.judge for each in TASKS]
+    rule = task.judge.__name__ if built_in else code_fingerprint(task.judge)
+    return [task.name, rule, task.finish, task.landmark, task.share]
 
 
 def collect_demonstrations(
-    world: World, out: Path, config: DemonstrationConfig = DemonstrationConfig(), *, seed: int = 0
+    world: World, out: str | Path, config: DemonstrationConfig = DemonstrationConfig(), *, seed: int = 0
 ) -> float:
     """Stores background episodes of the world's tasks in `out`, at its resolution. Returns the share that succeed."""
-    config = replace(config, width=world.width, height=world.height)
-    check_ranges({"demonstrations": config, "seed": seed})
-    extra = people_shards(world, Path(config.people), config.held_out) if config.people else ()
+    config, house, out = replace(config, width=world.width, height=world.height), House(world), local_folder(out)
+    check_settings(config, "demonstrations.")
+    check_value("seed", seed, Seed)
+    for word in config.held_out:
+        world.kind_index(word)
+    inputs = {"objects": fingerprint(world.kinds), "tasks": fingerprint([_task_identity(task) for task in world.tasks])}
+    extra: Iterable[Demonstration] = ()
+    if config.people:
+        inputs["people"] = people_digest(Path(config.people))
+        extra = people_demonstrations(house, Path(config.people), config.held_out)
     stage = Workspace(out).stage("", demonstrations=config, seed=seed, phrases=learners.fingerprint(world.phrases))
-    with stage.open():
-        collect(world, config, seed, out, extra=extra)
+    with stage.open(**inputs):
+        collect(house, config, seed, out, extra=extra)
     sums = np.array([(steps["reward"].sum(), steps["first"].sum()) for steps in Demonstrations(out).steps.shards()])
     return float(sums[:, 0].sum() / sums[:, 1].sum())
 
 
-def train_agent(
-    demonstrations: Path,
-    out: Path,
-    config: AgentConfig = AgentConfig(),
-    *,
-    captioner: Path | None = None,
-    extra_losses: Mapping[str, tuple[float, AgentLoss]] | None = None,
-    seed: int = 0,
-    runtime: Runtime = Runtime(),
-) -> None:
-    """Leaves an agent for `load_agent` in `out`, or goes on with the training begun there.
+class Speaker(NamedTuple):
+    """A source of inner speech."""
 
-    With a trained `captioner`, the agent also learns from inner speech. `extra_losses` maps a name to a weight and a
-    function `(bound agent, percept, batch, key)`.
-    """
-    check_ranges({"agent": config, "seed": seed})
-    check_batches({"agent": config}, jax.device_count())
-    data, speaker = Demonstrations(demonstrations), TrainedCaptioner.load(captioner) if captioner else None
+    kind: str
+    identity: str
+    write: Callable[[Path], Table]  # fills a folder, or opens what is there
+
+
+def speaker_of_captions(captions: Sequence[FrameCaption], data: Demonstrations) -> Speaker:
+    return Speaker("file", fingerprint(captions), partial(inner_speech.from_captions, captions, data.frames))
+
+
+def speaker_of(captioner: str | Path | CaptionFunction, data: Demonstrations, seed: int) -> Speaker:
+    if callable(captioner):
+        return Speaker(
+            "function", code_fingerprint(captioner), partial(inner_speech.from_function, captioner, data.frames)
+        )
+    if Path(captioner).is_file():
+        return speaker_of_captions(read_captions_of_frames(Path(captioner), data), data)
+    model = TrainedCaptioner.load(Path(captioner))
     height, width, _ = data.frames.row_shape
-    if speaker and (speaker.width, speaker.height) != (width, height):
-        raise InputError(f"The captioner sees {speaker.width}×{speaker.height} images, and these are {width}×{height}.")
-    config = config if speaker else agent_config(config, "bc")
+    if (model.width, model.height) != (width, height):
+        raise InputError(f"The captioner sees {model.width}×{model.height} images, and these are {width}×{height}.")
+    return Speaker(
+        model.method, model.digest, partial(inner_speech.from_captioner, model, data.frames, InnerSpeechConfig(), seed)
+    )
+
+
+def clone(
+    data: Demonstrations,
+    out: Path,
+    config: AgentConfig,
+    speaker: Speaker | None,
+    seed: int,
+    runtime: Runtime,
+    extra_losses: ExtraLosses | None = None,
+    held_out: tuple[str, ...] = (),
+    novel_captions: int | None = None,
+) -> None:
+    """`held_out` and `novel_captions` are what an audit found, for the agent's card."""
+    config = config if speaker else under_condition(config, CONDITIONS["bc"])
+    if not extra_losses or config.losses.weights:
+        check_losses(config, "the agent")
+    check_batches({"agent": config}, jax.device_count())
     stage = Workspace(out).stage(
         "",
         agent=config,
         seed=seed,
         frames=len(data),
-        captioner=speaker and params_sha256(speaker.params),
+        captioner=speaker and speaker.identity,
         extra_losses=sorted((name, weight) for name, (weight, _) in (extra_losses or {}).items()),
+        held_out=held_out,
+        **own_code({"agent": config}),
     )
-    with stage.open():
-        if not lacks(TrainedAgent.card_path(out)):
-            return
-        words, length, inner_speech = Vocabulary.from_texts([]), 2, None
-        if speaker:
-            words, length = speaker.vocabulary, speaker.caption_length
-            describe = partial(sampled_captions, speaker, data.frames, InnerSpeechConfig(), seed)
-            write_inner_speech(describe, data.frames, words, out / "inner-speech")
-            inner_speech = Table(out / "inner-speech")
-        origin = dict.fromkeys(("preset", "held_out", "novel_captions")) | {"seed": seed}
-        origin |= {"condition": "bc+cm" if speaker else "bc", "captioner": speaker and speaker.method}
-        model = learners.blank_agent(config, data, words, length, origin)
-        batches = learners.agent_batches(model, config, seed, data, inner_speech)
-        model = model.trained(train(learners.agent_learner(model, config, seed, batches, extra_losses), out, runtime))
-        hosts.on_leader(lambda: model.save(out))
+    origin = Origin(None, held_out, novel_captions, seed, condition_of(config.losses).name, speaker and speaker.kind)
+    with stage.open(demonstrations=data.digest()):
+        speech = speaker.write(out / "inner-speech") if speaker else None
+    model = blank_agent(config, data, origin, *(() if speech is None else inner_speech.words_of(speech)))
+    training = AgentTraining(model, config, seed, data, speech, extra_losses)
+    with stage.open(**training.inputs()):
+        training.finish(out, runtime)
+
+
+def train_agent(
+    demonstrations: str | Path,
+    out: str | Path,
+    config: AgentConfig = AgentConfig(),
+    *,
+    captioner: str | Path | CaptionFunction | None = None,
+    extra_losses: ExtraLosses | None = None,
+    seed: int = 0,
+    runtime: Runtime = Runtime(),
+) -> None:
+    """Leaves an agent for `load_agent` in `out`, or goes on with the training begun there.
+
+    With a `captioner`, the agent also learns from inner speech. It is a trained captioner's folder, a file of captions
+    of these frames, or a function from a NumPy batch of images to a list of strings. `extra_losses` maps a name to a
+    weight and a function or Flax module of `(bound agent, percept, batch, key)`.
+    """
+    check_settings(config, "agent.")
+    check_settings(runtime, "runtime.")
+    check_value("seed", seed, Seed)
+    data = Demonstrations(find_demonstrations(Path(demonstrations)))
+    speaker = None if captioner is None else speaker_of(captioner, data, seed)
+    clone(data, local_folder(out), config, speaker, seed, runtime, extra_losses)

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from ...data.files import write_document
+from ...envs.house.domain import House
 from ...envs.house.world import World
-from ..config.schema import FinetuneConfig, TeachConfig
-from ..config.settings import to_json
+from ..config.schema import HOUSE, FinetuneConfig, TeachConfig
+from ..config.settings import fingerprint, to_json
 from ..reproduction.running import RESULTS
 from ..runtime import hosts
-from ..runtime.workspace import provenance
-from ..scoring import evaluation
+from ..runtime.provenance import provenance
+from ..scoring.examiners import HouseExaminer
+from ..scoring.rows import normalized, stored_rows
 from ..training.models import TrainedAgent
 
 
@@ -26,16 +28,15 @@ def compare(
     out: Path,
 ) -> dict[str, Any]:
     """Writes `out/results.json`, whose rows have the `cell` before or after."""
-    trials = [evaluation.Trial(task, (name,)) for name in dict.fromkeys(objects) for task in evaluation.TASKS]
-
-    def rows_of(name: str, score: Any) -> list[dict[str, Any]]:
-        return evaluation.stored_rows(out / f"scores-{name}", score, trials, config.evaluation)
-
-    baselines = rows_of("baselines", partial(evaluation.baseline_rows, world))
+    examiner = HouseExaminer(House(world))
+    trials, plan = examiner.trials(objects), config.evaluation
+    # A taught object has the same name whatever its shape, so the scores of each shape go apart.
+    ending = f"-{fingerprint(after.added_kinds)}" if after.added_kinds else ""
+    baselines = stored_rows(out / f"scores-baselines{ending}", examiner.baseline_rows, trials, plan)
     rows = [
-        evaluation.normalized({"study": study, "cell": cell, **row}, baselines)
+        normalized({"study": study, "cell": cell, "environment": HOUSE, **row}, baselines)
         for cell, model in (("before", before), ("after", after))
-        for row in rows_of(cell, partial(evaluation.agent_rows, world, model))
+        for row in stored_rows(out / f"scores-{cell}{ending}", partial(examiner.agent_rows, model), trials, plan, model)
     ]
     results = {"rows": rows, "config": to_json(config), **provenance()}
     hosts.on_leader(lambda: write_document(out / RESULTS, results))

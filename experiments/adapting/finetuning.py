@@ -23,7 +23,6 @@ from ..runtime.workspace import Workspace, lacks, locked
 from ..scoring.acting import AgentPolicy
 from ..training.loop import Learner, Phase, train
 from ..training.models import TrainedAgent
-from ..training.weights import params_sha256
 from .comparison import compare
 
 
@@ -32,7 +31,7 @@ def play(
 ) -> Tries:
     """Tries each of the numbered `episodes` several times. None names an object that the agent had held out."""
     policy = AgentPolicy(model, world, explores=True)
-    held_out = jnp.array([kind.name in model.held_out for kind in world.kinds])
+    held_out = jnp.array([kind.name in model.origin.held_out for kind in world.kinds])
     states = jax.vmap(lambda n: reset_background(world, episode_key(PRACTICE, config.seed, n), held_out))(episodes)
     states = jax.tree.map(lambda field: jnp.repeat(field, config.tries, axis=0), states)
     lanes = len(states.time)
@@ -65,7 +64,7 @@ def reward_learner(model: TrainedAgent, world: World, config: FinetuneConfig) ->
     def episodes(step: int) -> np.ndarray:
         return (step * config.batch + np.arange(config.batch, dtype=np.int32))[hosts.my_share(config.batch)]
 
-    phase = Phase(config.optimizer.updates, Objective(losses, {"vmpo": 1.0, "reward": 0.0}), episodes)
+    phase = Phase(config.optimizer.updates, Objective(losses, {"vmpo": 1.0, "reward": 0.0}), episodes, falls=False)
     start = {"agent": model.params, "duals": np.array([-1.0, 0.0], np.float32)}, model.params
     return Learner(lambda key: start, [phase], config.optimizer, config.seed)
 
@@ -73,15 +72,16 @@ def reward_learner(model: TrainedAgent, world: World, config: FinetuneConfig) ->
 def finetune(model: TrainedAgent, config: FinetuneConfig, out: Path, runtime: Runtime) -> dict[str, Any]:
     """Leaves the new agent in `out/agent`, and returns the scores from before and after."""
     check_batches(config, jax.device_count())
-    world, objects = world_of_agent(model), (*model.held_out, *config.evaluation.known)
+    world, objects = world_of_agent(model), (*model.origin.held_out, *config.evaluation.known)
     for name in objects:
         world.kind_index(name)
+    AgentPolicy(model, world)  # refuses an agent that was not trained in the house
     learner = reward_learner(model, world, config)
     settings = {name: value for name, value in vars(config).items() if name != "evaluation"}
-    stage = Workspace(out).stage("agent", start=params_sha256(model.params), **settings)
+    stage = Workspace(out).stage("agent", start=model.digest, **settings)
     with locked(out), stage.open() as folder:
         if lacks(TrainedAgent.card_path(folder)):
             params = train(learner, folder, runtime, "Learning from reward")["agent"]
-            tuned = replace(model, params=params, origin=model.origin | {"finetuned": True})
+            tuned = replace(model, params=params, origin=replace(model.origin, finetuned=True))
             hosts.on_leader(lambda: tuned.save(folder))
         return compare("finetune", world, model, TrainedAgent.load(folder), objects, config, out)

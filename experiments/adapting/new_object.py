@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,17 +18,18 @@ from ...data.frame_captions import FrameCaption, checksums
 from ...data.labels import read_labels
 from ...data.table import Table
 from ...data.vocabulary import Vocabulary, split_words
+from ...envs.house.domain import frames_in_view
 from ...envs.house.kinds import Kind, built_in_kinds, parse_kind
-from ...envs.house.narrator import Narrator
+from ...envs.house.narrator import Narrator, Sighting
 from ...envs.house.render import render
 from ...envs.house.types import THINGS
 from ...envs.house.world import World
-from ..datasets.collection import world_states
-from ..datasets.narration import frames_in_turn
+from ..datasets.collection import scenes_of
 from ..runtime.progress import say
 
 SIDES = (0.2, 0.8)  # metres: a smaller thing is hardly seen, and a larger one crowds its neighbours
 VIEWS = 4
+CHUNK = 2000
 CANDIDATES = 20  # frames for each caption
 
 
@@ -75,6 +76,13 @@ def write_preview(world: World, kind: Kind, path: Path) -> None:
         Image.fromarray(np.vstack([np.array(large), np.array(enlarged)])).save(file, "PNG")
 
 
+def _frames_in_turn(world: World, scenes: Table, rows: np.ndarray) -> Iterator[tuple[int, list[Sighting]]]:
+    """Each of these rows with what it shows. They are read in chunks, so a reader may stop early."""
+    for start in range(0, len(rows), CHUNK):
+        chunk = rows[start : start + CHUNK]
+        yield from zip(chunk.tolist(), frames_in_view(world, scenes.take(chunk)), strict=True)
+
+
 def synthetic_captions(
     world: World, kind: Kind, unnamed: Sequence[Kind], count: int, seed: int, demonstrations: Path
 ) -> list[tuple[int, str]]:
@@ -82,8 +90,8 @@ def synthetic_captions(
 
     A frame's chance follows the object's size in it. In most, it is a few pixels that could be anything.
     """
-    states, rng, drawn = world_states(demonstrations), random.Random(seed), []
-    for row, in_view in frames_in_turn(world, states, np.array(rng.sample(range(len(states)), len(states)))):
+    states, rng, drawn = scenes_of(demonstrations), random.Random(seed), []
+    for row, in_view in _frames_in_turn(world, states, np.array(rng.sample(range(len(states)), len(states)))):
         if subject := next((thing for thing in in_view if thing.kind == kind), None):
             text = Narrator(world.kinds).describe(rng, in_view, subject)
             if not any(other.is_named_in(text) for other in unnamed):

@@ -16,14 +16,16 @@ from ...data.images import load_image
 from ...data.metrics import best_constant_caption, score_captions
 from ...data.table import Table, is_sealed, seal_table, shard_path, write_shard
 from ...data.vocabulary import SPECIAL_WORDS, Vocabulary, space_characters, split_words
+from ..config.checks import own_code
 from ..config.schema import OwnImagesConfig, Runtime
 from ..runtime import hosts
 from ..runtime.progress import progress, say
+from ..runtime.provenance import provenance
 from ..runtime.sharding import check_batches
-from ..runtime.workspace import Workspace, lacks, locked, provenance, stored
+from ..runtime.workspace import Workspace, lacks, locked, refuse_conflicts
 from ..training import learners
 from ..training.describing import greedy_captions, log_probabilities
-from ..training.examples import EXAMPLES, Examples, write_examples
+from ..training.examples import EXAMPLES, Examples, kept_examples, stored_quality
 from ..training.models import TrainedCaptioner
 
 IMAGES_PER_SHARD = 2000
@@ -166,18 +168,21 @@ def train_on_images(corpus: Corpus, config: OwnImagesConfig, out: Path, runtime:
     """Leaves the captioner in `out`, and returns its scores on the test images."""
     check_batches(config, jax.device_count())
     vocabulary = _vocabulary(corpus, config.min_word_count)
-    stage = Workspace(out).stage("", **vars(config), **_fingerprint(corpus))
-    stage.check()
+    stage = Workspace(out).stage("", **vars(config), **own_code(vars(config)), **_fingerprint(corpus))
+    refuse_conflicts([stage])
     with locked(out), stage.open():
         hosts.on_leader(lambda: _resize(corpus.files, config.width, config.height, out / "images"))
         images = Table(out / "images")
         if lacks(TrainedCaptioner.card_path(out)):
             _train(corpus, vocabulary, images, config, out, runtime)
 
-        def score() -> dict[str, Any]:
+        model = TrainedCaptioner.load(out)
+
+        def examples() -> Examples:
             shown = random.Random(0).sample(list(corpus.test), min(EXAMPLES, len(corpus.test)))
-            examples = Examples(images.take(shown), [corpus.test[row][0] for row in shown], "Reference")
-            hosts.on_leader(lambda: write_examples(out, examples))
+            return Examples(images.take(shown), [corpus.test[row][0] for row in shown], "Reference")
+
+        def score() -> dict[str, Any]:
             candidates = {text for texts in corpus.labelled.values() for text in texts}
             constant, constant_score = best_constant_caption(candidates, list(corpus.test.values()))
             return {
@@ -185,9 +190,10 @@ def train_on_images(corpus: Corpus, config: OwnImagesConfig, out: Path, runtime:
                 "seed": config.seed,
                 "labelled_share": config.labelled_share,
                 "images": {name: len(part) for name, part in corpus._asdict().items()},
-                **_Scorer(images, corpus.test).all_scores(TrainedCaptioner.load(out)),
+                **_Scorer(images, corpus.test).all_scores(model),
                 "best_constant": {"caption": constant, "cider_d": constant_score},
                 **provenance(),
             }
 
-        return stored(out / "quality.json", score)
+        kept_examples(out, examples)
+        return stored_quality(out, model, score)

@@ -12,22 +12,21 @@ from ...data.compiling import lightly_jit
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError
 from ...data.files import read_document
-from ...data.frame_captions import FrameCaption, checksums, read_frame_captions
-from ...data.table import Table
+from ...data.frame_captions import read_frame_captions
 from ...data.vocabulary import Vocabulary
-from ..config.schema import Experiment, Runtime, TeachConfig
-from ..config.settings import changed, to_json
-from ..datasets.audit import audit
+from ...envs.house.domain import House
+from ..config.schema import HOUSE, Experiment, Runtime, TeachConfig
+from ..config.settings import changed, fingerprint, to_json
+from ..datasets.audit import Leak, audit_count, audit_demonstrations
 from ..datasets.collection import collect
 from ..datasets.worlds import world_of
 from ..reproduction.running import RESULTS
-from ..runtime import hosts
 from ..runtime.workspace import Workspace, lacks
 from ..training import learners
-from ..training.describing import sampled_captions, write_inner_speech
-from ..training.loop import train
+from ..training.agent_training import AgentTraining
+from ..training.inner_speech import from_captioner
 from ..training.models import TrainedAgent, TrainedCaptioner
-from ..training.weights import params_sha256
+from ..training.origin import Origin
 from .comparison import compare
 from .new_object import read_object, synthetic_captions, typed_captions, write_preview
 
@@ -57,10 +56,14 @@ class Lesson:
         self.agent = TrainedAgent.load(run / "agent-bc+cm")
         self.captioner = TrainedCaptioner.load(run / "captioner")
         self.experiment = changed(Experiment(), read_document(run / RESULTS, "config")["config"])
+        if self.experiment.environment != HOUSE:
+            raise InputError(
+                f"An object can be taught only in the house, and {run} ran in {self.experiment.environment}."
+            )
         self.kind = read_object(object_file, self.agent.vocabulary)
         self.world = world_of(self.agent.width, self.agent.height, [to_json(self.kind)])
-        self.held_out = (self.kind.name, *self.agent.held_out)
-        self._unnamed = [self.world.kinds[self.world.kind_index(name)] for name in self.agent.held_out]
+        self.held_out = (self.kind.name, *self.agent.origin.held_out)
+        self._unnamed = [self.world.kinds[self.world.kind_index(name)] for name in self.agent.origin.held_out]
         for name in config.evaluation.known:
             self.world.kind_index(name)
 
@@ -74,20 +77,22 @@ class Lesson:
         config, seed = replace(config, people=None), self.config.seed
         stage = Workspace(self.out).stage("demonstrations", demonstrations=config, seed=seed, object=self.kind)
         with stage.open() as folder:
-            collect(self.world, config, seed, folder, featured=self.kind.name)
+            collect(House(self.world, featured=self.kind.name), config, seed, folder)
         return folder
 
     def _captions(self, file: Path | None) -> list[tuple[int, str]]:
-        folder, frames = self.demonstrations, Demonstrations(self.demonstrations).frames
+        """Audited: the new episodes involve no held-out object, and the captions name none but the new one."""
+        data, house, count = Demonstrations(self.demonstrations), House(self.world), self.config.synthetic_captions
+        for name in self.held_out:
+            audit_demonstrations(house, data, name)
         if file:
-            captions = typed_captions(file, self.kind, frames)
+            captions = typed_captions(file, self.kind, data.frames)
         else:
-            plan = self.config.synthetic_captions, self.config.seed
-            captions = synthetic_captions(self.world, self.kind, self._unnamed, *plan, folder)
-        sums = checksums(frames, [row for row, _ in captions])
-        audited = [FrameCaption(row, sum_, text) for (row, text), sum_ in zip(captions, sums, strict=True)]
-        for kind in (self.kind, *self._unnamed):
-            audit(folder, audited, [kind], sum(kind.is_named_in(text) for _, text in captions))
+            captions = synthetic_captions(self.world, self.kind, self._unnamed, count, self.config.seed, data.folder)
+            audit_count(house, [text for _, text in captions], self.kind.name, count)
+        for kind in self._unnamed:
+            if naming := [text for _, text in captions if kind.is_named_in(text)]:
+                raise Leak(f"a new caption names the {kind.name}, which is held out too: {naming[0]!r}. Remove it.")
         return captions
 
     def _update_captioner(self, captions: list[tuple[int, str]], vocabulary: Vocabulary, folder: Path) -> None:
@@ -105,33 +110,45 @@ class Lesson:
         )
         learners.train_captioner(model, config, batches, None, folder, self.runtime)
 
-    def _update_agent(self, captioner: TrainedCaptioner, origin: dict[str, Any], folder: Path) -> None:
+    def _updated_agent(self, captioner: TrainedCaptioner, origin: Origin, folder: Path) -> TrainedAgent:
         config, seed = replace(self.experiment.agent, optimizer=self.config.agent), self.config.seed
         data = Demonstrations(self.demonstrations)
-        describe = partial(sampled_captions, captioner, data.frames, self.experiment.inner_speech, seed)
-        write_inner_speech(describe, data.frames, captioner.vocabulary, folder / "inner-speech")
+        speech = from_captioner(captioner, data.frames, self.experiment.inner_speech, seed, folder / "inner-speech")
         model = with_vocabulary(self.agent, captioner.vocabulary, seed)
         length = max(model.text_length, learners.token_length(self.world.phrases))
-        model = replace(model, added_kinds=[to_json(self.kind)], origin=model.origin | origin, text_length=length)
-        batches = learners.agent_batches(model, config, seed, data, Table(folder / "inner-speech"))
-        params = train(learners.agent_learner(model, config, seed, batches), folder, self.runtime, "Updating the agent")
-        hosts.on_leader(lambda: model.trained(params).save(folder))
+        model = replace(model, added_kinds=[to_json(self.kind)], origin=origin, text_length=length)
+        return AgentTraining(model, config, seed, data, speech).finish(folder, self.runtime, "Updating the agent")
 
     def teach(self, caption_file: Path | None) -> dict[str, Any]:
-        config, captions = self.config, self._captions(caption_file)
+        config, captions, data = self.config, self._captions(caption_file), Demonstrations(self.demonstrations)
         texts = [text for _, text in captions]
         # One vocabulary for both, so that inner speech needs no translation.
-        vocabulary = self.agent.vocabulary.extended([*texts, *Demonstrations(self.demonstrations).texts])
+        vocabulary = self.agent.vocabulary.extended([*texts, *data.texts])
         settings = {name: value for name, value in vars(config).items() if name not in ("agent", "evaluation")}
-        settings |= {"start": params_sha256(self.agent.params), "captions": learners.fingerprint(captions)}
-        with Workspace(self.out).stage("captioner", **settings).open() as folder:
+        settings |= {"start": self.agent.digest, "captions": learners.fingerprint(captions)}
+        inputs = {"demonstrations": data.digest(), "run": self._run_digest()}
+        with Workspace(self.out).stage("captioner", **settings).open(**inputs) as folder:
             if lacks(TrainedCaptioner.card_path(folder)):
                 self._update_captioner(captions, vocabulary, folder)
         captioner = TrainedCaptioner.load(folder)
-        origin = {"held_out": ", ".join(self.held_out), "novel_captions": sum(map(self.kind.is_named_in, texts))}
-        origin |= {"taught": self.kind.name, "taught_from": "typed" if caption_file else "synthetic"}
-        with Workspace(self.out).stage("agent", **settings, agent=config.agent).open() as folder:
-            if lacks(TrainedAgent.card_path(folder)):
-                self._update_agent(captioner, origin, folder)
+        origin = replace(
+            self.agent.origin,
+            held_out=self.held_out,
+            novel_captions=sum(map(self.kind.is_named_in, texts)),
+            taught=self.kind.name,
+            taught_from="typed" if caption_file else "synthetic",
+        )
+        stage = Workspace(self.out).stage("agent", **settings, agent=config.agent)
+        with stage.open(**inputs, captioner=captioner.digest) as folder:
+            taught = self._updated_agent(captioner, origin, folder)
         objects = (*self.held_out, *config.evaluation.known)
-        return compare("teach", self.world, self.agent, TrainedAgent.load(folder), objects, config, self.out)
+        return compare("teach", self.world, self.agent, taught, objects, config, self.out)
+
+    def _run_digest(self) -> str:
+        """Of all that is read from the run."""
+        frames, captions = (
+            Demonstrations(self.run / "demonstrations").frames,
+            read_frame_captions(self.run / "captions"),
+        )
+        experiment = self.experiment.captioner, self.experiment.inner_speech, self.experiment.agent
+        return fingerprint([self.captioner.digest, frames.digest(), captions, experiment])

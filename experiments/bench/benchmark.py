@@ -15,6 +15,7 @@ import numpy as np
 
 from ...agents.optimizer import make_optimizer
 from ...data.demonstrations import Demonstrations
+from ...envs.house.domain import SCORED_TASKS, House
 from ...envs.house.phrases import SILENCE
 from ...envs.house.playing import house_player
 from ...envs.house.types import MOVEMENT_RANGES, Action, Observation, State
@@ -24,8 +25,9 @@ from ..datasets.collection import collect
 from ..datasets.worlds import world_of
 from ..runtime import sharding
 from ..runtime.progress import say
-from ..runtime.workspace import provenance
+from ..runtime.provenance import provenance
 from ..scoring import evaluation
+from ..scoring.rows import Trial
 from ..training.loop import Learner, load_batches, make_dispatch
 from ..training.models import open_agent
 from .peers import PEERS, time_peer
@@ -68,7 +70,7 @@ class _RandomPolicy:
 
 def _environment(world: World, seconds: float) -> dict[str, Any]:
     player = house_player(world, _RandomPolicy(), evaluation.beginning(world))
-    queue = evaluation.queue_of(world, [evaluation.Trial("ask_color", ("drum",))], player.lanes, 0)
+    queue = evaluation.queue_of(world, [Trial("ask_color", ("drum",))], player.lanes, 0)
     compiling, rate = _timed(lambda: sum(len(e.steps) for e in player.play(queue, step_limit=EPISODE_STEPS)), seconds)
     return {"batch": player.lanes, "compile_seconds": compiling, "steps_per_second": rate}
 
@@ -76,7 +78,7 @@ def _environment(world: World, seconds: float) -> dict[str, Any]:
 def _compiled_environment(world: World, seconds: float) -> dict[str, Any]:
     """Whole episodes in one program on one device, as a learner with compiled rollouts plays them."""
     lanes, policy = COMPILED_LANES.get(jax.default_backend(), 8192), _RandomPolicy()
-    queue = evaluation.queue_of(world, [evaluation.Trial("ask_color", ("drum",))], lanes, 0)
+    queue = evaluation.queue_of(world, [Trial("ask_color", ("drum",))], lanes, 0)
     begin = jax.jit(jax.vmap(evaluation.beginning(world)))
 
     @jax.jit
@@ -134,7 +136,7 @@ def _evaluation(seconds: float, episodes: int = 500) -> dict[str, Any]:
     model = open_agent("pretrained")
     world, trials = (
         world_of(model.width, model.height),
-        [evaluation.Trial(t, ("drum",)) for t in evaluation.TASKS],
+        [Trial(t, ("drum",)) for t in SCORED_TASKS],
     )
     compiling, rate = _timed(lambda: episodes * len(evaluation.agent_rows(world, model, trials, episodes, 1)), seconds)
     return {
@@ -154,7 +156,9 @@ def _collection(config: Experiment, scratch: Path, episodes: int = 500) -> dict[
     world, runs = world_of(config.demonstrations.width, config.demonstrations.height), []
     for count in (1, episodes, 10 * episodes):
         folder, started = scratch / f"{count}-episodes", time.perf_counter()
-        collect(world, replace(config.demonstrations, episodes=count, episodes_per_shard=episodes // 2), 0, folder)
+        collect(
+            House(world), replace(config.demonstrations, episodes=count, episodes_per_shard=episodes // 2), 0, folder
+        )
         took, frames = time.perf_counter() - started, len(Demonstrations(folder))
         runs.append(
             {

@@ -19,8 +19,10 @@ from ..config.schema import Experiment, Runtime
 from ..datasets.worlds import world_of
 from ..runtime import sharding
 from ..training import learners
+from ..training.agent_training import agent_learner
 from ..training.loop import Learner
 from ..training.models import TrainedAgent
+from ..training.origin import Origin
 
 
 def stand_in_learners(config: Experiment) -> dict[str, Learner]:
@@ -32,7 +34,8 @@ def stand_in_learners(config: Experiment) -> dict[str, Learner]:
     vocabulary = Vocabulary.from_texts([*captions, *world.phrases])
     length, text_length = narrator.MAX_WORDS + 1, learners.token_length(world.phrases)
     captioner = learners.blank_captioner(config.captioner, size, vocabulary, length, {})
-    agent = TrainedAgent(config.agent.network, vocabulary, *size, length, {}, None, MOVEMENT_RANGES, text_length, 2)
+    origin = Origin(config.preset, (), None, config.seed, "bc+cm", None)
+    agent = TrainedAgent(config.agent.network, vocabulary, *size, length, None, origin, MOVEMENT_RANGES, text_length, 2)
 
     def images(*shape: int) -> np.ndarray:
         return np.broadcast_to(
@@ -60,7 +63,7 @@ def stand_in_learners(config: Experiment) -> dict[str, Learner]:
     )
     return {
         "captioner": learners.captioner_learner(captioner, config.captioner, config.seed, captioner_batch),
-        "agent": learners.agent_learner(agent, config.agent, config.seed, lambda step: agent_batch),
+        "agent": agent_learner(agent, config.agent, config.seed, lambda step: agent_batch),
     }
 
 
@@ -83,7 +86,7 @@ def product_flops(jaxpr: Any) -> int:
 
 def update_flops(learner: Learner, phase: int = -1) -> int:
     """Of one update: forwards, backwards and the optimiser."""
-    _, objective, batch = learner.phases[phase]
+    _, objective, batch, _ = learner.phases[phase]
     step = partial(update, objective, make_optimizer(learner.optimizer))
     return product_flops(jax.make_jaxpr(step)(jax.eval_shape(learner.first_state), batch(0)))
 
@@ -93,7 +96,7 @@ def _bytes(tree: Any) -> int:
 
 
 def _size(learner: Learner, runtime: Runtime, devices: int) -> dict[str, int]:
-    state, (_, objective, batch) = jax.eval_shape(learner.first_state), learner.phases[-1]
+    state, (_, objective, batch, _) = jax.eval_shape(learner.first_state), learner.phases[-1]
 
     def kept_for_backward(params: Any, carry: Any, batch: Any) -> Any:
         return jax.vjp(lambda params: objective.losses(params, carry, batch, jax.random.key(0))[0], params)[1]

@@ -18,7 +18,8 @@ from ...envs.house.types import PORTABLES_PER_ROOM, RELEASE, STEPS_PER_SECOND
 from ...envs.house.world import TIME_LIMIT
 from ..datasets.worlds import world_of_agent
 from ..reports.pages import image_url
-from ..scoring.acting import Actor, AgentPolicy
+from ..scoring.acting import AgentPolicy
+from ..scoring.actor import Actor
 from ..training.models import TrainedAgent
 from .playing import programs_of
 from .serving import make_app, posted, typed

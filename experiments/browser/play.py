@@ -9,13 +9,13 @@ import flask
 from werkzeug.exceptions import NotFound, TooManyRequests
 
 from ...data.errors import InputError
+from ...envs.house.domain import SCORED_TASKS
 from ...envs.house.kinds import COLORS
 from ...envs.house.types import STEPS_PER_SECOND
 from ...envs.house.world import TIME_LIMIT, World
 from ...envs.outcomes import RUNNING
 from ..datasets.people import EPISODES, RECORD, played_episodes
 from ..reports.pages import image_url
-from ..scoring.evaluation import TASKS
 from .playing import Clock, PlayedEpisode, programs_of
 from .serving import make_app, posted, typed
 
@@ -36,14 +36,14 @@ def play_app(
         view = episode.view()
         if episode.outcome != RUNNING:
             records = [record for _, record in played_episodes(out) if record["object"] == name]
-            view["scores"] = {task: [r["reward"] for r in records if r["task"] == task] for task in TASKS}
+            view["scores"] = {task: [r["reward"] for r in records if r["task"] == task] for task in SCORED_TASKS}
         return view | {"episode": token, "image": image_url(view["image"])}
 
     @app.post("/start")
     def start() -> dict[str, Any]:
         (task,) = posted(task=str)
-        if task not in TASKS:
-            raise InputError(f"The task must be {' or '.join(TASKS)}.")
+        if task not in SCORED_TASKS:
+            raise InputError(f"The task must be {' or '.join(SCORED_TASKS)}.")
         # An episode that somebody left runs on to its timeout, so leaving a hard one does not raise the score.
         for token, episode in list(playing.items()):
             episode.advance(None)

@@ -13,12 +13,12 @@ from ...data.compiling import lightly_jit
 from ...data.files import write_document
 from ...data.records import to_records
 from ...envs.house.dm_adapter import parse_action
+from ...envs.house.domain import House, demonstration_of
 from ...envs.house.render import pixel_shares, render
 from ...envs.house.types import STEPS_PER_SECOND, Action, State
 from ...envs.house.world import PEOPLE, World, episode_key
 from ...envs.outcomes import OUTCOMES, RUNNING, SUCCESS
-from ...envs.rollout import Episode
-from ..datasets.collection import seal, shard_of
+from ..datasets.collection import Collection
 from ..datasets.people import RECORD
 from .subjects import HEIGHT, WIDTH
 
@@ -77,8 +77,9 @@ class PlayedEpisode:
     def _store(self) -> None:
         """The record goes last, so an episode that has one is whole."""
         steps = to_records(jax.tree.map(lambda *values: np.stack(values), *self._steps))
-        shard_of([Episode(0, self.outcome, steps)]).write(self.folder, 0)
-        seal(self.world, self.folder, 1)
+        collection = Collection(House(self.world), self.folder)
+        collection.write(0, [demonstration_of(self.world, steps)])
+        collection.seal(1)
         ending = {"outcome": OUTCOMES[self.outcome], "reward": float(self.outcome == SUCCESS), "steps": len(steps)}
         write_document(self.folder / RECORD, self._record | ending)
 

@@ -17,7 +17,7 @@ from ...data.records import from_records
 from ...envs.house.narrator import VISIBLE_SHARE
 from ...envs.house.render import bounding_boxes, render
 from ...envs.house.types import Scene
-from ..datasets.collection import world_states
+from ..datasets.collection import scenes_of
 from ..datasets.worlds import world_of_demonstrations
 from ..runtime.progress import say
 
@@ -61,7 +61,7 @@ class HouseFrames:
 
     def __init__(self, demonstrations: Path, kind: str | None, images: Path) -> None:
         self._world, self._images = world_of_demonstrations(demonstrations), images
-        self._states, self._frames = world_states(demonstrations), Demonstrations(demonstrations).frames
+        self._states, self._frames = scenes_of(demonstrations), Demonstrations(demonstrations).frames
         names = [each.name for each in self._world.kinds]
         if kind is not None and kind not in names:
             raise InputError(f"There is no object {kind!r}: choose from {', '.join(names)}.")

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...data.files import FORMAT
+from ...data.ranges import Positive
 from ..config.presets import preset
 from ..config.schema import Runtime
-from ..config.settings import check_ranges, flatten
+from ..config.settings import flatten
 from .options import Flag, show
 
 
@@ -25,13 +26,12 @@ class Bench:
 
     preset: str = "quick"
     """Whose networks and batches to time."""
-    seconds: float = 5.0
+    seconds: Positive = 5.0
     """Of steady state, for each measurement."""
     json: Flag = False
     """Print the results as JSON."""
 
     def run(self) -> None:
-        check_ranges(self)
         config = preset(self.preset)
         import jax
 

@@ -3,11 +3,12 @@
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import tyro
 
 from ...data.errors import require
-from ..config.settings import check_ranges
+from ...data.ranges import Range
 from ..runtime.progress import say
 from .options import Unprefixed
 
@@ -16,11 +17,10 @@ from .options import Unprefixed
 class Address:
     host: str = "127.0.0.1"
     """The address to listen on. Anyone who can reach it can use the page: there is no login."""
-    port: int = 8000
+    port: Annotated[int, Range(0, 65535)] = 8000
     """0 picks a free one."""
 
     def check(self) -> None:
-        check_ranges(self)
         for module in ("flask", "waitress"):
             require(module, extra="browser")
 

@@ -10,8 +10,8 @@ import tyro
 from ...agents.config import Method
 from ...data.errors import InputError
 from ...data.files import FORMAT, atomic_write
+from ...data.ranges import Count, Seed
 from ..config.schema import Experiment, OwnImagesConfig, Runtime
-from ..config.settings import check_ranges
 from ..runtime.progress import say
 from .options import Flag, Unprefixed, chosen_preset, show
 from .user_data import Reading, checked_captions, counts_characters, report_problems
@@ -94,7 +94,6 @@ class TrainCaptioner:
         return files
 
     def run(self) -> None:
-        check_ranges({**vars(self.config), "runtime": self.runtime})
         files = self.reading.read(self.file, *([self.test] if self.test else []))
         usable = [_usable(file, self.images) for file in files]
         captions, test = usable[0], usable[1] if self.test else None
@@ -181,11 +180,10 @@ class DrawCaptioner:
     """The folder that `captioner train` wrote, or a run's captioner folder."""
     text: tuple[str, ...] = ()
     """Captions to sample images from, each in quotes. They need a generative captioner."""
-    seed: int = 0
+    seed: Seed = 0
     out: Path = Path("captioner.png")
 
     def run(self) -> None:
-        check_ranges({"seed": self.seed})
         _check_png(self.out)
         _check_out(self.out, self.captioner)
         from ...data.vocabulary import space_characters
@@ -205,16 +203,17 @@ class DrawCaptioner:
 class ContrastiveLimit:
     """Plot how the contrastive loss approaches the generative likelihood as the batch grows."""
 
-    sizes: tuple[int, ...] = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
-    batches: int = 200
+    sizes: tuple[Count, ...] = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
+    batches: Count = 200
     """Random batches of each size."""
-    seed: int = 0
+    seed: Seed = 0
     out: Path = Path("contrastive-limit.png")
     json: Flag = False
     """Print the errors as JSON."""
 
     def run(self) -> None:
-        check_ranges({"sizes": min(self.sizes, default=0), "batches": self.batches, "seed": self.seed})
+        if not self.sizes:
+            raise InputError("Give at least one of --sizes.")
         _check_png(self.out)
         from ..studies.contrastive_limit import approximation_errors, error_figure
 
@@ -230,10 +229,10 @@ class ContrastiveLimit:
 class Scaling:
     """Train captioners of each method on several numbers of synthetic captions, and draw the curves."""
 
-    labels: tuple[int, ...] = (3000, 9000, 27000, 81000)
+    labels: tuple[Count, ...] = (3000, 9000, 27000, 81000)
     """Numbers of captions, the held-out object's among them."""
     methods: tuple[Method, ...] = ("supervised", "contrastive", "generative")
-    seeds: tuple[int, ...] = (0,)
+    seeds: tuple[Seed, ...] = (0,)
     out: Path = Path("runs/scaling")
     json: Flag = False
     """Print the rows as JSON."""
@@ -247,7 +246,6 @@ class Scaling:
     def run(self) -> None:
         if not (self.labels and self.methods and self.seeds):
             raise InputError("Give at least one each of --labels, --methods and --seeds.")
-        check_ranges({"runtime": self.runtime})
         from ..runtime import hosts
         from ..studies.scaling import run_scaling
 

@@ -9,7 +9,6 @@ import tyro
 from ...data.errors import InputError
 from ...data.files import FORMAT
 from ..config.schema import FinetuneConfig, Runtime, TeachConfig
-from ..config.settings import check_ranges
 from ..runtime.progress import say
 from .options import Flag, Unprefixed, show
 from .run import describe_row
@@ -40,7 +39,6 @@ class Teach:
     runtime: Runtime = Runtime()
 
     def run(self) -> None:
-        check_ranges({**vars(self.config), "runtime": self.runtime})
         if self.captions and not self.captions.is_file():
             raise InputError(f"{self.captions} is not a file.")
         from ..adapting.teaching import Lesson
@@ -76,7 +74,6 @@ class Finetune:
     runtime: Runtime = Runtime()
 
     def run(self) -> None:
-        check_ranges({**vars(self.config), "runtime": self.runtime})
         from ..adapting.finetuning import finetune
         from ..runtime import hosts
         from ..training.models import open_agent

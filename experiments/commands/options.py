@@ -1,6 +1,9 @@
 """What the commands share."""
 
 import argparse
+import dataclasses
+import inspect
+import itertools
 import json
 from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
@@ -8,7 +11,7 @@ from typing import Annotated, Any, TypeVar
 import tyro
 
 from ..config.presets import preset
-from ..config.schema import Experiment
+from ..config.schema import CaptionerNetworkConfig, Experiment, OwnImagesConfig
 
 T = TypeVar("T")
 Unprefixed = Annotated[T, tyro.conf.arg(name="")]
@@ -19,6 +22,18 @@ def chosen_preset(options: Sequence[str], default: str = "quick") -> Experiment:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--preset", default=default, nargs="?", const=default)
     return preset(parser.parse_known_args(options)[0].preset)
+
+
+def split_idle_flags(command: type, options: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    """Takes out the flags that a captioner's network accepts and does not use. Returns them as changes to `command`."""
+    groups = [f.name for f in dataclasses.fields(command) if isinstance(f.default, Experiment | OwnImagesConfig)]
+    parser = argparse.ArgumentParser("innerspeech", "%(prog)s COMMAND [OPTIONS]", add_help=False, allow_abbrev=False)
+    for group, name in itertools.product(groups, inspect.get_annotations(CaptionerNetworkConfig)):
+        spellings = {f"--captioner.network.{spelling}" for spelling in (name, name.replace("_", "-"))}
+        kind = type(getattr(CaptionerNetworkConfig, name))
+        parser.add_argument(*spellings, dest=f"{group}.captioner.network.{name}", type=kind, default=argparse.SUPPRESS)
+    idle, others = parser.parse_known_args(options)
+    return others, vars(idle)
 
 
 def show(value: Any, as_json: bool, summary: str) -> None:

@@ -1,26 +1,29 @@
 """Commands that run the experiment and its agents."""
 
+import sys
 from collections.abc import Sequence
+from contextlib import closing, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import tyro
 
 from ...data.errors import InputError
 from ...data.files import FORMAT, atomic_write
-from ..config.schema import Experiment, Runtime
-from ..config.settings import check_ranges
+from ...data.ranges import Count, Seed
+from ..config.schema import HOUSE, Experiment, Runtime
 from .options import Flag, Unprefixed, chosen_preset, show
 
 
 def describe_row(row: dict[str, Any]) -> str:
     low, high = row["interval"]
-    share = "" if row["normalized"] is None else f"{row['normalized']:.3f} of the {row['normalized_by']}'s, "
-    return (
-        f"{row.get('cell', row['condition']):<10}{row['task']:<10}{row['object']:<12} reward {row['reward']:.3f} "
-        f"(95%: {low:.3f}-{high:.3f}), {share}chance {row['chance_reward']:.3f}"
-    )
+    parts = [f"reward {row['reward']:.3f} (95%: {low:.3f}-{high:.3f})"]
+    if row.get("normalized") is not None:
+        parts.append(f"{row['normalized']:.3f} of the {row['normalized_by']}'s")
+    if row.get("chance_reward") is not None:
+        parts.append(f"chance {row['chance_reward']:.3f}")
+    return f"{row.get('cell', row['condition']):<9} {row['task']:<9} {row['object'] or '':<12} {', '.join(parts)}"
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Reproduce:
     """The folder for everything. By default runs/PRESET, or runs/PRESET-seedN for a seed other than 0."""
     dry_run: Flag = False
     """Print the networks' parameters, FLOPs and memory per device, and run nothing."""
-    devices: int | None = None
+    devices: Count | None = None
     """The number of devices that --dry-run reckons with. By default, those present."""
     json: Flag = False
     """Print the results as JSON."""
@@ -47,11 +50,12 @@ class Reproduce:
 
     def run(self) -> None:
         config = self.experiment
-        check_ranges({"devices": self.devices, "runtime": self.runtime, **vars(config)})
         from ..runtime import hosts
 
         hosts.start(self.runtime)
         if self.dry_run:
+            if config.environment != HOUSE:
+                raise InputError("--dry-run reckons with the house's frames and words. Leave it or --environment out.")
             from ..bench.sizing import describe_sizes, sizes
 
             estimate = sizes(config, self.runtime, self.devices)
@@ -59,7 +63,8 @@ class Reproduce:
         from ..reproduction.running import REPORT, reproduce
 
         out = self.out or Path("runs") / (config.preset + (f"-seed{config.seed}" if config.seed else ""))
-        results = reproduce(config, out, self.runtime)
+        with redirect_stdout(sys.stderr):  # where a user's environment prints
+            results = reproduce(config, out, self.runtime)
         if hosts.is_leader():
             summary = "\n".join([*map(describe_row, results["rows"]), f"Report: {out / REPORT}"])
             show({"format": FORMAT, **results}, self.json, summary)
@@ -67,65 +72,81 @@ class Reproduce:
 
 @dataclass(frozen=True)
 class Evaluate:
-    """Score an agent on one task, in houses that it never saw."""
+    """Score an agent on one task, in episodes that it never saw, or in any Gymnasium environment."""
 
     agent: tyro.conf.Positional[str]
-    """A run's agent folder, or `pretrained`."""
-    task: Literal["lift", "ask_color"] = "lift"
-    object: str = "drum"
-    """Its plain name, such as "teddy bear"."""
-    episodes: int = 1000
-    seed: int = 0
+    """An agent's folder, `pretrained` or `pretrained-babyai`."""
+    task: str | None = None
+    """In the house, lift or ask_color. By default, the first task of the agent's environment."""
+    object: str | None = None
+    """Its plain name, such as "teddy bear": by default drum. Outside the house, a word: by default a held-out one.
+    With --env, only episodes whose instruction names it are scored."""
+    env: str | None = None
+    """A Gymnasium id, such as BabyAI-PickupDistDebug-v0, or module:id to import what registers it."""
+    episodes: Count = 1000
+    seed: Seed = 0
     people: Path | None = None
     """Normalise by the scores that `innerspeech play` stored in this folder, not by the scripted demonstrator's."""
     json: Flag = False
     """Print the row as JSON."""
 
-    def run(self) -> None:
-        check_ranges({"episodes": self.episodes, "seed": self.seed})
+    def _in_gymnasium(self, env: str) -> dict[str, Any]:
+        from ...envs.stepping import gymnasium_environment
+        from ..scoring.episodes import evaluate
+
+        if self.task or self.people:
+            raise InputError("--task and --people are for the agent's own environment. Leave them or --env out.")
+        # Whatever an environment prints, standard output is for the row.
+        with redirect_stdout(sys.stderr), closing(gymnasium_environment(env)) as made:
+            return evaluate(self.agent, made, self.episodes, self.seed, naming=self.object)
+
+    def _in_own_environment(self) -> dict[str, Any]:
         from ..datasets.people import normalized_by_people, people_rewards
-        from ..datasets.worlds import world_of_agent
-        from ..runtime import hosts
-        from ..scoring import evaluation
+        from ..scoring.examiners import examiner_of_agent
+        from ..scoring.rows import normalized
         from ..training.models import open_agent
 
-        hosts.start()
-        rewards = people_rewards(self.people, self.task, self.object) if self.people else None
         model = open_agent(self.agent)
-        world = world_of_agent(model)
-        plan = [evaluation.Trial(self.task, (self.object,))], self.episodes, self.seed
-        row = evaluation.agent_rows(world, model, *plan)[0]
-        row = {"study": "evaluate", **evaluation.normalized(row, evaluation.baseline_rows(world, *plan))}
-        row = normalized_by_people(row, rewards) if rewards else row
+        examiner = examiner_of_agent(model)
+        trial = examiner.trials_of(model, self.task, self.object)[0]
+        rewards = people_rewards(self.people, trial.task, trial.objects[0]) if self.people else None
+        plan = [trial], self.episodes, self.seed
+        row = normalized(examiner.agent_rows(model, *plan)[0], examiner.baseline_rows(*plan))
+        return normalized_by_people(row, rewards) if rewards else row
+
+    def run(self) -> None:
+        from ..runtime import hosts
+
+        hosts.start()
+        row = {"study": "evaluate", **(self._in_gymnasium(self.env) if self.env else self._in_own_environment())}
         show(row, self.json, describe_row(row))
 
 
 @dataclass(frozen=True)
 class Demo:
-    """Write an animation of an agent at both tasks, with its inner speech beneath."""
+    """Write an animation of an agent at each of its tasks, with its inner speech beneath."""
 
     agent: tyro.conf.Positional[str] = "pretrained"
-    """A run's agent folder, or `pretrained`."""
-    object: str = "drum"
-    episodes: int = 2
+    """An agent's folder, `pretrained` or `pretrained-babyai`."""
+    object: str | None = None
+    """By default drum, or outside the house a held-out word."""
+    episodes: Count = 2
     """Of each task. They are the first of an evaluation with this seed, however they end."""
-    seed: int = 0
+    seed: Seed = 0
     out: Path = Path("demo.gif")
 
     def run(self) -> None:
-        check_ranges({"episodes": self.episodes, "seed": self.seed})
         if self.out.suffix.lower() != ".gif":
             raise InputError(f"The animation is a GIF, so --out should end in .gif, and is {self.out}.")
-        from ..datasets.worlds import world_of_agent
         from ..reports.animation import film_episodes, to_gif
         from ..runtime import hosts
-        from ..scoring import evaluation
+        from ..scoring.examiners import examiner_of_agent
         from ..training.models import open_agent
 
         hosts.start()
         model = open_agent(self.agent)
-        trials = [evaluation.Trial(task, (self.object,)) for task in evaluation.TASKS]
-        films = film_episodes(world_of_agent(model), model, trials, self.episodes, self.seed)
+        examiner = examiner_of_agent(model)
+        films = film_episodes(examiner, model, examiner.trials_of(model, None, self.object), self.episodes, self.seed)
         with atomic_write(self.out) as file:
             file.write(to_gif(films))
         endings = [f"{film.instruction} {film.outcome}" for film in films]

@@ -9,7 +9,6 @@ import tyro
 from ...data.errors import InputError
 from ...data.files import FORMAT
 from ..config.schema import Cluster, Experiment, Runtime
-from ..config.settings import check_ranges
 from ..runtime.progress import clock, say
 from ..studies.grids import built_in_names, read_study
 from .options import Flag, Unprefixed, chosen_preset, show
@@ -39,7 +38,6 @@ class Ablate:
         return cls((), experiment=chosen_preset(options, "standard"))
 
     def run(self) -> None:
-        check_ranges({"cluster": self.cluster, "runtime": self.runtime})
         if self.experiment.seed or self.experiment.conditions != Experiment().conditions:
             raise InputError("A study names its own seeds and conditions. To change them, write a study file.")
         if self.runtime.distributed or self.runtime.coordinator:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...data.errors import InputError
-from .schema import Experiment
+from .schema import BABYAI, Experiment
 from .settings import changed
 
 _TINY = {"vision_width": 24, "word_width": 16, "decoder_width": 16, "fusion_width": 16, "core_width": 16}
@@ -15,6 +15,27 @@ _LARGE = {
     "decoder_width": 512,
     "dtype": "bfloat16",
     "rematerialize": True,
+}
+
+# For small, clean frames and few nouns. With so few, a rule for each noun is easily learned, and does not transfer.
+_SMALL = {"vision": "cell", "vision_width": 48, "word_width": 16, "decoder_width": 32}
+_TRANSFER = {
+    "demonstrations.episodes": 8000,
+    "captions.count": 5000,
+    "captioner": {
+        "method": "supervised",
+        "network": _SMALL,
+        "optimizer": {"updates": 1500, "weight_decay": 0.2},
+        "batch": 32,
+        "rare_below": 0.4,
+        "augment": False,
+    },
+    "agent": {
+        "network": _SMALL | {"fusion": "binding", "fusion_heads": 1},
+        "optimizer.updates": 1500,
+        "losses": {"instruction_matching": 0.0, "negatives": 7},
+        "lanes": 16,
+    },
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -42,6 +63,9 @@ PRESETS: dict[str, dict[str, Any]] = {
             "validations": 6,
         },
     },
+    "transfer": _TRANSFER,
+    "babyai": _TRANSFER
+    | {"environment": BABYAI, "demonstrations.held_out": ["box"], "evaluation.known": ["ball", "key"]},
     "paper": {
         "demonstrations": {"width": 96, "height": 72, "episodes": 1_000_000, "episodes_per_shard": 4000},
         "captions.count": 78_000,

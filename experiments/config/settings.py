@@ -1,34 +1,15 @@
-"""Configs to and from JSON, their differences, and the limits on their values."""
+"""Configs to and from JSON, and their differences."""
 
 import dataclasses
+import hashlib
 import json
-import math
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from ...data.errors import InputError
+from .schema import LATER_SETTINGS
 
 Config = TypeVar("Config")
-
-# Other whole numbers must be at least 1, and other reals at least 0.
-_RANGES: dict[str, tuple[float, float]] = {
-    "seed": (0, 2**31 - 1),
-    "split_seed": (0, 2**31 - 1),
-    "max_words": (1, 63),
-    "labelled_share": (1e-6, 1),
-    "novel": (0, math.inf),
-    "gpus": (0, math.inf),
-    "host_index": (0, math.inf),
-    "noise": (0, 0.45),
-    "temperature": (1e-3, math.inf),
-    "max_boost": (1, math.inf),
-    "vision_width": (4, math.inf),
-    "core_width": (2, math.inf),
-    "tries": (2, math.inf),
-    "port": (0, 65535),
-    "unpaired.samples": (2, math.inf),
-    **dict.fromkeys(("error_rate", "unpaired_share", "rare_below", "sampler_decay", "discount"), (0, 1)),
-}
 
 
 def to_json(config: Any) -> Any:
@@ -44,14 +25,24 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield prefix + name, value
 
 
+def fingerprint(settings: Any) -> str:
+    """The same for the same work in every release."""
+
+    def without_later_defaults(node: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in node.items() if (name, value) not in LATER_SETTINGS.items()}
+
+    pruned = json.loads(json.dumps(to_json(settings)), object_hook=without_later_defaults)
+    return hashlib.sha256(json.dumps(pruned, sort_keys=True).encode()).hexdigest()[:10]
+
+
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    """Describes each field that both have and that differs, so a field added later is no conflict."""
-    before = dict(flatten(old))
-    return [
-        f"{name} was {before[name]!r} and is now {value!r}"
-        for name, value in flatten(new)
-        if before.get(name, value) != value
-    ]
+    """Describes each field that differs. One that only a later release records is no conflict."""
+    before, found = dict(flatten(old)), []
+    for name, value in flatten(new):
+        earlier = before.get(name, LATER_SETTINGS.get(name.rpartition(".")[2], value))
+        if earlier != value:
+            found.append(f"{name} was {earlier!r} and is now {value!r}")
+    return found
 
 
 def _convert(name: str, value: Any, hint: Any) -> Any:
@@ -82,13 +73,3 @@ def changed(config: Config, changes: Mapping[str, Any]) -> Config:
     for name, value in flatten(changes):
         config = change(config, name.split("."), name, value)
     return config
-
-
-def check_ranges(config: Any) -> None:
-    for name, value in flatten(to_json(config)):
-        if type(value) in (int, float):
-            usual = (1 if type(value) is int else 0, math.inf)
-            low, high = next((r for end, r in _RANGES.items() if f".{name}".endswith(f".{end}")), usual)
-            if not (low <= value <= high and math.isfinite(value)):
-                limits = f"at least {low}" if high == math.inf else f"between {low} and {high}"
-                raise InputError(f"{name} must be {limits}, not {value}.")

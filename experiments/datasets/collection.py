@@ -1,13 +1,11 @@
-"""Collects background demonstrations. Beside them goes a table of the world's states, which no learner reads."""
+"""Stores a domain's demonstrations. Beside them goes a table of their scenes, which no learner reads."""
 
-from collections.abc import Iterable
-from dataclasses import asdict
-from functools import cache
+import itertools
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-import jax
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 
 from ...data.demonstrations import (
     FRAMES,
@@ -17,114 +15,135 @@ from ...data.demonstrations import (
     step_dtype,
     write_demonstration_shard,
 )
-from ...data.records import to_records
+from ...data.errors import InputError, damage_is_mended_by_deleting
+from ...data.files import read_document, write_document
+from ...data.spaces import MAX_CHOICES
 from ...data.table import Table, is_sealed, seal_table, shard_path, write_shard
-from ...envs.house.background import reset_background
-from ...envs.house.kinds import built_in_kinds
-from ...envs.house.playing import house_player
-from ...envs.house.scripted import RecordedDemonstrator
-from ...envs.house.types import MOVEMENT_RANGES, NOTHING, State
-from ...envs.house.world import TRAINING, World, episode_key
-from ...envs.outcomes import SUCCESS
-from ...envs.rollout import Episode, Player
+from ...envs.domain import Demonstration, Domain, Request, Split
 from ..config.schema import DemonstrationConfig
 from ..runtime import hosts
 from ..runtime.progress import progress
 
-STATES = "states"
+SCENES, TEXTS = "states", "texts.json"
 
 
-def world_states(folder: Path) -> Table:
-    """For each step: the `state`, each thing's `shares` of its frame, and the thing `held` after it."""
-    return Table(folder / STATES)
+def scenes_of(folder: Path) -> Table:
+    return Table(folder / SCENES)
 
 
-@cache
-def _player(world: World, noise: float) -> Player:
-    def begin(row: jax.Array) -> tuple[State, jax.Array]:
-        key = episode_key(*row[:3])
-        return reset_background(world, key, row[4:] > 0, row[3]), jax.random.fold_in(key, 100)
+class Collection:
+    """Writes a folder of demonstrations shard by shard, numbering texts as they come."""
 
-    return house_player(world, RecordedDemonstrator(world, noise), begin)
+    def __init__(self, domain: Domain, folder: Path) -> None:
+        self._domain, self._folder = domain, folder
+        self._low, self._high = np.array(list(domain.actions.values())).T
+        if (self._high - self._low).max() >= MAX_CHOICES:
+            raise InputError(f"A field of an action may have at most {MAX_CHOICES} choices.")
+        with damage_is_mended_by_deleting(folder):
+            known = domain.phrases() or (
+                read_document(folder / TEXTS, "texts")["texts"] if self._has_shards() else [""]
+            )
+        self._texts = {text: index for index, text in enumerate(known)}
 
+    def _has_shards(self) -> bool:
+        return any((self._folder / STEPS).glob("*.npy"))
 
-class Shard(NamedTuple):
-    frames: np.ndarray
-    steps: np.ndarray
-    states: np.ndarray
+    def _numbered(self, texts: Sequence[str]) -> list[int]:
+        return [self._texts.setdefault(text, len(self._texts)) for text in texts]
 
-    def write(self, folder: Path, index: int) -> None:
-        write_shard(folder / STATES, index, self.states)
-        write_demonstration_shard(folder, index, self.frames, self.steps)
+    def _choices(self, actions: object, count: int) -> np.ndarray:
+        values = np.asarray(actions).reshape(count, len(self._low))
+        if not ((values >= self._low) & (values <= self._high) & (values % 1 == 0)).all():
+            raise ValueError(f"its actions must be whole numbers within {dict(self._domain.actions)}")
+        return values - self._low
 
+    def _steps(self, episode: Demonstration) -> np.ndarray:
+        count, image = len(episode.images), np.asarray(episode.images[0])
+        if image.dtype != np.uint8 or image.shape[2:] != (3,):
+            raise ValueError(f"an image must be uint8 [height, width, 3], and is {image.dtype} {list(image.shape)}")
+        speech = [""] * count if episode.speech is None else episode.speech
+        if isinstance(episode.instructions, str) or {len(episode.instructions), len(episode.scenes), len(speech)} != {
+            count
+        }:
+            raise ValueError(f"each of its {count} images needs an instruction and a scene, and speech if it has any")
+        executed = episode.actions if episode.executed_actions is None else episode.executed_actions
+        steps = np.zeros(count, step_dtype(len(self._low)))
+        steps["first"][0], steps["reward"] = True, episode.rewards
+        steps["text"], steps["speech"] = self._numbered(episode.instructions), self._numbered(speech)
+        steps["executed_speech"] = self._numbered(
+            speech if episode.executed_speech is None else episode.executed_speech
+        )
+        steps["movement"], steps["executed_movement"] = (
+            self._choices(episode.actions, count),
+            self._choices(executed, count),
+        )
+        return steps
 
-def shard_of(episodes: list[Episode]) -> Shard:
-    """The episodes hold what `RecordedDemonstrator` records."""
+    def write(self, shard: int, episodes: Sequence[Demonstration]) -> None:
+        name = type(self._domain).__name__
+        try:
+            steps = np.concatenate([self._steps(episode) for episode in episodes])
+            frames = np.concatenate([episode.images for episode in episodes])
+            # Without a dtype, NumPy works out a common one for every pair of nested records.
+            dtype = np.asarray(episodes[0].scenes).dtype
+            scenes = np.concatenate([e.scenes for e in episodes], dtype=repack_fields(dtype) if dtype.names else None)
+        except (ValueError, IndexError, TypeError) as error:
+            raise InputError(f"A demonstration of {name} cannot be stored: {error}.") from None
+        if scenes.dtype.hasobject:
+            raise InputError(f"The scenes of {name} must be numbers or NumPy records, and not Python objects.")
+        if not self._domain.phrases():
+            write_document(self._folder / TEXTS, {"texts": list(self._texts)})
+        elif len(self._texts) > len(self._domain.phrases()):
+            raise InputError(
+                f"A demonstration of {name} has the text {list(self._texts)[-1]!r}, which `phrases` lacks."
+            )
+        write_shard(self._folder / SCENES, shard, scenes)
+        write_demonstration_shard(self._folder, shard, frames, steps)
 
-    def column(*path: str) -> np.ndarray:
-        parts = [episode.steps for episode in episodes]
-        for name in path:
-            parts = [part[name] for part in parts]
-        # Without a dtype, NumPy works out a common one for every pair of nested records.
-        return np.concatenate(parts, dtype=parts[0].dtype)
-
-    steps = np.zeros(sum(len(episode.steps) for episode in episodes), step_dtype(len(MOVEMENT_RANGES)))
-    steps["first"], steps["text"] = column("state", "time") == 0, column("observation", "text")
-    steps["reward"] = column("outcome") == SUCCESS
-    for prefix, action in (("", column("chosen")), ("executed_", column("executed"))):
-        steps[f"{prefix}speech"] = action["speech"]
-        steps[f"{prefix}movement"] = np.stack([action[name] - low for name, (low, _) in MOVEMENT_RANGES.items()], 1)
-    states = to_records({name: column(name) for name in ("state", "shares", "held")})
-    return Shard(column("observation", "image"), steps, states)
-
-
-def seal(world: World, folder: Path, shards: int) -> None:
-    added = [asdict(kind) for kind in world.kinds if kind not in built_in_kinds()]
-    seal_table(folder / STATES, shards, kinds=[kind.name for kind in world.kinds], added_kinds=added)
-    seal_demonstrations(folder, shards, world.phrases, MOVEMENT_RANGES)
+    def seal(self, shards: int) -> None:
+        seal_table(self._folder / SCENES, shards, **self._domain.notes())
+        seal_demonstrations(self._folder, shards, list(self._texts), self._domain.actions)
 
 
 def collect(
-    world: World,
+    domain: Domain,
     config: DemonstrationConfig,
     seed: int,
     folder: Path,
     *,
-    stream: int = TRAINING,
-    featured: str | None = None,
-    extra: Iterable[Shard] = (),
+    split: Split = "training",
+    extra: Iterable[Demonstration] = (),
 ) -> None:
-    """Writes the shards that are missing, and then the `extra` ones. Hosts take turns at them."""
-    if not hosts.on_any(not (has_demonstrations(folder) and is_sealed(folder / STATES))):
+    """Writes the shards that are missing, and then one for each `extra` episode."""
+    if not hosts.on_any(not (has_demonstrations(folder) and is_sealed(folder / SCENES))):
         return
-    size = config.episodes_per_shard
+    size, collection = config.episodes_per_shard, Collection(domain, folder)
     shards = -(-config.episodes // size)
-    missing = [
-        shard
-        for shard in hosts.my_turns(shards)
-        if not all(shard_path(folder / table, shard).exists() for table in (STATES, FRAMES, STEPS))
-    ]
-    numbers = [range(shard * size, min((shard + 1) * size, config.episodes)) for shard in missing]
-    held_out = np.isin(np.arange(len(world.kinds)), [world.kind_index(name) for name in config.held_out])
-    queue = np.zeros((sum(map(len, numbers)), 4 + len(held_out)), np.int32)
-    queue[:] = [stream, seed, 0, NOTHING if featured is None else world.kind_index(featured), *held_out]
-    queue[:, 2] = [number for shard in numbers for number in shard]
-
-    ended: dict[int, list[Episode]] = {shard: [] for shard in missing}
-    sizes = dict(zip(missing, map(len, numbers), strict=True))
-    with progress(f"Collecting {folder.name}", len(queue)) as advance:
-        for episode in _player(world, config.noise).play(queue, step_limit=config.step_limit):
-            shard = int(queue[episode.number, 2]) // size
-            ended[shard].append(episode)
-            advance(1)
-            if len(ended[shard]) == sizes[shard]:
-                shard_of(sorted(ended.pop(shard), key=lambda episode: episode.number)).write(folder, shard)
+    # Hosts can take turns only if they number the texts alike.
+    mine = hosts.my_turns(shards) if domain.phrases() else range(shards if hosts.is_leader() else 0)
+    missing = {
+        shard: range(shard * size, min((shard + 1) * size, config.episodes))
+        for shard in mine
+        if not all(shard_path(folder / table, shard).exists() for table in (SCENES, FRAMES, STEPS))
+    }
+    numbers = [number for own in missing.values() for number in own]
+    request = Request(tuple(config.held_out), seed, split, config.noise, config.step_limit)
+    episodes = iter(domain.demonstrate(request, numbers))
+    with progress(f"Collecting {folder.name}", len(numbers)) as advance:
+        for shard, own in missing.items():
+            ended = []
+            for episode in itertools.islice(episodes, len(own)):
+                ended.append(episode)
+                advance(1)
+            if len(ended) < len(own):
+                raise InputError(f"{type(domain).__name__}.demonstrate must give one episode for each of its numbers.")
+            collection.write(shard, ended)
 
     def finish() -> None:
         count = shards
-        for more in extra:
-            more.write(folder, count)
+        for episode in extra:
+            collection.write(count, [episode])
             count += 1
-        seal(world, folder, count)
+        collection.seal(count)
 
     hosts.on_leader(finish)

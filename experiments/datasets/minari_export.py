@@ -17,7 +17,7 @@ from ...data.records import from_records
 from ...envs.house.types import Action, Observation, State
 from ...envs.outcomes import RUNNING, TIMEOUT
 from ..runtime.progress import progress
-from .collection import world_states
+from .collection import scenes_of
 from .worlds import world_of_demonstrations
 
 DESCRIPTION = (
@@ -60,7 +60,7 @@ def _episodes(folder: Path) -> Iterator[list[Any]]:
             infos={CHOSEN: {**movements(padded, ""), "text": list(texts[padded["speech"]])}},
         )
 
-    tables = demonstrations.frames, demonstrations.steps, world_states(folder)
+    tables = demonstrations.frames, demonstrations.steps, scenes_of(folder)
     for shard in zip(*(table.shards() for table in tables), strict=True):
         starts = np.flatnonzero(shard[1]["first"])[1:]
         yield [episode(*parts) for parts in zip(*(np.split(rows, starts) for rows in shard), strict=True)]

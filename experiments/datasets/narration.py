@@ -1,4 +1,4 @@
-"""The paired data: the narrator's synthetic captions of random demonstration frames."""
+"""The paired data: a domain's synthetic captions of random demonstration frames."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -9,54 +9,46 @@ import numpy as np
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError
 from ...data.frame_captions import FrameCaption, checksums
-from ...data.records import from_records
 from ...data.table import Table
 from ...data.vocabulary import Vocabulary
-from ...envs.house.narrator import MAX_WORDS, Narrator, Sighting, sightings
-from ...envs.house.types import Scene
-from ...envs.house.world import World
+from ...envs.domain import Domain
 from ..config.schema import CaptionConfig, Experiment
 from ..runtime.progress import progress
-from .collection import world_states
+from .collection import scenes_of
 
 CHUNK = 2000
 PATIENCE = 100_000  # captions in a row that are of no use
 
 
-def frames_in_view(world: World, states: np.ndarray) -> list[list[Sighting]]:
-    """What each of these rows of the table of states shows."""
-    return sightings(world.kinds, from_records(Scene, states["state"]["scene"]), states["shares"])
+def captions_of(domain: Domain, scenes: np.ndarray, rng: random.Random) -> list[str]:
+    texts = list(domain.describe(scenes, rng))
+    if len(texts) != len(scenes) or not all(isinstance(text, str) for text in texts):
+        raise InputError(f"{type(domain).__name__}.describe must give one string for each scene.")
+    return texts
 
 
-def frames_in_turn(world: World, states: Table, rows: np.ndarray) -> Iterator[tuple[int, list[Sighting]]]:
-    """Each of these rows with what it shows. They are read in chunks, so a reader may stop early."""
-    for start in range(0, len(rows), CHUNK):
-        chunk = rows[start : start + CHUNK]
-        yield from zip(chunk.tolist(), frames_in_view(world, states.take(chunk)), strict=True)
-
-
-def _random_frames(world: World, states: Table, seed: int) -> Iterator[tuple[int, list[Sighting]]]:
-    """Frames without end, none twice until all have come."""
-    rng = np.random.default_rng([seed, 1])
+def _random_captions(domain: Domain, scenes: Table, seed: int) -> Iterator[tuple[int, str]]:
+    """Frames with a caption, without end. None comes twice until all have come."""
+    order, rng = np.random.default_rng([seed, 1]), random.Random(seed)
     while True:
-        yield from frames_in_turn(world, states, rng.permutation(len(states)))
+        rows = order.permutation(len(scenes))
+        for start in range(0, len(rows), CHUNK):
+            chunk = rows[start : start + CHUNK]
+            yield from zip(chunk.tolist(), captions_of(domain, scenes.take(chunk), rng), strict=True)
 
 
 def narrate(
-    world: World, config: CaptionConfig, held_out: Sequence[str], seed: int, demonstrations: Path
+    domain: Domain, config: CaptionConfig, held_out: Sequence[str], seed: int, demonstrations: Path
 ) -> list[FrameCaption]:
-    """Captions frames as they come, and drops those that would name a held-out object once too often.
+    """Captions frames as they come, and drops those that would name a held-out word once too often.
 
     So the novel captions are as mixed as any others: synonyms, passing mentions and errors all count.
     """
-    frames, narrator = Demonstrations(demonstrations).frames, Narrator(world.kinds, config.error_rate)
-    kinds = [world.kinds[world.kind_index(name)] for name in held_out]
     wanted = {None: config.count} | dict.fromkeys(held_out, config.novel)
-    rng, captions, wasted = random.Random(seed), [], 0
+    captions, wasted = [], 0
     with progress("Narrating synthetic captions", sum(wanted.values())) as advance:
-        for frame, in_view in _random_frames(world, world_states(demonstrations), seed):
-            text = narrator.describe(rng, in_view)
-            named: list[str | None] = [kind.name for kind in kinds if kind.is_named_in(text)] or [None]
+        for frame, text in _random_captions(domain, scenes_of(demonstrations), seed):
+            named: list[str | None] = [word for word in held_out if domain.names(word, text)] or [None]
             wasted += 1
             if all(wanted[name] for name in named):
                 wanted |= {name: wanted[name] - 1 for name in named}
@@ -67,15 +59,14 @@ def narrate(
                 break
             if wasted > PATIENCE:
                 raise InputError("The demonstrations hardly show the held-out object: collect more episodes.")
-    sums = checksums(frames, [frame for frame, _ in captions])
+    sums = checksums(Demonstrations(demonstrations).frames, [frame for frame, _ in captions])
     return [FrameCaption(frame, sum_, text) for (frame, text), sum_ in zip(captions, sums, strict=True)]
 
 
 def narrated_captions(
-    world: World, demonstrations: Path, vocabulary: Vocabulary, config: Experiment, shard: int
+    domain: Domain, demonstrations: Path, vocabulary: Vocabulary, length: int, config: Experiment, shard: int
 ) -> np.ndarray:
-    """The narrator in a captioner's place: tokens `[frame, sample, length]` for one shard of frames."""
-    rng, narrator = random.Random(f"{config.seed} {shard}"), Narrator(world.kinds, config.captions.error_rate)
-    frames = frames_in_view(world, world_states(demonstrations).shard(shard))
-    texts = [narrator.describe(rng, in_view) for in_view in frames for _ in range(config.inner_speech.samples)]
-    return vocabulary.encode(texts, MAX_WORDS + 1).reshape(len(frames), -1, MAX_WORDS + 1)
+    """The domain's own captions in a captioner's place: tokens `[frame, sample, length]` for one shard of frames."""
+    scenes, samples = scenes_of(demonstrations).shard(shard), config.inner_speech.samples
+    texts = captions_of(domain, np.repeat(scenes, samples, axis=0), random.Random(f"{config.seed} {shard}"))
+    return vocabulary.encode(texts, length).reshape(len(scenes), samples, length)

@@ -1,21 +1,23 @@
 """Episodes that people played: each is a folder of demonstrations, and a record of how it ended."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from ...data.demonstrations import TEXT_FIELDS, Demonstrations
+from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError
 from ...data.files import read_document
 from ...data.records import from_records
+from ...envs.domain import Demonstration
+from ...envs.house.domain import House
 from ...envs.house.types import Scene
-from ...envs.house.world import World
+from ..config.settings import fingerprint
 from ..runtime.progress import say
 from .audit import Leak, audit
-from .collection import Shard, world_states
+from .collection import scenes_of
 
 EPISODES, RECORD = "episodes", "episode.json"
 
@@ -38,22 +40,31 @@ def normalized_by_people(row: dict[str, Any], rewards: Sequence[float]) -> dict[
     return row | {"normalized": row["reward"] / mean, **by_people}
 
 
-def people_shards(world: World, folder: Path, held_out: Sequence[str]) -> Iterator[Shard]:
-    """The successful episodes that neither name nor handle a held-out object, drawn at the world's resolution."""
-    episodes, kinds = list(played_episodes(folder)), [world.kinds[world.kind_index(name)] for name in held_out]
+def people_digest(folder: Path) -> str:
+    """Changes when an episode that could be a demonstration is added or removed."""
+    return fingerprint([Demonstrations(path).digest() for path, record in played_episodes(folder) if record["reward"]])
+
+
+def _demonstration(stored: Demonstrations, draw: Callable[[Scene], jax.Array]) -> Demonstration:
+    steps, scenes, texts = stored.steps.shard(0), scenes_of(stored.folder).shard(0), np.array(stored.texts, object)
+    images = np.stack([draw(from_records(Scene, scene)) for scene in scenes["state"]["scene"]])
+    actions = steps["movement"] + np.array([low for low, _ in stored.movement.values()])
+    instructions, speech = (texts[steps[field]].tolist() for field in ("text", "speech"))
+    return Demonstration(images, instructions, actions, scenes, steps["reward"], speech)
+
+
+def people_demonstrations(house: House, folder: Path, held_out: Sequence[str]) -> Iterator[Demonstration]:
+    """The successful episodes that neither name nor handle a held-out object, drawn at the house's resolution."""
+    episodes, left_out = list(played_episodes(folder)), 0
     if not episodes:
         raise InputError(f"{folder} holds no episodes from `innerspeech play`.")
-    draw, left_out = jax.jit(lambda scene: world.render(scene).image), 0
+    draw = jax.jit(lambda scene: house.world.render(scene).image)
     for path, record in episodes:
         try:
-            audit(path, [], kinds, 0)
+            audit(house, Demonstrations(path), [], held_out, 0)
         except Leak:
             left_out += 1
             continue
         if record["reward"]:
-            stored, states = Demonstrations(path), world_states(path).shard(0)
-            steps = stored.steps.shard(0)
-            for field in TEXT_FIELDS:
-                steps[field] = [world.phrases.index(stored.texts[index]) for index in steps[field]]
-            yield Shard(np.stack([draw(from_records(Scene, s)) for s in states["state"]["scene"]]), steps, states)
+            yield _demonstration(Demonstrations(path), draw)
     say(f"Left out {left_out} of people's {len(episodes)} episodes for involving a held-out object, and any failures.")

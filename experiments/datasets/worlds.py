@@ -7,10 +7,11 @@ from typing import Any
 
 from ...data.demonstrations import Demonstrations, has_demonstrations
 from ...data.errors import InputError
+from ...data.table import is_sealed
 from ...envs.house.kinds import Kind, built_in_kinds, parse_kind
 from ...envs.house.world import World
 from ..training.models import TrainedAgent
-from .collection import world_states
+from .collection import SCENES, scenes_of
 
 
 @cache
@@ -27,9 +28,15 @@ def world_of_agent(model: TrainedAgent) -> World:
     return world_of(model.width, model.height, model.added_kinds)
 
 
+def is_of_the_house(folder: Path) -> bool:
+    return is_sealed(folder / SCENES) and "added_kinds" in scenes_of(folder).details
+
+
 def world_of_demonstrations(folder: Path) -> World:
+    if not is_of_the_house(folder):
+        raise InputError(f"This needs demonstrations that were collected in the house, and those in {folder} were not.")
     height, width, _ = Demonstrations(folder).frames.row_shape
-    return world_of(width, height, world_states(folder).details["added_kinds"])
+    return world_of(width, height, scenes_of(folder).details["added_kinds"])
 
 
 def find_demonstrations(folder: Path) -> Path:

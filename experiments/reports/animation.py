@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
+import dm_env
 import jax
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from ...data.compiling import lightly_jit
 from ...data.records import from_records
@@ -18,8 +19,12 @@ from ...envs.house.types import STEPS_PER_SECOND, Scene
 from ...envs.house.world import World
 from ...envs.outcomes import OUTCOMES
 from ...envs.rollout import Episode
+from ...envs.stepping import Stepper
 from ..scoring.acting import AgentPolicy
-from ..scoring.evaluation import Trial, beginning, queue_of
+from ..scoring.actor import Actor
+from ..scoring.evaluation import beginning, queue_of
+from ..scoring.examiners import Examiner, HouseExaminer, trial_lanes
+from ..scoring.rows import Trial
 from ..training.models import TrainedAgent
 
 WIDTH, HEIGHT = 320, 240
@@ -42,7 +47,8 @@ def _camera(world: World) -> Callable[[Scene], jax.Array]:
 
 def _subtitled(image: np.ndarray, heard: str, inner: str, ending: str) -> Image.Image:
     frame = Image.new("RGB", (WIDTH, BAR + HEIGHT + 3 * LINE + 10), PAPER)
-    frame.paste(Image.fromarray(image), (0, BAR))
+    picture = ImageOps.contain(Image.fromarray(image), (WIDTH, HEIGHT), Image.Resampling.NEAREST)
+    frame.paste(picture, ((WIDTH - picture.width) // 2, BAR + (HEIGHT - picture.height) // 2))
     draw, font = ImageDraw.Draw(frame), ImageFont.load_default(14)
     draw.text((8, 4), heard or "(no instruction yet)", INK, font)
     for row, line in enumerate(textwrap.wrap(f"Inner speech: {inner}", 46)[:2]):
@@ -51,25 +57,66 @@ def _subtitled(image: np.ndarray, heard: str, inner: str, ending: str) -> Image.
     return frame
 
 
-def _film(world: World, model: TrainedAgent, episode: Episode) -> Film:
-    outcome, frames = OUTCOMES[episode.outcome].replace("_", " "), []
-    shown = episode.steps[:MAX_FRAMES]
-    for index, step in enumerate(shown, 1):
-        said = model.vocabulary.decode(step["speech"])
+class Still(NamedTuple):
+    image: np.ndarray
+    heard: str
+    inner_speech: str
+    said: str
+
+
+def _film(stills: Sequence[Still], steps: int, instruction: str, outcome: str) -> Film:
+    """`stills` are the first of the episode's `steps`."""
+    outcome, frames = outcome.replace("_", " "), []
+    for index, (image, heard, inner, said) in enumerate(stills, 1):
         ending = f'Says "{said}". ' if said else ""
-        if index == len(shown):
-            ending += f"Result: {outcome}" + (" (later)" if len(shown) < len(episode.steps) else "")
-        image = np.asarray(_camera(world)(from_records(Scene, step["scene"])))
-        inner = model.vocabulary.decode(step["inner_speech"])
-        frames.append(_subtitled(image, world.phrases[step["text"]], inner, ending))
-    return Film(world.phrases[episode.steps["text"][-1]], outcome, frames)
+        if index == len(stills):
+            ending += f"Result: {outcome}" + (" (later)" if len(stills) < steps else "")
+        frames.append(_subtitled(image, heard, inner, ending))
+    return Film(instruction, outcome, frames)
 
 
-def film_episodes(world: World, model: TrainedAgent, trials: Sequence[Trial], episodes: int, seed: int) -> list[Film]:
-    """The first episodes of each trial's evaluation, however they end. The agent sees its own smaller frames."""
-    player = house_player(world, AgentPolicy(model, world, filmed=True), beginning(world))
-    played = player.play(queue_of(world, trials, episodes, seed), model.params)
-    return [_film(world, model, episode) for episode in sorted(played, key=lambda episode: episode.number)]
+def _house_film(world: World, model: TrainedAgent, episode: Episode) -> Film:
+    """Drawn anew, larger than the agent saw it."""
+    steps, decode = episode.steps, model.vocabulary.decode
+    stills = [
+        Still(
+            np.asarray(_camera(world)(from_records(Scene, step["scene"]))),
+            world.phrases[step["text"]],
+            decode(step["inner_speech"]),
+            decode(step["speech"]),
+        )
+        for step in steps[:MAX_FRAMES]
+    ]
+    return _film(stills, len(steps), world.phrases[steps["text"][-1]], OUTCOMES[episode.outcome])
+
+
+def _next_film(actor: Actor, lane: Stepper) -> Film:
+    stills, ending = list[Still](), None
+    lane.reset()
+    actor.reset()
+    while ending is None:
+        image, heard = actor.see(lane.observation)
+        action = actor.act(dm_env.transition(0.0, lane.observation))
+        if len(stills) < MAX_FRAMES:
+            stills.append(Still(image.astype(np.uint8), str(heard), actor.inner_speech(), action["text"]))
+        ending = lane.step(lane.action_of(action))
+    return _film(stills, ending.steps, str(heard), ending.outcome)
+
+
+def film_episodes(
+    examiner: Examiner, model: TrainedAgent, trials: Sequence[Trial], episodes: int, seed: int
+) -> list[Film]:
+    """The first episodes of each trial's evaluation, however they end."""
+    if isinstance(examiner, HouseExaminer):
+        world = examiner.world
+        player = house_player(world, AgentPolicy(model, world, filmed=True), beginning(world))
+        played = player.play(queue_of(world, trials, episodes, seed), model.params)
+        return [_house_film(world, model, episode) for episode in sorted(played, key=lambda episode: episode.number)]
+    films, actor = [], Actor(model, seed)
+    for trial in trials:
+        lanes = trial_lanes(examiner.domain, trial, seed)
+        films += [_next_film(actor, lanes[episode % len(lanes)]) for episode in range(episodes)]
+    return films
 
 
 def to_gif(films: Sequence[Film]) -> bytes:

@@ -14,6 +14,7 @@ from .summaries import Row, summarize
 from .tables import trial_title
 
 OUTCOME_COLORS = {"success": "#3b7dbf", "wrong_object": "#f2b98b", "wrong_words": "#e5a3b8", "timeout": "#d5d7dc"}
+OTHER_FAILURE = OUTCOME_COLORS["wrong_object"]
 
 
 def to_png(figure: Figure) -> bytes:
@@ -27,6 +28,7 @@ def score_bars(rows: Sequence[Row]) -> Figure:
     trials = list(dict.fromkeys((row["task"], row["object"]) for row in rows))
     figure = Figure(figsize=(2.6 * len(trials) + 0.6, 3.3), layout="constrained")
     panels = figure.subplots(1, len(trials), sharey=True, squeeze=False)[0]
+    legend = {}
     for panel, (task, name) in zip(panels, trials, strict=True):
         bars = [row for row in rows if (row["task"], row["object"]) == (task, name)]
         scale = bars[0]["demonstrator_reward"] or 1
@@ -35,11 +37,14 @@ def score_bars(rows: Sequence[Row]) -> Figure:
         colors = [f"C{index}" for index in range(len(bars))]
         drawn = panel.bar([row["condition"] for row in bars], heights, yerr=errors, capsize=4, color=colors)
         panel.bar_label(drawn, fmt="%.2f", padding=2)
-        chance = panel.axhline(bars[0]["chance_reward"] / scale, color="0.3", linestyle="--", linewidth=1)
-        panel.set_title(trial_title(task, name).capitalize(), fontsize=11)
+        if (chance := bars[0]["chance_reward"]) is not None:
+            legend["chance"] = panel.axhline(chance / scale, color="0.3", linestyle="--", linewidth=1)
+        panel.set_title(trial_title(task, name).capitalize(), fontsize=11, parse_math=False)
         panel.spines[["top", "right"]].set_visible(False)
-    panels[0].set(ylim=(0, 1.1), ylabel="Reward ÷ scripted demonstrator's")
-    figure.legend([chance], ["random lifter, or fixed colour guess"], loc="outside lower center", frameon=False)
+    low, high = panels[0].get_ylim()
+    label = "Reward ÷ scripted demonstrator's" if rows[0]["demonstrator_reward"] else "Reward"
+    panels[0].set(ylim=(min(low, 0), max(high, 1.1)), ylabel=label)
+    figure.legend(legend.values(), legend, loc="outside lower center", frameon=False)
     return figure
 
 
@@ -48,7 +53,14 @@ def learning_curves(curves: Mapping[str, Sequence[Row]]) -> Figure:
     figure = Figure(figsize=(3.7 * len(curves), 3.6), layout="constrained")
     panels = figure.subplots(1, len(curves), squeeze=False)[0]
     for panel, (learner, rows) in zip(panels, curves.items(), strict=True):
-        names = {name for row in rows for name in row} - {"format", "step", "total", "gradient_norm", "validation"}
+        names = {name for row in rows for name in row} - {
+            "format",
+            "step",
+            "total",
+            "gradient_norm",
+            "validation",
+            "initial",
+        }
         for name in sorted(names):
             points = np.array([(row["step"], row[name]) for row in rows if name in row])
             panel.plot(
@@ -75,8 +87,10 @@ def outcome_bars(rows: Sequence[Row]) -> Figure:
     for summary in summaries:
         panel, y = panels[names.index(summary.object), tasks.index(summary.task)], cells.index(summary.cell)
         left = 0.0
-        for outcome, share in ({"success": summary.mean} | summary.failures).items():
-            legend[outcome.replace("_", " ")] = panel.barh(y, share, 0.7, left, color=OUTCOME_COLORS[outcome])
+        for outcome, share in ({"success": 1 - sum(summary.failures.values())} | summary.failures).items():
+            legend[outcome.replace("_", " ")] = panel.barh(
+                y, share, 0.7, left, color=OUTCOME_COLORS.get(outcome, OTHER_FAILURE)
+            )
             left += share
         (legend["95% interval"],) = panel.plot(summary.interval, [y, y], color="black", linewidth=1.2, clip_on=False)
         rewards = list(summary.seeds.values())

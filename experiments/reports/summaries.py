@@ -1,14 +1,12 @@
 """Rows of several seeds, summed up as a mean and an interval."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.stats
 
-from ..scoring.intervals import wilson_interval
+from ..scoring.intervals import student_half_width, wilson_interval
 
 Row = Mapping[str, Any]
 
@@ -31,14 +29,26 @@ def seeds_interval(rewards: Sequence[float], episodes: int) -> tuple[float, floa
     """
     mean = float(np.mean(rewards))
     low, high = wilson_interval(round(mean * episodes), episodes)
-    if len(rewards) > 1:
-        half = float(scipy.stats.t.ppf(0.975, len(rewards) - 1) * np.std(rewards, ddof=1) / math.sqrt(len(rewards)))
-        low, high = min(low, max(0.0, mean - half)), max(high, min(1.0, mean + half))
-    return low, high
+    half = student_half_width(rewards)
+    return min(low, max(0.0, mean - half)), max(high, min(1.0, mean + half))
+
+
+def _interval(group: Sequence[Row]) -> tuple[float, float]:
+    rewards = [row["reward"] for row in group]
+    if all(abs(row["reward"] + sum(row["failures"].values()) / row["episodes"] - 1) < 1e-9 for row in group):
+        return seeds_interval(rewards, group[0]["episodes"])
+    # Rewards that are not rates: the wider of the interval over the seeds and the widest over a seed's episodes.
+    half = max(student_half_width(rewards), *((row["interval"][1] - row["interval"][0]) / 2 for row in group))
+    return float(np.mean(rewards)) - half, float(np.mean(rewards)) + half
 
 
 def cell_of(row: Row) -> str:
     return row.get("cell", row["condition"])
+
+
+def failure_names(rows: Sequence[Row]) -> list[str]:
+    """Timeouts come last."""
+    return sorted({name for row in rows for name in row["failures"]}, key=lambda name: (name == "timeout", name))
 
 
 def summarize(rows: Sequence[Row]) -> list[Summary]:
@@ -49,15 +59,15 @@ def summarize(rows: Sequence[Row]) -> list[Summary]:
     for key, group in groups.items():
         rewards, shares = [row["reward"] for row in group], [row["normalized"] for row in group]
         failures = {
-            name: float(np.mean([row["failures"][name] / row["episodes"] for row in group]))
-            for name in group[0]["failures"]
+            name: float(np.mean([row["failures"].get(name, 0) / row["episodes"] for row in group]))
+            for name in failure_names(group)
         }
         summaries.append(
             Summary(
                 *key,
                 seeds={row["seed"]: row["reward"] for row in group},
                 mean=float(np.mean(rewards)),
-                interval=seeds_interval(rewards, group[0]["episodes"]),
+                interval=_interval(group),
                 normalized=None if None in shares else float(np.mean(shares)),
                 failures=failures,
             )

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...agents.config import Method
 from ..config.settings import flatten
-from .summaries import Row, cell_of, summarize
+from .summaries import Row, cell_of, failure_names, summarize
 
 TASK_TITLES = {"lift": "lift", "ask_color": "ask colour of"}
 
@@ -38,7 +38,7 @@ def _seeds(values: Sequence[float | None], digits: int = 3) -> str:
 
 
 def trial_title(task: str, name: str) -> str:
-    return f"{TASK_TITLES.get(task, task)} {name}"
+    return f"{TASK_TITLES.get(task, task.replace('_', ' '))} {name}"
 
 
 def _grouped(rows: Iterable[Row], key: Callable[[Row], Any]) -> dict[Any, list[Row]]:
@@ -59,20 +59,22 @@ def scores_table(rows: Sequence[Row]) -> TextTable:
         lines.append([cell, str(len({row["seed"] for row in group})), *scores])
     for name in ("demonstrator", "chance"):
         rewards = {(row["task"], row["object"]): row[f"{name}_reward"] for row in rows}
-        lines.append([name, "", *(_number(rewards[trial], 2) for trial in trials)])
+        if set(rewards.values()) != {None}:
+            lines.append([name, "", *(_number(rewards[trial], 2) for trial in trials)])
     return TextTable(["", "seeds", *(trial_title(*trial) for trial in trials)], lines)
 
 
 def details_table(rows: Sequence[Row]) -> TextTable:
     """A line for each cell and trial: every seed, and how the episodes failed."""
-    header = ["", "trial", "mean (seeds)", "95% interval", "normalised", "wrong object", "wrong words", "timeout"]
+    failures = failure_names(rows)
+    header = ["", "trial", "mean (seeds)", "95% interval", "normalised", *(name.replace("_", " ") for name in failures)]
     lines = [
         [
             s.cell,
             trial_title(s.task, s.object),
             _seeds(list(s.seeds.values())),
             "–".join(map(_number, s.interval)),
-            *map(_number, (s.normalized, *s.failures.values())),
+            *map(_number, (s.normalized, *(s.failures.get(name, 0.0) for name in failures))),
         ]
         for s in summarize(rows)
     ]

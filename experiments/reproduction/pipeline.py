@@ -1,6 +1,6 @@
 """An experiment's stages, and which needs which. Each does only the work that its folder still lacks."""
 
-import itertools
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,51 +10,54 @@ import jax
 
 from ...data import frame_captions
 from ...data.demonstrations import Demonstrations
-from ...data.errors import InputError
+from ...data.errors import InputError, damage_is_mended_by_deleting
 from ...data.table import Table
 from ...data.vocabulary import Vocabulary
-from ...envs.house.world import EVALUATION, VALIDATION
-from ..config.schema import AgentConfig, Condition, Experiment, Runtime
-from ..config.settings import check_ranges
+from ...envs.domain import Demonstration, Domain, Split
+from ...envs.house.domain import House
+from ...envs.house.narrator import MAX_WORDS
+from ..config.checks import check_losses, check_settings, own_code
+from ..config.conditions import CONDITIONS, Condition
+from ..config.schema import HOUSE, Experiment, Runtime, under_condition
+from ..config.settings import fingerprint
 from ..datasets.audit import audit
-from ..datasets.collection import collect
+from ..datasets.collection import collect, scenes_of
+from ..datasets.domains import check_word, domain_of
 from ..datasets.narration import narrate, narrated_captions
-from ..datasets.people import people_shards
-from ..datasets.worlds import world_of
+from ..datasets.people import people_demonstrations, people_digest
 from ..runtime import hosts
 from ..runtime.sharding import check_batches
-from ..runtime.workspace import Stage, Workspace, lacks, stored
-from ..scoring import evaluation
-from ..scoring.caption_quality import ScoredFrames, caption_quality
-from ..scoring.evaluation import Trial
-from ..training import learners
-from ..training.describing import sampled_captions, write_inner_speech
-from ..training.examples import write_examples
-from ..training.loop import train
+from ..runtime.workspace import Stage, Workspace, lacks, refuse_conflicts
+from ..scoring.caption_quality import ScoredFrames
+from ..scoring.examiners import examiner_of
+from ..scoring.rows import Row, Trial, rows_path, stored_rows
+from ..training import inner_speech, learners
+from ..training.agent_training import AgentTraining, blank_agent
+from ..training.examples import Examples, kept_examples, stored_quality
 from ..training.models import TrainedAgent, TrainedCaptioner
+from ..training.origin import Origin
 
 SCORED_EPISODES = 400
-
-
-def agent_config(config: AgentConfig, condition: Condition) -> AgentConfig:
-    """A condition only switches off losses: the data, the network and the updates stay the same."""
-    letters = condition.partition("+")[2]
-    off = {name: 0.0 for letter, name in (("c", "caption"), ("m", "caption_matching")) if letter not in letters}
-    return replace(config, losses=replace(config.losses, **off))  # type: ignore[arg-type]
+MAX_HELD_OUT_OF_THE_HOUSE = 3  # a house holds 14 of its 18 portable kinds
 
 
 class Pipeline:
     def __init__(
         self, config: Experiment, workspace: Workspace, runtime: Runtime = Runtime(), prefix: str = ""
     ) -> None:
+        check_settings(config)
         self.config, self.workspace, self.runtime, self._prefix = config, workspace, runtime, prefix
-        check_ranges(config)
-        self.world = world_of(config.demonstrations.width, config.demonstrations.height)
+        self.domain: Domain = domain_of(config)
+        self.examiner = examiner_of(self.domain, config.environment)
         self.held_out = config.demonstrations.held_out
+        self.conditions = [CONDITIONS[name] for name in config.conditions]
 
-    def _stage(self, name: str, *sections: str, **more: Any) -> Stage:
-        settings = {section: getattr(self.config, section) for section in ("seed", "demonstrations", *sections)}
-        return self.workspace.stage(self._prefix + name, **settings, **more)
+    def _settings(self, *sections: str, **more: Any) -> dict[str, Any]:
+        settings = {name: getattr(self.config, name) for name in ("environment", "seed", "demonstrations", *sections)}
+        return settings | more | own_code(settings | more)
+
+    def _stage(self, name: str, *sections: str) -> Stage:
+        return self.workspace.stage(self._prefix + name, **self._settings(*sections))
 
     @cached_property
     def stages(self) -> dict[str, Stage]:
@@ -74,63 +77,72 @@ class Pipeline:
         config = replace(self.config, demonstrations=replace(self.config.demonstrations, held_out=()))
         return Pipeline(config, self.workspace, self.runtime, "reference-")
 
+    def _source(self, condition: Condition) -> "Pipeline":
+        return self if condition.holds_out else self._unrestricted
+
     def agent_stage(self, condition: Condition) -> Stage:
-        source = self._unrestricted if condition == "reference" else self
-        sections = ("captions", "captioner", "inner_speech") if "+" in condition else ("captions",)
-        settings = source._stage("", *sections, agent=agent_config(self.config.agent, condition)).settings
-        return self.workspace.stage(f"agent-{condition}", **settings)
+        sections = ("captions", "captioner", "inner_speech") if condition.has_inner_speech else ("captions",)
+        settings = self._source(condition)._settings(*sections, agent=under_condition(self.config.agent, condition))
+        return self.workspace.stage(f"agent-{condition.name}", **settings)
 
     def check(self) -> None:
         """Finds bad settings now, rather than after the stages before them have run."""
-        config = self.config
-        for name in (*self.held_out, *config.evaluation.known):
-            self.world.kind_index(name)
-        if len(set(self.held_out)) != len(self.held_out) or len(self.held_out) > 3:
+        config, words = self.config, (*self.held_out, *self.config.evaluation.known)
+        for word in words:
+            check_word(self.domain, word)
+        if config.environment == HOUSE and len(self.held_out) > MAX_HELD_OUT_OF_THE_HOUSE:
             raise InputError("demonstrations.held_out takes up to three different objects.")
-        if not config.conditions or not (*self.held_out, *config.evaluation.known):
+        if not (self.conditions and words):
             raise InputError("There is nothing to score: give at least one condition and one object.")
+        for condition in self.conditions:
+            check_losses(under_condition(config.agent, condition), condition.name)
         check_batches(config, jax.device_count())
-        for stage in (*self.stages.values(), *map(self.agent_stage, config.conditions)):
-            stage.check()
+        earlier = [stage for c in self.conditions for stage in self._source(c).stages.values()]
+        refuse_conflicts([*earlier, self._baselines_stage, *map(self.agent_stage, self.conditions)])
 
     @cached_property
-    def demonstrations(self) -> Path:
-        config = self.config.demonstrations
-        extra = people_shards(self.world, Path(config.people), self.held_out) if config.people else ()
-        with self.stages["demonstrations"].open() as folder:
-            collect(self.world, config, self.config.seed, folder, extra=extra)
-        return folder
+    def demonstrations(self) -> Demonstrations:
+        config, inputs = self.config.demonstrations, {}
+        extra: Iterable[Demonstration] = ()
+        if config.people and isinstance(self.domain, House):
+            inputs = {"people": people_digest(Path(config.people))}
+            extra = people_demonstrations(self.domain, Path(config.people), self.held_out)
+        with self.stages["demonstrations"].open(**inputs) as folder:
+            collect(self.domain, config, self.config.seed, folder, extra=extra)
+        return Demonstrations(folder)
 
-    def _scored_frames(self, name: str, stream: int) -> ScoredFrames:
-        """Background episodes in other houses, to score the captioner on."""
+    def _scored_frames(self, name: str, split: Split) -> ScoredFrames:
+        """Further demonstrations, which no learner sees, to score the captioner on."""
         config = self.config.demonstrations
         config = replace(config, episodes=min(SCORED_EPISODES, config.episodes))
         with self.stages[name].open() as folder:
-            collect(self.world, config, self.config.seed, folder, stream=stream)
-        return ScoredFrames(self.world, folder)
+            collect(self.domain, config, self.config.seed, folder, split=split)
+        return self.examiner.frames(folder)
 
     @cached_property
     def validation_frames(self) -> ScoredFrames:
-        return self._scored_frames("validation-frames", VALIDATION)
+        return self._scored_frames("validation-frames", "validation")
 
     @cached_property
     def test_frames(self) -> ScoredFrames:
-        return self._scored_frames("test-frames", EVALUATION)
+        return self._scored_frames("test-frames", "evaluation")
 
     @cached_property
     def _audited(self) -> tuple[list[frame_captions.FrameCaption], dict[str, Any]]:
-        config, demonstrations, folder = self.config, self.demonstrations, self.stages["captions"].folder
+        config, data = self.config, self.demonstrations
 
         def write() -> None:
-            captions = narrate(self.world, config.captions, self.held_out, config.seed, demonstrations)
+            captions = narrate(self.domain, config.captions, self.held_out, config.seed, data.folder)
             frame_captions.write_frame_captions(folder, captions, "synthetic")
 
-        with self.stages["captions"].open():
+        with self.stages["captions"].open(
+            frames=data.frames.digest(), scenes=scenes_of(data.folder).digest()
+        ) as folder:
             if lacks(folder / frame_captions.FILE):
                 hosts.on_leader(write)
-        captions = frame_captions.read_frame_captions(folder)
-        kinds = [self.world.kinds[self.world.kind_index(name)] for name in self.held_out]
-        return captions, audit(demonstrations, captions, kinds, config.captions.novel)
+        with damage_is_mended_by_deleting(folder / frame_captions.FILE):
+            captions = frame_captions.read_frame_captions(folder)
+        return captions, audit(self.domain, data, captions, self.held_out, config.captions.novel)
 
     @property
     def captions(self) -> list[frame_captions.FrameCaption]:
@@ -141,108 +153,93 @@ class Pipeline:
     def audit(self) -> dict[str, Any]:
         return self._audited[1]
 
-    def _origin(self, **more: Any) -> dict[str, Any]:
+    @cached_property
+    def _caption_words(self) -> tuple[Vocabulary, int]:
+        texts = [caption.text for caption in self.captions]
+        return Vocabulary.from_texts(texts), learners.token_length(texts)
+
+    @cached_property
+    def _paired_data(self) -> dict[str, str]:
+        return {"captions": fingerprint(self.captions), "frames": self.demonstrations.frames.digest()}
+
+    def _origin(self, condition: Condition) -> Origin:
         config = self.config
-        return {
-            "preset": config.preset,
-            "held_out": ", ".join(self.held_out) or None,
-            "novel_captions": config.captions.novel if self.held_out else 0,
-            "seed": config.seed,
-            **more,
-        }
+        novel: int | None = config.captions.novel if self.held_out else 0
+        captioner: str | None = config.captioner.method
+        if not condition.has_inner_speech:
+            novel, captioner = 0, None
+        elif config.inner_speech.source == "narrator":
+            novel, captioner = None, "narrator"
+        return Origin(config.preset, self.held_out, novel, config.seed, condition.name, captioner, config.environment)
 
     @property
     def needs_captioner(self) -> bool:
-        return self.config.inner_speech.source == "captioner" and any("+" in c for c in self.config.conditions)
+        return self.config.inner_speech.source == "captioner" and any(c.has_inner_speech for c in self.conditions)
 
     @cached_property
     def captioner(self) -> TrainedCaptioner:
-        config, (rows, _, texts) = self.config.captioner, zip(*self.captions, strict=True)
-        seed, frames = self.config.seed, Demonstrations(self.demonstrations).frames
-        with self.stages["captioner"].open() as folder:
-            if lacks(TrainedCaptioner.card_path(folder)):
-                size, vocabulary = (self.world.width, self.world.height), Vocabulary.from_texts(texts)
-                model = learners.blank_captioner(config, size, vocabulary, learners.token_length(texts), self._origin())
-                batches = learners.captioner_batches(model, config, seed, frames, rows, texts, range(len(frames)))
-                learners.train_captioner(
-                    model, config, batches, lambda m: self.validation_frames.accuracy(m), folder, self.runtime
-                )
-        return TrainedCaptioner.load(folder)
+        config, notes = self.config, self._origin(CONDITIONS["bc+cm"]).to_json()
+        notes = {name: notes[name] for name in ("preset", "held_out", "novel_captions", "seed")}
+        with self.stages["captioner"].open(**self._paired_data) as folder:
+            return learners.captioner_of_frames(
+                config.captioner,
+                config.seed,
+                self.demonstrations.frames,
+                self.captions,
+                notes,
+                lambda model: self.validation_frames.accuracy(model),
+                folder,
+                self.runtime,
+            )
+
+    def examples(self) -> Examples:
+        return kept_examples(self.stages["captioner"].folder, lambda: self.test_frames.examples(self.held_out))
 
     def captioner_quality(self) -> dict[str, Any]:
         model, folder = self.captioner, self.stages["captioner"].folder
-
-        def score() -> dict[str, Any]:
-            frames = self.test_frames
-            hosts.on_leader(lambda: write_examples(folder, frames.examples(self.held_out)))
-            return caption_quality(model, frames, self.held_out)
-
-        return stored(folder / "quality.json", score)
+        self.examples()
+        return stored_quality(folder, model, lambda: self.test_frames.quality(model, self.held_out))
 
     @cached_property
     def inner_speech(self) -> Table:
-        config, frames = self.config, Demonstrations(self.demonstrations).frames
+        config, frames, stage = self.config, self.demonstrations.frames, self.stages["inner_speech"]
         if config.inner_speech.source == "captioner":
-            vocabulary = self.captioner.vocabulary
-            describe = partial(sampled_captions, self.captioner, frames, config.inner_speech, config.seed)
-        else:
-            vocabulary = Vocabulary.from_texts(caption.text for caption in self.captions)
-            describe = partial(narrated_captions, self.world, self.demonstrations, vocabulary, config)
-        with self.stages["inner_speech"].open() as folder:
-            write_inner_speech(describe, frames, vocabulary, folder)
-        return Table(folder)
-
-    def _agent_origin(self, condition: Condition) -> dict[str, Any]:
-        if "+" not in condition:
-            return self._origin(condition=condition, captioner=None, novel_captions=0)
-        if self.config.inner_speech.source == "narrator":
-            return self._origin(condition=condition, captioner="narrator", novel_captions=None)
-        return self._origin(condition=condition, captioner=self.config.captioner.method)
+            with stage.open(frames=frames.digest(), captioner=self.captioner.digest) as folder:
+                return inner_speech.from_captioner(self.captioner, frames, config.inner_speech, config.seed, folder)
+        vocabulary, length = self._caption_words
+        length = MAX_WORDS + 1 if config.environment == HOUSE else length
+        describe = partial(narrated_captions, self.domain, self.demonstrations.folder, vocabulary, length, config)
+        with stage.open(**self._paired_data) as folder:
+            return inner_speech.from_tokens(describe, frames, vocabulary, folder)
 
     def agent(self, condition: Condition) -> TrainedAgent:
-        source, seed = self._unrestricted if condition == "reference" else self, self.config.seed
-        config, texts = agent_config(self.config.agent, condition), [caption.text for caption in source.captions]
-        with self.agent_stage(condition).open() as folder:
-            if lacks(TrainedAgent.card_path(folder)):
-                demonstrations = Demonstrations(source.demonstrations)
-                speech = Vocabulary.from_texts(texts), learners.token_length(texts)
-                model = learners.blank_agent(config, demonstrations, *speech, source._agent_origin(condition))
-                inner_speech = self.inner_speech if "+" in condition else None
-                batches = learners.agent_batches(model, config, seed, demonstrations, inner_speech)
-                learner = learners.agent_learner(model, config, seed, batches)
-                model = model.trained(train(learner, folder, self.runtime, f"Training {condition}"))
-                hosts.on_leader(lambda: model.save(folder))
-        return TrainedAgent.load(folder)
+        source, config = self._source(condition), under_condition(self.config.agent, condition)
+        model = blank_agent(config, source.demonstrations, source._origin(condition), *source._caption_words)
+        speech = self.inner_speech if condition.has_inner_speech else None
+        training = AgentTraining(model, config, self.config.seed, source.demonstrations, speech)
+        with self.agent_stage(condition).open(**training.inputs()) as folder:
+            return training.finish(folder, self.runtime, f"Training {condition.name}")
 
     @cached_property
     def trials(self) -> list[Trial]:
-        objects = dict.fromkeys((*self.held_out, *self.config.evaluation.known))
-        return [Trial(task, (name,)) for name in objects for task in evaluation.TASKS]
-
-    @cached_property
-    def swaps(self) -> list[Trial]:
-        """With a held-out object in the room, asking for each known object in turn, and for any other held-out one."""
-        others = tuple(k.name for k in self.world.kinds if k.portable and k.name not in self.held_out)
-        pairs = itertools.product(itertools.permutations(self.held_out, 2), evaluation.TASKS)
-        return [Trial("lift", others, name) for name in self.held_out] + [Trial(t, (a,), b) for (a, b), t in pairs]
+        return self.examiner.trials((*self.held_out, *self.config.evaluation.known))
 
     @cached_property
     def _baselines_stage(self) -> Stage:
-        return self.workspace.stage("baselines", width=self.world.width, height=self.world.height)
+        data, where = self.config.demonstrations, {"environment": self.config.environment}
+        return self.workspace.stage("baselines", width=data.width, height=data.height, **where, **own_code(where))
 
     @property
     def baselines_path(self) -> Path:
-        return evaluation.rows_path(self._baselines_stage.folder, self.trials, self.config.evaluation)
+        return rows_path(self._baselines_stage.folder, self.trials, self.config.evaluation)
 
-    def baselines(self) -> list[dict[str, Any]]:
+    def baselines(self) -> list[Row]:
         with self._baselines_stage.open() as folder:
-            score = partial(evaluation.baseline_rows, self.world)
-        return evaluation.stored_rows(folder, score, self.trials, self.config.evaluation)
+            score = self.examiner.baseline_rows
+        return stored_rows(folder, score, self.trials, self.config.evaluation)
 
-    def scores(self, condition: Condition) -> list[dict[str, Any]]:
+    def scores(self, condition: Condition) -> list[Row]:
         """A row for each trial, and, for an agent with inner speech, one for each swap."""
         model, folder = self.agent(condition), self.agent_stage(condition).folder
-        trials = self.trials + (self.swaps if "+" in condition else [])
-        return evaluation.stored_rows(
-            folder, partial(evaluation.agent_rows, self.world, model), trials, self.config.evaluation
-        )
+        trials = self.trials + (self.examiner.swaps(self.held_out) if condition.has_inner_speech else [])
+        return stored_rows(folder, partial(self.examiner.agent_rows, model), trials, self.config.evaluation, model)

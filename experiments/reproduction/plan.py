@@ -43,8 +43,8 @@ def steps_of(pipeline: Pipeline) -> list[Step]:
     steps.append(Step("baselines", pipeline.baselines_path, 20 * episodes, pipeline.baselines))
     agent = config.agent
     training = agent.optimizer.updates * agent.lanes * agent.unroll * _relative_cost(agent.network)
-    for condition in config.conditions:
-        cost = (training + 0.4 * frames if "+" in condition else 0.75 * training) + 30 * episodes
+    for condition in pipeline.conditions:
+        cost = (training + 0.4 * frames if condition.has_inner_speech else 0.75 * training) + 30 * episodes
         card = TrainedAgent.card_path(pipeline.agent_stage(condition).folder)
-        steps.append(Step(f"agent {condition}", card, cost, partial(pipeline.scores, condition)))
+        steps.append(Step(f"agent {condition.name}", card, cost, partial(pipeline.scores, condition)))
     return steps

@@ -2,19 +2,20 @@
 
 from typing import Any
 
+from ...envs.domain import Domain
 from ..reports import figures
 from ..reports.animation import film_episodes, to_gif
 from ..reports.pages import data_url, image_url, render_page
+from ..reports.summaries import failure_names
 from ..training.curves import read_curves
 from ..training.describing import greedy_captions
-from ..training.examples import read_examples
 from .pipeline import Pipeline
 
 FILMS_PER_TRIAL = 2
 
 
 def _sample_captions(pipeline: Pipeline) -> list[dict[str, str]]:
-    images, references, _ = read_examples(pipeline.stages["captioner"].folder)
+    images, references, _ = pipeline.examples()
     return [
         {"image": image_url(image), "model": caption, "narrator": reference}
         for image, caption, reference in zip(
@@ -26,12 +27,12 @@ def _sample_captions(pipeline: Pipeline) -> list[dict[str, str]]:
 def run_report(pipeline: Pipeline, results: dict[str, Any]) -> str:
     config = pipeline.config
     stages = {"captioner": pipeline.stages["captioner"]} if pipeline.needs_captioner else {}
-    stages |= {str(name): pipeline.agent_stage(name) for name in config.conditions}
+    stages |= {condition.name: pipeline.agent_stage(condition) for condition in pipeline.conditions}
     curves = {name: read_curves(stage.folder) for name, stage in stages.items()}
     # The agent with most inner speech to show: only the caption loss teaches an agent to describe.
-    star = max(config.conditions, key=lambda name: ("+c" in name, len(name)))
+    star = max(pipeline.conditions, key=lambda condition: (condition.caption, condition.caption_matching))
     films = film_episodes(
-        pipeline.world, pipeline.agent(star), pipeline.trials, FILMS_PER_TRIAL, config.evaluation.seed
+        pipeline.examiner, pipeline.agent(star), pipeline.trials, FILMS_PER_TRIAL, config.evaluation.seed
     )
     return render_page(
         "report.html",
@@ -39,6 +40,8 @@ def run_report(pipeline: Pipeline, results: dict[str, Any]) -> str:
         bars=data_url(figures.to_png(figures.score_bars(results["rows"])), "png"),
         curves=data_url(figures.to_png(figures.learning_curves(curves)), "png"),
         samples=_sample_captions(pipeline) if pipeline.needs_captioner else [],
-        star=star,
+        star=star.name,
+        failures=failure_names(results["rows"]),
+        audited_steps=type(pipeline.domain).involves is not Domain.involves,
         films=[{"gif": data_url(to_gif([film]), "gif"), **film._asdict()} for film in films],
     )

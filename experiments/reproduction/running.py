@@ -9,8 +9,9 @@ from ..config.schema import Experiment, Runtime
 from ..config.settings import to_json
 from ..runtime import hosts
 from ..runtime.progress import clock, say
-from ..runtime.workspace import Workspace, locked, provenance
-from ..scoring.evaluation import normalized
+from ..runtime.provenance import provenance
+from ..runtime.workspace import Workspace, locked
+from ..scoring.rows import normalized
 from .pipeline import Pipeline
 from .plan import steps_of
 from .report import run_report
@@ -33,8 +34,8 @@ def _run_steps(pipeline: Pipeline) -> None:
 
 
 def result_rows(pipeline: Pipeline, study: str) -> dict[str, list[dict[str, Any]]]:
-    baselines = pipeline.baselines()
-    scores = [{"study": study, **row} for name in pipeline.config.conditions for row in pipeline.scores(name)]
+    baselines, marks = pipeline.baselines(), {"study": study, "environment": pipeline.config.environment}
+    scores = [marks | row for condition in pipeline.conditions for row in pipeline.scores(condition)]
     return {
         "rows": [normalized(row, baselines) for row in scores if "companion" not in row],
         "swaps": [row for row in scores if "companion" in row],

@@ -1,8 +1,6 @@
 """Starting JAX, and keeping several hosts in step. With one host, each of these does the obvious thing."""
 
-import os
 from collections.abc import Callable
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -10,16 +8,14 @@ from jax.experimental import multihost_utils
 
 from ...data.errors import InputError, require
 from ..config.schema import Runtime
+from . import compilation_cache
 
 
 def start(runtime: Runtime = Runtime()) -> None:
     """Turns on the persistent compilation cache, and joins the other hosts if there are any."""
     if runtime.tensorboard:
         require("tensorboardX", extra="tensorboard")
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "innerspeech"
-        jax.config.update("jax_compilation_cache_dir", str(cache))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    compilation_cache.turn_on()
     if (runtime.distributed or runtime.coordinator) and not jax.distributed.is_initialized():
         try:
             jax.distributed.initialize(runtime.coordinator, runtime.hosts, runtime.host_index)

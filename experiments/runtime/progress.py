@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 LOG_SECONDS = 20
 
-console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 
 
 def say(message: str) -> None:
@@ -26,7 +26,11 @@ def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[..., No
     """Yields `advance(amount, note="")`. Time left is reckoned from the first advance, so past compilation."""
     started = logged = time.monotonic()
     first: tuple[float, int] | None = None
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TextColumn("{task.fields[status]}")
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn("{task.fields[status]}", markup=False),
+    )
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(label, total=total, completed=done, status="starting")
 

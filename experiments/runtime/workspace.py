@@ -1,63 +1,22 @@
 """A run's folder: its lock, its stages, and the record of what made each."""
 
-import hashlib
-import json
-import os
-import platform
-import shlex
-import subprocess
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import filelock
-import jax
 
-from ...data.errors import InputError
-from ...data.files import read_document, write_document
-from ..config.settings import differences, to_json
+from ...data.errors import InputError, damage_is_mended_by_deleting
+from ...data.files import read_document, well_formed, write_document
+from ..config.settings import differences, fingerprint, to_json
 from . import hosts
+from .provenance import provenance
 
 STAGE_FILE = "stage.json"
-PACKAGES = ("innerspeech", "jax", "jaxlib", "flax", "optax", "rlax", "orbax-checkpoint", "numpy")
-
-
-def _commit() -> str | None:
-    """The checkout's commit, marked if its code has changes. None when installed from a wheel."""
-    checkout = Path(__file__).resolve().parents[2]
-    if not (checkout / ".git").exists():
-        return None
-    command = ["git", "-C", str(checkout), "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
-    try:
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
-    except (OSError, subprocess.CalledProcessError):
-        return None
-
-
-def hardware() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    name = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.machine())
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    device = jax.devices()[0]
-    accelerators = "" if device.platform == "cpu" else f"{jax.device_count()} × {device.device_kind}, "
-    # Virtual machines give several generations one name, and the vector width sets their speed and rounding apart.
-    flags = {flag for line in lines if line.startswith("flags") for flag in line.split()}
-    vectors = " (AVX-512)" if "avx512f" in flags else " (AVX2)" if "avx2" in flags else ""
-    return f"{accelerators}{cores} {'core' if cores == 1 else 'cores'} of {name}{vectors}"
-
-
-def provenance() -> dict[str, Any]:
-    return {
-        "command": shlex.join(["innerspeech", *sys.argv[1:]]),
-        "commit": _commit(),
-        "hardware": hardware(),
-        "versions": {"python": platform.python_version(), **{name: version(name) for name in PACKAGES}},
-    }
+# What shows that work was done in a folder that may also hold a user's other files.
+PRODUCTS = ("weights.safetensors", "checkpoints/[0-9]*", "00000.npy", "*/00000.npy")
 
 
 @contextmanager
@@ -96,10 +55,14 @@ def _in_turn(lock_path: Path) -> Iterator[None]:
         lock.release()
 
 
-def stored(path: Path, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """The document at `path`, computed first if it is not there."""
+def stored(
+    path: Path, compute: Callable[[], dict[str, Any]], is_current: Callable[[dict[str, Any]], bool] = lambda _: True
+) -> dict[str, Any]:
+    """The document at `path`, computed first if it is not there or no longer current."""
     with _in_turn(path.with_name(f".{path.name}.lock")):
-        if lacks(path):
+        with damage_is_mended_by_deleting(path):
+            stale = not (path.exists() and is_current(read_document(path)))
+        if hosts.on_any(stale):
             content = compute()
             hosts.on_leader(lambda: write_document(path, content))
     return read_document(path)
@@ -107,30 +70,67 @@ def stored(path: Path, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Stage:
-    """A folder whose content follows from `settings` alone, which is what makes it safe to reuse."""
+    """A folder whose content follows from its settings and its inputs alone, which is what makes it safe to reuse."""
 
     folder: Path
     settings: dict[str, Any]
+    whole_output: bool = False
+    """The folder is the one that the user named, rather than a part of it."""
 
-    def check(self) -> None:
-        if (self.folder / STAGE_FILE).exists():
-            before = read_document(self.folder / STAGE_FILE, "settings")["settings"]
-            if changes := differences(before, self.settings):
-                raise InputError(
-                    f"{self.folder} was made with other settings: {'; '.join(changes)}. "
-                    "Restore them, or use another --out."
-                )
+    def _holds_work(self) -> bool:
+        patterns = PRODUCTS if self.whole_output else ("[!.]*",)
+        return any(next(self.folder.glob(pattern), None) for pattern in patterns)
+
+    def conflict(self, inputs: Mapping[str, Any] | None = None) -> str | None:
+        """Why what the folder holds cannot be used, if it cannot."""
+        # In this order, since another worker writes the record before any work.
+        holds_work, path = self._holds_work(), self.folder / STAGE_FILE
+        if not path.exists():
+            return f"{self.folder} has no {STAGE_FILE}, so what made it is not known" if holds_work else None
+        try:
+            record = read_document(path, "settings")
+            with well_formed(path):
+                settings = differences(record["settings"], self.settings)
+                before = record.get("inputs", {})
+                changed = [name for name, value in (inputs or {}).items() if before.get(name, value) != value]
+        except InputError as error:
+            return str(error).rstrip(".")
+        if settings:
+            return f"{self.folder} was made with other settings: {'; '.join(settings)}"
+        return f"{self.folder} was made before a change to its {' and '.join(changed)}" if changed else None
 
     @contextmanager
-    def open(self) -> Iterator[Path]:
+    def open(self, **inputs: Any) -> Iterator[Path]:
+        """`inputs` are fingerprints of the content that the work reads."""
+
         def record() -> None:
-            self.check()
-            if not (self.folder / STAGE_FILE).exists():
-                write_document(self.folder / STAGE_FILE, {"settings": self.settings, **provenance()})
+            path = self.folder / STAGE_FILE
+            refuse_conflicts([self], inputs)
+            if not path.exists():
+                write_document(path, {"settings": self.settings, "inputs": inputs, **provenance()})
+            elif inputs.keys() - (known := (before := read_document(path)).get("inputs", {})).keys():
+                write_document(path, before | {"inputs": known | inputs})  # so that a change from now on shows
 
         with _in_turn(self.folder / ".stage.lock"):
             hosts.on_leader(record)
             yield self.folder
+
+
+def refuse_conflicts(stages: Iterable[Stage], inputs: Mapping[str, Any] | None = None) -> None:
+    """Names every folder that is in the way, so that one deletion is enough."""
+    conflicts = {stage.folder: (stage, found) for stage in stages if (found := stage.conflict(inputs))}
+    for stage, finding in conflicts.values():
+        others = "" if stage.whole_output else ": the other stages are kept"
+        raise InputError(
+            f"{finding}. Put that back as it was, use another output folder, "
+            f"or delete {' and '.join(map(str, conflicts))} to do that work again{others}."
+        )
+
+
+def way_to_redo(folder: Path) -> str:
+    """Advice for work in `folder`, or in a folder directly within a stage, that has to be done with other settings."""
+    stage = folder.parent if (folder.parent / STAGE_FILE).exists() and not (folder / STAGE_FILE).exists() else folder
+    return f"Delete {stage}, which keeps any other stages,"
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,6 @@ class Workspace:
     """Name each stage after its settings too, so that many experiments can share the folder and its stages."""
 
     def stage(self, name: str, **settings: Any) -> Stage:
-        settings = to_json(settings)
-        if self.shared:
-            name += "-" + hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:10]
-        return Stage(self.root / name, settings)
+        """Without a name, the stage is the whole workspace."""
+        folder = self.root / (f"{name}-{fingerprint(settings)}" if self.shared else name)
+        return Stage(folder, to_json(settings), whole_output=not name)

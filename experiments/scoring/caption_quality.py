@@ -10,11 +10,12 @@ import numpy as np
 
 from ...data.demonstrations import Demonstrations
 from ...data.metrics import score_captions
+from ...envs.domain import Domain
+from ...envs.house.domain import House, frames_in_view
 from ...envs.house.kinds import COLORS, Kind
-from ...envs.house.narrator import Narrator, Sighting
-from ...envs.house.world import World
-from ..datasets.collection import world_states
-from ..datasets.narration import frames_in_view
+from ...envs.house.narrator import Sighting
+from ..datasets.collection import scenes_of
+from ..datasets.narration import captions_of
 from ..training.describing import greedy_captions, log_probabilities
 from ..training.examples import EXAMPLES, Examples
 from ..training.models import TrainedCaptioner
@@ -51,47 +52,77 @@ def _rate(flags: np.ndarray) -> float | None:
 
 
 class ScoredFrames:
-    """Background frames with what they show, and synthetic reference captions."""
+    """Frames of any domain, with its synthetic captions as references."""
 
-    def __init__(self, world: World, folder: Path) -> None:
-        self.world, rng, narrator = world, random.Random(0), Narrator(world.kinds)
+    def __init__(self, domain: Domain, folder: Path) -> None:
+        self.domain = domain
         self.images = np.concatenate(list(Demonstrations(folder).frames.shards()))
-        self.states = np.concatenate(list(world_states(folder).shards()))
-        self.in_view = frames_in_view(world, self.states)
-        self.references = [[narrator.describe(rng, things) for _ in range(REFERENCES)] for things in self.in_view]
+        self.scenes = np.concatenate(list(scenes_of(folder).shards()))
+        texts = captions_of(domain, np.repeat(self.scenes, REFERENCES, axis=0), random.Random(0))
+        self.references = [texts[start : start + REFERENCES] for start in range(0, len(texts), REFERENCES)]
+
+    def _narrated(self, word: str) -> np.ndarray:
+        return np.array([[self.domain.names(word, text) for text in texts] for texts in self.references])
+
+    def _presence(self, word: str) -> tuple[np.ndarray, np.ndarray]:
+        """The frames that clearly show `word`, and those that do not show it at all."""
+        stated = self.domain.shows(word, self.scenes)
+        shown = np.asarray(self._narrated(word).any(axis=1) if stated is None else stated, bool)
+        return shown, ~shown
+
+    def _truthfulness(self, captions: Sequence[str]) -> dict[str, float]:
+        return {}
 
     def accuracy(self, model: TrainedCaptioner) -> float:
-        return color_object_accuracy(self.world.kinds, greedy_captions(model, self.images), self.in_view)
+        """The one score by which validation chooses."""
+        return score_captions(greedy_captions(model, self.images), self.references)["cider_d"]
 
     def examples(self, held_out: Sequence[str]) -> Examples:
-        """Random frames. Up to half are drawn from those that show a held-out object."""
+        """Random frames. Up to half are drawn from those that show a held-out word."""
         rng = random.Random(0)
-        showing = [row for row, things in enumerate(self.in_view) if any(t.kind.name in held_out for t in things)]
+        showing = sorted({row for word in held_out for row in np.flatnonzero(self._presence(word)[0]).tolist()})
         rows = rng.sample(showing, min(EXAMPLES // 2, len(showing)))
         rows += rng.choices(range(len(self.images)), k=EXAMPLES - len(rows))
         return Examples(self.images[rows], [self.references[row][0] for row in rows], "Synthetic reference")
 
-
-def caption_quality(model: TrainedCaptioner, frames: ScoredFrames, held_out: Sequence[str]) -> dict[str, Any]:
-    """Of one greedy caption for each frame."""
-    world, images, states, references = frames.world, frames.images, frames.states, frames.references
-    captions = greedy_captions(model, images)
-    words = {}
-    for name in held_out:
-        kind = world.kinds[index := world.kind_index(name)]
-        share = (states["shares"] * (states["state"]["scene"]["things"]["kind"] == index)).max(axis=1)
-        named = np.array([kind.is_named_in(caption) for caption in captions])
-        narrated = np.array([[kind.is_named_in(text) for text in texts] for texts in references])
-        words[name] = {
-            "true_positive_rate": _rate(named[share >= SHOWN_SHARE]),
-            "false_positive_rate": _rate(named[share == 0]),
-            "narrator_true_positive_rate": _rate(narrated[share >= SHOWN_SHARE]),
+    def quality(self, model: TrainedCaptioner, held_out: Sequence[str]) -> dict[str, Any]:
+        """Of one greedy caption for each frame."""
+        captions, words = greedy_captions(model, self.images), {}
+        for word in held_out:
+            named, (shown, absent) = (
+                np.array([self.domain.names(word, text) for text in captions]),
+                self._presence(word),
+            )
+            words[word] = {
+                "true_positive_rate": _rate(named[shown]),
+                "false_positive_rate": _rate(named[absent]),
+                "narrator_true_positive_rate": _rate(self._narrated(word)[shown]),
+            }
+        log_probs = log_probabilities(model, self.images, [texts[0] for texts in self.references])
+        return {
+            "frames": len(captions),
+            "log_probability": float(log_probs.mean()),
+            **score_captions(captions, self.references),
+            **self._truthfulness(captions),
+            "mean_words": float(np.mean([len(caption.split()) for caption in captions])),
+            "held_out": words,
         }
-    return {
-        "frames": len(images),
-        "log_probability": float(log_probabilities(model, images, [texts[0] for texts in references]).mean()),
-        **score_captions(captions, references),
-        "color_object_accuracy": color_object_accuracy(world.kinds, captions, frames.in_view),
-        "mean_words": float(np.mean([len(caption.split()) for caption in captions])),
-        "held_out": words,
-    }
+
+
+class HouseFrames(ScoredFrames):
+    """The house can also tell whether each object that a caption mentions is there."""
+
+    def __init__(self, house: House, folder: Path) -> None:
+        super().__init__(house, folder)
+        self._world, self._in_view = house.world, frames_in_view(house.world, self.scenes)
+
+    def _presence(self, word: str) -> tuple[np.ndarray, np.ndarray]:
+        is_kind = self.scenes["state"]["scene"]["things"]["kind"] == self._world.kind_index(word)
+        share = (self.scenes["shares"] * is_kind).max(axis=1)
+        return share >= SHOWN_SHARE, share == 0
+
+    def _truthfulness(self, captions: Sequence[str]) -> dict[str, float]:
+        return {"color_object_accuracy": color_object_accuracy(self._world.kinds, captions, self._in_view)}
+
+    def accuracy(self, model: TrainedCaptioner) -> float:
+        return color_object_accuracy(self._world.kinds, greedy_captions(model, self.images), self._in_view)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -14,25 +13,16 @@ from ...envs.house.types import NOTHING, State
 from ...envs.house.world import EVALUATION, World, episode_key
 from ...envs.outcomes import OUTCOMES, SUCCESS, WRONG_OBJECT
 from ...envs.rollout import Player, Policy
-from ..config.schema import EvaluationConfig
+from ..config.schema import HOUSE
 from ..runtime import hosts
 from ..runtime.progress import progress
-from ..runtime.workspace import Workspace, stored
 from ..training.models import TrainedAgent
-from ..training.weights import params_sha256
 from .acting import AgentPolicy, policy_key
+from .episodes import identity_of
 from .intervals import wilson_interval
+from .rows import Trial
 
-TASKS = ("lift", "ask_color")
 COMPANION = 1  # its index among the things
-
-
-class Trial(NamedTuple):
-    """A task about `objects`, taken in turn, perhaps with an object of the kind `companion` in the room too."""
-
-    task: str
-    objects: tuple[str, ...]
-    companion: str | None = None
 
 
 class Outcomes(NamedTuple):
@@ -117,30 +107,8 @@ def baseline_rows(world: World, trials: Sequence[Trial], episodes: int, seed: in
 def agent_rows(
     world: World, model: TrainedAgent, trials: Sequence[Trial], episodes: int, seed: int
 ) -> list[dict[str, Any]]:
-    label = model.origin.get("condition", "the agent")
-    results = play_trials(world, AgentPolicy(model, world), model.params, trials, episodes, seed, label)
-    identity = {**model.origin, "params_sha256": params_sha256(model.params)}
+    results = play_trials(
+        world, AgentPolicy(model, world), model.params, trials, episodes, seed, model.origin.condition
+    )
+    identity = identity_of(model, HOUSE)
     return [identity | _summary(*pair, seed) for pair in zip(trials, results, strict=True)]
-
-
-def normalized(row: dict[str, Any], baselines: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """Adds the baselines' rewards, and the reward as a share of the scripted demonstrator's."""
-    rewards = {b["policy"]: b["reward"] for b in baselines if (b["task"], b["object"]) == (row["task"], row["object"])}
-    return row | {
-        "normalized": row["reward"] / rewards["demonstrator"] if rewards["demonstrator"] else None,
-        "normalized_by": "scripted demonstrator",
-        "demonstrator_reward": rewards["demonstrator"],
-        "chance_reward": rewards["chance"],
-    }
-
-
-def rows_path(folder: Path, trials: Sequence[Trial], config: EvaluationConfig) -> Path:
-    """A name that tells evaluations apart, so that a trained agent can be scored anew."""
-    return Workspace(folder, shared=True).stage("scores", trials=trials, evaluation=config).folder.with_suffix(".json")
-
-
-def stored_rows(
-    folder: Path, score: Callable[..., list[dict[str, Any]]], trials: Sequence[Trial], config: EvaluationConfig
-) -> list[dict[str, Any]]:
-    path = rows_path(folder, trials, config)
-    return stored(path, lambda: {"rows": score(trials, config.episodes, config.seed)})["rows"]

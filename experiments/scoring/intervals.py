@@ -1,11 +1,26 @@
 """95% intervals of scores."""
 
-import math
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.stats
 
 
 def wilson_interval(successes: int, episodes: int) -> list[float]:
-    """The 95% score interval of a rate."""
-    z = 1.959964
-    middle = (successes + z**2 / 2) / (episodes + z**2)
-    half = z * math.sqrt(successes * (episodes - successes) / episodes + z**2 / 4) / (episodes + z**2)
-    return [max(0.0, round(middle - half, 4)), min(1.0, round(middle + half, 4))]
+    """The score interval of a rate."""
+    return [
+        round(float(bound), 4) for bound in scipy.stats.binomtest(successes, episodes).proportion_ci(method="wilson")
+    ]
+
+
+def mean_interval(rewards: Sequence[float]) -> list[float]:
+    """Wilson's where every reward is 0 or 1, and otherwise Student's."""
+    if set(rewards) <= {0, 1}:
+        return wilson_interval(round(sum(rewards)), len(rewards))
+    mean = float(np.mean(rewards))
+    return [mean - student_half_width(rewards), mean + student_half_width(rewards)]
+
+
+def student_half_width(values: Sequence[float]) -> float:
+    """Of the interval of their mean. One value gives zero."""
+    return float(scipy.stats.t.ppf(0.975, len(values) - 1) * scipy.stats.sem(values)) if len(values) > 1 else 0.0

@@ -1,20 +1,19 @@
 """Carries out studies. Any number of workers share one folder of stages, and each takes the next run that is free."""
 
-import os
-import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import filelock
 
-from ...data.errors import InputError, require
+from ...data.errors import InputError
 from ...data.files import read_document, well_formed, write_document
+from ..config.checks import own_code
 from ..config.schema import Cluster, Experiment, Runtime
-from ..config.settings import changed, to_json
+from ..config.settings import changed, fingerprint, to_json
 from ..reproduction.pipeline import Pipeline
 from ..reproduction.plan import COST_PER_SECOND, steps_of
 from ..reproduction.running import RESULTS, result_rows
@@ -22,9 +21,9 @@ from ..runtime import hosts
 from ..runtime.progress import say
 from ..runtime.workspace import STAGE_FILE, Workspace, locked
 from .grids import Study
+from .workers import is_out_of_time, submit
 
 POLL_SECONDS = 2
-VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Sweep:
     out: Path
     runtime: Runtime = Runtime()
 
-    @property
+    @cached_property
     def _names(self) -> dict[Experiment, str]:
         """Each distinct run, under the first name that a study gives it.
 
@@ -49,7 +48,7 @@ class Sweep:
         return Pipeline(config, Workspace(self.out / "stages", shared=True), self.runtime)
 
     def _path(self, config: Experiment, ending: str) -> Path:
-        return Workspace(self.out / "stages/runs", shared=True).stage("run", config=config).folder.with_suffix(ending)
+        return self.out / "stages/runs" / f"run-{fingerprint({'config': config} | own_code(vars(config)))}{ending}"
 
     def _recalled(self) -> dict[Experiment, dict[str, Any]]:
         """The runs that the folder's results list, as `_carry_out` stored them. They outlive a deleted `stages`."""
@@ -61,7 +60,11 @@ class Sweep:
                     name = {key: record.pop(key) for key in ("cell", "seed")}
                     own = {key: [r for r in results[key] if name.items() <= r.items()] for key in ("rows", "swaps")}
                     records[changed(Experiment(), record.pop("config"))] = own | record
-        return records
+        return {
+            config: record
+            for config, record in records.items()
+            if config in self._names and own_code(vars(config)).items() <= record.items()
+        }
 
     def check(self) -> None:
         for config, name in self._names.items():
@@ -88,17 +91,20 @@ class Sweep:
 
     def _carry_out(self, config: Experiment) -> None:
         pipeline = self._pipeline(config)
-        agent = pipeline.agent_stage(config.conditions[0]).folder
+        agent = pipeline.agent_stage(pipeline.conditions[0]).folder
         try:
             for step in reversed(steps_of(pipeline)):  # the agent first: other workers may see to what is shared
                 step.work()
             record = result_rows(pipeline, "") | read_document(agent / STAGE_FILE)
             record["captioner"] = pipeline.captioner_quality() if pipeline.needs_captioner else None
-            del record["settings"], record["baselines"]
+            record = {name: value for name, value in record.items() if name not in ("settings", "inputs", "baselines")}
+            record |= own_code(vars(config))
             write_document(self._path(config, ".json"), {**record, "agent": str(agent.relative_to(self.out))})
         except OSError:  # a full disk would fail every other run too
             raise
         except Exception as error:
+            if is_out_of_time(error):
+                raise
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             write_document(self._path(config, ".failed"), {"error": cause})
             say(f"Failed: {cause}")
@@ -140,7 +146,7 @@ class Sweep:
             write_document(self.out / study.name / RESULTS, self.results(study))
 
     def _spread(self, cluster: Cluster) -> None:
-        jobs = _submit(replace(self, out=self.out.absolute()).work, cluster, self.out / "stages/logs")
+        jobs = submit(replace(self, out=self.out.absolute()).work, cluster, self.out / "stages/logs")
         say(f"{len(jobs)} workers have started. Their logs are in {self.out / 'stages/logs'}.")
         ended = 0
         try:
@@ -169,46 +175,3 @@ class Sweep:
                 self.work(self._write_results)
             self._write_results()
         return [self.results(study) for study in self.studies]
-
-
-def _as_submitted(work: Callable[[], None], arguments: list[str], gpus: str | None) -> None:
-    """Restores what submitit replaces in a worker: the command, which results record, and this machine's GPUs."""
-    sys.argv = arguments
-    if os.environ.get("SUBMITIT_EXECUTOR") == "local":
-        os.environ.pop(VISIBLE_GPUS, None)
-        os.environ.update({} if gpus is None else {VISIBLE_GPUS: gpus})
-    work()
-
-
-@contextmanager
-def _on_own_cores(worker: int, workers: int) -> Iterator[None]:
-    """A process started in here keeps to its share of the cores. Small networks use a few cores better than many."""
-    if not hasattr(os, "sched_setaffinity"):
-        yield
-        return
-    cores = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, cores[worker::workers] if workers <= len(cores) else cores)
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
-
-
-def _submit(work: Callable[[], None], cluster: Cluster, logs: Path) -> list[Any]:
-    submitit = require("submitit", extra="slurm")
-    try:
-        executor = submitit.AutoExecutor(logs, cluster=cluster.executor)
-    except RuntimeError:
-        raise InputError("Slurm's commands are not on this machine. Try --cluster.executor local.") from None
-    executor.update_parameters(name="innerspeech", timeout_min=cluster.minutes, cpus_per_task=cluster.cpus)
-    if cluster.executor == "local":
-        # Or the first worker would take most of a shared accelerator's memory.
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    else:
-        asked = {"gpus_per_node": cluster.gpus, "slurm_partition": cluster.partition, "mem_gb": cluster.memory_gb}
-        executor.update_parameters(**{name: value for name, value in asked.items() if value})
-    jobs = []
-    for worker in range(cluster.workers):
-        with _on_own_cores(worker, cluster.workers) if cluster.executor == "local" else nullcontext():
-            jobs.append(executor.submit(_as_submitted, work, sys.argv, os.environ.get(VISIBLE_GPUS)))
-    return jobs

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from ...data.errors import InputError
 from ...data.files import read_text
+from ..config.checks import check_settings
 from ..config.schema import Experiment
-from ..config.settings import changed, check_ranges, flatten
+from ..config.settings import changed, flatten
 
 BUILT_IN = Path(__file__).parent
 FIELDS = ("description", "seeds", "settings", "cells", "grid")
@@ -74,7 +75,7 @@ def _runs(declared: dict[str, Any], base: Experiment) -> list[Run]:
                 raise InputError(f"A study may have at most {MAX_RUNS:,} runs.")
     names = set()
     for label, config in runs:
-        check_ranges(config)
+        check_settings(config)
         if (label, config.seed) in names:
             raise InputError(f"The cell {label!r} comes twice with seed {config.seed}.")
         names.add((label, config.seed))

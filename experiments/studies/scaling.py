@@ -8,13 +8,14 @@ from typing import Any
 from ...agents.config import Method
 from ...data.errors import InputError
 from ...data.files import read_document, write_document
-from ..config.schema import Experiment, Runtime
+from ..config.schema import HOUSE, Experiment, Runtime
 from ..config.settings import changed, differences, to_json
 from ..reports.redrawing import redraw
 from ..reproduction.pipeline import Pipeline
 from ..runtime import hosts
 from ..runtime.progress import say
-from ..runtime.workspace import Workspace, locked, provenance
+from ..runtime.provenance import provenance
+from ..runtime.workspace import Workspace, locked
 
 
 def run_scaling(
@@ -26,6 +27,10 @@ def run_scaling(
     runtime: Runtime,
 ) -> list[dict[str, Any]]:
     """Trains a captioner for each cell, and adds it to `scaling.json` as it finishes. Earlier cells there are kept."""
+    if base.environment != HOUSE:
+        raise InputError(
+            "The curves are of colour-object accuracy, which only the house measures. Leave out --environment."
+        )
     novel = base.captions.novel * len(base.demonstrations.held_out)
     if min(labels) <= novel:
         raise InputError(f"Each of --labels must be above {novel}, the captions that name a held-out object.")

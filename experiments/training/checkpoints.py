@@ -1,10 +1,10 @@
 """Orbax checkpoints of a `TrainState`: parameters, optimiser, carry, key and step."""
 
 import errno
+import json
 import logging
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +13,31 @@ import orbax.checkpoint as ocp
 
 from ...agents.update import TrainState
 from ...data.errors import InputError
-from ...data.files import FORMAT, check_format
-from ..runtime import hosts
 
+FORMAT = 2  # Format 1 kept the arrays directly in a step's folder, and `CheckpointManager` uses a subfolder.
 KEPT = 2
+# What TensorStore and Orbax say of a file that is cut, garbled or gone.
+SIGNS_OF_DAMAGE = ("DATA_LOSS", "OUT_OF_RANGE", "NOT_FOUND", "not found", "do not match", "No structure")
+
+
+def _is_not_from_orbax(record: logging.LogRecord) -> bool:
+    traceback, files = record.exc_info and record.exc_info[2], [record.pathname, record.getMessage()]
+    while traceback:
+        files.append(traceback.tb_frame.f_code.co_filename)
+        traceback = traceback.tb_next
+    return not any("orbax" in file or "tensorstore" in file for file in files)
 
 
 @contextmanager
-def _checkpointer() -> Iterator[ocp.Checkpointer]:
-    # Orbax logs each failure at length before raising it, and we give one message for it instead.
-    logging.disable(logging.CRITICAL)
-    try:
-        with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
-            yield checkpointer
-    finally:
-        logging.disable(logging.NOTSET)
-
-
-def _finished(folder: Path) -> list[Path]:
-    """Oldest first. Orbax gives a checkpoint its plain name only once it is whole."""
-    return sorted((path for path in folder.absolute().glob("*") if path.name.isdigit()), key=lambda p: int(p.name))
+def _one_message() -> Iterator[None]:
+    """Orbax logs a failure once for each array before it raises it. Only those records are dropped."""
+    loggers = [logging.getLogger(name) for name in ("absl", "asyncio")]
+    for logger in loggers:
+        logger.addFilter(_is_not_from_orbax)
+    yield
+    # After a failure the filter stays, since abandoned writes are logged whenever they are collected.
+    for logger in loggers:
+        logger.removeFilter(_is_not_from_orbax)
 
 
 def _by_path(state: Any) -> dict[str, Any]:
@@ -41,37 +46,65 @@ def _by_path(state: Any) -> dict[str, Any]:
     return {jax.tree_util.keystr(path, simple=True, separator="-"): leaf for path, leaf in leaves}
 
 
-def save(folder: Path, state: TrainState) -> None:
-    path = folder.absolute() / str(int(state.step))
-    try:
-        with _checkpointer() as checkpointer:
-            checkpointer.save(path, _by_path(state), custom_metadata={"format": FORMAT})
-    except ValueError as error:  # TensorStore reports the system's errors as text
-        if "No space left" in str(error):
-            raise OSError(errno.ENOSPC, "No space left on device", str(path)) from None
-        raise OSError(errno.EIO, str(error).split(" [")[0], str(path)) from None
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.absolute()
 
-    def tidy() -> None:
-        for old in set(folder.absolute().iterdir()) - set(_finished(folder)[-KEPT:]):
-            shutil.rmtree(old, ignore_errors=True)
+    @contextmanager
+    def _manager(self) -> Iterator[ocp.CheckpointManager]:
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=KEPT, enable_async_checkpointing=False, cleanup_tmp_directories=True
+        )
+        with _one_message(), closing(ocp.CheckpointManager(self._folder, options=options)) as manager:
+            yield manager
 
-    hosts.on_leader(tidy)
+    def save(self, state: TrainState) -> None:
+        step = int(state.step)
+        try:
+            with self._manager() as manager:
+                manager.save(
+                    step, args=ocp.args.StandardSave(_by_path(state)), force=True, custom_metadata={"format": FORMAT}
+                )
+        except ValueError as error:  # TensorStore reports the system's errors as text
+            path = str(self._folder / str(step))
+            if "No space left" in str(error):
+                raise OSError(errno.ENOSPC, "No space left on device", path) from None
+            raise OSError(errno.EIO, str(error).split(" [")[0], path) from None
 
+    def _read(self, manager: ocp.CheckpointManager, step: int, wanted: dict[str, Any]) -> dict[str, Any]:
+        path = self._folder / str(step)
+        version = json.loads((path / "_CHECKPOINT_METADATA").read_bytes())["custom_metadata"]["format"]
+        if version == FORMAT:
+            return manager.restore(step, args=ocp.args.StandardRestore(wanted))
+        if version == 1:
+            with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
+                return checkpointer.restore(path, wanted)
+        raise InputError(f"{path} has format {version!r}, and this release reads formats 1 to {FORMAT}. Upgrade it.")
 
-def restore(folder: Path, template: TrainState) -> TrainState | None:
-    """The latest checkpoint, laid out as `template` is, whatever the devices that saved it."""
-    finished = _finished(folder)
-    if not finished:
-        return None
-    wanted = _by_path(template)
-    try:
-        with _checkpointer() as checkpointer:
-            version = checkpointer.metadata(finished[-1]).custom_metadata["format"]
-            stored = checkpointer.restore(finished[-1], wanted) if version == FORMAT else {}
-    except Exception:  # Orbax and TensorStore raise many types for damaged files
-        fallback = f"from step {finished[-2].name}" if len(finished) > 1 else "from the start"
-        raise InputError(
-            f"The checkpoint {finished[-1]} is truncated or damaged. Delete that folder to train on {fallback}."
-        ) from None
-    check_format(version, finished[-1])
-    return jax.tree.unflatten(jax.tree.structure(template), [stored[name] for name in wanted])
+    def restore(self, template: TrainState) -> TrainState | None:
+        """The latest checkpoint, laid out as `template` is, whatever the devices that saved it."""
+        wanted = _by_path(template)
+        with self._manager() as manager:
+            steps = sorted(manager.all_steps())
+            if not steps:
+                return None
+            try:
+                stored = self._read(manager, steps[-1], wanted)
+            except InputError:
+                raise
+            except Exception as error:  # Orbax and TensorStore raise many types, and wrap each other's
+                raise InputError(self._explain(error, steps)) from None
+        return jax.tree.unflatten(jax.tree.structure(template), [stored[name] for name in wanted])
+
+    def _explain(self, error: BaseException, steps: list[int]) -> str:
+        path, causes = self._folder / str(steps[-1]), [error]
+        while cause := causes[-1].__cause__:
+            causes.append(cause)
+        is_damage = isinstance(causes[-1], FileNotFoundError | KeyError | UnicodeError | json.JSONDecodeError)
+        if is_damage or any(sign in repr(cause) for cause in causes for sign in SIGNS_OF_DAMAGE):
+            fallback = f"from step {steps[-2]}" if len(steps) > 1 else "from the start"
+            return f"The checkpoint {path} is truncated or damaged. Delete that folder to train on {fallback}."
+        return (
+            f"The checkpoint {path} could not be restored, and may well be whole: {type(causes[-1]).__name__}: "
+            f"{' '.join(str(causes[-1]).split())[:300]}. Mend that cause and run the same command again."
+        )

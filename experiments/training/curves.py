@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ...data.errors import require
+from ...data.errors import InputError, require
 from ...data.files import FORMAT, write_text
 
 FILE = "metrics.jsonl"
@@ -12,8 +12,16 @@ FILE = "metrics.jsonl"
 
 def read_curves(folder: Path) -> list[dict[str, Any]]:
     """One row for each dispatch. A last line that a crash left unfinished is not one."""
-    path = folder / FILE
-    return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+    path, rows = folder / FILE, []
+    lines = path.read_bytes().split(b"\n") if path.exists() else []
+    for number, line in enumerate(lines, 1):
+        try:
+            row = json.loads(line)
+            rows.append(row | {"step": int(row["step"])})
+        except (ValueError, KeyError, TypeError):
+            if line.strip() and number < len(lines):
+                raise InputError(f"{path}:{number}: this is not a row of a curve. Delete that line.") from None
+    return rows
 
 
 class CurveLog:

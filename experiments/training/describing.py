@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -11,12 +10,10 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ...agents.networks.captioner import Captioner
 from ...agents.update import Params, cast
-from ...data.table import Table, is_sealed, seal_table, shard_path, write_shard
-from ...data.vocabulary import PAD, Vocabulary
+from ...data.table import Table
+from ...data.vocabulary import PAD
 from ...losses import sequence_log_prob
 from ..config.schema import InnerSpeechConfig
-from ..runtime import hosts
-from ..runtime.progress import progress
 from .models import TrainedCaptioner
 
 FRAMES_PER_CPU, FRAMES_PER_ACCELERATOR = 32, 2048  # on a CPU, what stays in the cache
@@ -78,18 +75,3 @@ def sampled_captions(
     rows = np.arange(*frames.starts[shard : shard + 2], dtype=np.uint32)
     arrays = frames.shard(shard), np.full_like(rows, seed), rows
     return _over_frames(model, _sample, (config, model.caption_length), *arrays)
-
-
-def write_inner_speech(
-    describe: Callable[[int], np.ndarray], frames: Table, vocabulary: Vocabulary, folder: Path
-) -> None:
-    """Stores `describe(shard)` for every shard of frames, as a table of tokens."""
-    if not hosts.on_any(not is_sealed(folder)):
-        return
-    sizes = np.diff(frames.starts).tolist()
-    missing = [shard for shard in hosts.my_turns(len(sizes)) if not shard_path(folder, shard).exists()]
-    with progress("Captioning every frame", sum(sizes[shard] for shard in missing)) as advance:
-        for shard in missing:
-            write_shard(folder, shard, describe(shard).astype(np.min_scalar_type(len(vocabulary))))
-            advance(sizes[shard])
-    hosts.on_leader(lambda: seal_table(folder, len(sizes), vocabulary=vocabulary.words))

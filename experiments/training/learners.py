@@ -1,7 +1,7 @@
-"""Sets up the captioner and the agent for the training loop, from data that holds only pixels and text."""
+"""Sets up the captioner for the training loop, from data that holds only pixels and text."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,17 +11,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...agents.agent_objective import AgentLoss, agent_objective
+from ...agents.augment import Augmentation, augment
 from ...agents.captioner_objective import autoencoder_objective, captioner_objective
 from ...agents.networks.fusion import MAX_TEXT_LENGTH
 from ...agents.networks.image_model import Autoencoder
 from ...agents.update import Params
-from ...data.batches import AgentBatch, AgentBatches, CaptionerBatch, CaptionerBatches, word_boosts
-from ...data.demonstrations import Demonstrations
+from ...data.batches import CaptionerBatch, CaptionerBatches, word_boosts
+from ...data.errors import InputError
+from ...data.frame_captions import FrameCaption
 from ...data.table import Table
 from ...data.vocabulary import Vocabulary, split_words
-from ..config.schema import AgentConfig, CaptionerConfig, Runtime
+from ..config.schema import CaptionerConfig, Runtime
 from ..runtime import hosts
+from ..runtime.workspace import lacks
 from .loop import Learner, Phase, Validation, train
 from .models import TrainedAgent, TrainedCaptioner
 
@@ -38,14 +40,19 @@ def token_length(texts: Iterable[str]) -> int:
 def initial_params(model: TrainedAgent | TrainedCaptioner, key: jax.Array) -> Params:
     """The model's own weights if it has any, and otherwise fresh ones."""
     image = jnp.zeros((model.height, model.width, 3), jnp.uint8)
-    return model.params or model.module.init(key, image, jnp.zeros(2, jnp.int32))["params"]
+    variables = {"params": model.params} if model.params else model.module.init(key, image, jnp.zeros(2, jnp.int32))
+    if state := set(variables) - {"params"}:
+        raise InputError(
+            f"A network may keep only parameters, and yours has {min(state)}. Try LayerNorm for BatchNorm."
+        )
+    return variables["params"]
 
 
 def blank_captioner(
     config: CaptionerConfig, size: tuple[int, int], vocabulary: Vocabulary, caption_length: int, origin: dict[str, Any]
 ) -> TrainedCaptioner:
     return TrainedCaptioner(
-        config.network, vocabulary, *size, caption_length, origin, None, config.method, config.image_model
+        config.network, vocabulary, *size, caption_length, None, origin, config.method, config.image_model
     )
 
 
@@ -64,6 +71,10 @@ def captioner_batches(
     return CaptionerBatches(images, rows, tokens, boosts, unpaired_rows, config.batch, seed, hosts.my_share)
 
 
+def _augmentation(config: CaptionerConfig) -> Augmentation:
+    return partial(augment, flip=config.flip) if config.augment else lambda key, images: images
+
+
 def captioner_learner(
     model: TrainedCaptioner,
     config: CaptionerConfig,
@@ -74,7 +85,9 @@ def captioner_learner(
     """Paired data alone at first, and to the end of a decay: samples from a poor captioner hold it back for good."""
 
     def phase(until: int, unpaired: int) -> Phase:
-        objective = captioner_objective(model.module, config.unpaired if unpaired else None, config.flip, frozen)
+        objective = captioner_objective(
+            model.module, config.unpaired if unpaired else None, _augmentation(config), frozen
+        )
         return Phase(until, objective, partial(batches, unpaired=unpaired))
 
     def initialize(key: jax.Array) -> tuple[Params, Params]:
@@ -94,7 +107,7 @@ def _autoencoder_learner(config: CaptionerConfig, seed: int, batches: CaptionerB
     images = replace(batches, paired=0)
     phase = Phase(
         optimizer.updates,
-        autoencoder_objective(autoencoder, config.flip),
+        autoencoder_objective(autoencoder, _augmentation(config)),
         lambda step: images(step, config.batch).unpaired,
     )
     return Learner(lambda key: (autoencoder.init(key, image)["params"], None), [phase], optimizer, seed)
@@ -123,60 +136,20 @@ def train_captioner(
     hosts.on_leader(lambda: trained.save(folder))
 
 
-def blank_agent(
-    config: AgentConfig,
-    demonstrations: Demonstrations,
-    captioner_words: Vocabulary,
-    caption_length: int,
-    origin: dict[str, Any],
-) -> TrainedAgent:
-    """Its vocabulary begins with the captioner's, so that inner speech needs no translation."""
-    height, width, _ = demonstrations.frames.row_shape
-    return TrainedAgent(
-        network=config.network,
-        vocabulary=captioner_words.extended(demonstrations.texts),
-        width=width,
-        height=height,
-        caption_length=caption_length,
-        origin=origin,
-        params=None,
-        movement=demonstrations.movement,
-        ranges=demonstrations.ranges,
-        text_length=token_length(demonstrations.texts),
-        speech_length=token_length(demonstrations.texts_in("speech")),
-    )
-
-
-def agent_batches(
-    model: TrainedAgent,
-    config: AgentConfig,
+def captioner_of_frames(
+    config: CaptionerConfig,
     seed: int,
-    demonstrations: Demonstrations,
-    inner_speech: Table | None,
-) -> AgentBatches:
-    return AgentBatches(
-        demonstrations,
-        inner_speech,
-        model.vocabulary.encode(demonstrations.texts, model.text_length),
-        model.speech_length,
-        config.lanes,
-        config.unroll,
-        model.network.actions_per_observation,
-        seed,
-        hosts.my_share,
-    )
-
-
-def agent_learner(
-    model: TrainedAgent,
-    config: AgentConfig,
-    seed: int,
-    batches: Callable[[int], AgentBatch],
-    extra_losses: Mapping[str, tuple[float, AgentLoss]] | None = None,
-) -> Learner:
-    return Learner(
-        lambda key: (initial_params(model, key), model.module.blank_memory(config.lanes)),
-        [Phase(config.optimizer.updates, agent_objective(model.module, config.losses, extra_losses), batches)],
-        config.optimizer,
-        seed,
-    )
+    frames: Table,
+    captions: Sequence[FrameCaption],
+    notes: dict[str, Any],
+    score: Callable[[TrainedCaptioner], float] | None,
+    folder: Path,
+    runtime: Runtime,
+) -> TrainedCaptioner:
+    """The captioner in `folder`, trained first if it is not there. Every frame serves as an unpaired image."""
+    if lacks(TrainedCaptioner.card_path(folder)):
+        (rows, _, texts), (height, width, _) = zip(*captions, strict=True), frames.row_shape
+        model = blank_captioner(config, (width, height), Vocabulary.from_texts(texts), token_length(texts), notes)
+        batches = captioner_batches(model, config, seed, frames, rows, texts, range(len(frames)))
+        train_captioner(model, config, batches, score, folder, runtime)
+    return TrainedCaptioner.load(folder)

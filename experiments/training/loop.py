@@ -1,6 +1,6 @@
 """The one training loop. It trains any objective, on any number of devices, and resumes where it stopped."""
 
-import json
+import math
 import signal
 import threading
 import time
@@ -20,12 +20,13 @@ from ...agents.config import OptimizerConfig
 from ...agents.optimizer import make_optimizer
 from ...agents.update import Metrics, Objective, Params, TrainState, initial_state, update
 from ...data.compiling import lightly_jit
-from ...data.errors import InputError
+from ...data.errors import damage_is_mended_by_deleting
 from ..config.schema import Runtime
 from ..runtime import hosts, sharding
 from ..runtime.progress import progress, say
-from . import checkpoints
-from .curves import CurveLog
+from .checkpoints import Checkpoints
+from .curves import CurveLog, read_curves
+from .divergence import check_finite, check_level
 from .weights import read_weights, write_weights
 
 BEST = "best.safetensors"
@@ -37,6 +38,7 @@ class Phase(NamedTuple):
     until: int
     objective: Objective
     batch: Callable[[int], Any]  # this host's share of a step's batch
+    falls: bool = True  # false for a loss whose level says nothing of progress
 
 
 class Validation(NamedTuple):
@@ -99,21 +101,22 @@ def _deferred_signals() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def _check_finite(label: str, metrics: dict[str, np.ndarray], names: Sequence[str], steps: range) -> None:
-    for index, step in enumerate(steps):
-        for name in (*names, "gradient_norm"):
-            if not np.isfinite(metrics[name][index]):
-                raise InputError(
-                    f"{label}: the term {json.dumps(name)} is {metrics[name][index]} at update {step + 1}. "
-                    "The checkpoints from before are kept. A lower learning rate may help."
-                )
+def _read_best(path: Path) -> tuple[Params, dict[str, str]]:
+    with damage_is_mended_by_deleting(path.parent):
+        return read_weights(path)
+
+
+def _initial_loss(folder: Path, done: range) -> float:
+    """Of a phase whose updates `done` were made before. Without a curve, no level counts as too high."""
+    rows = [row for row in read_curves(folder) if row["step"] - 1 in done]
+    return rows[0].get("initial", rows[0]["total"]) if rows else math.inf
 
 
 def _validate(validation: Validation, params: Params, best: Path) -> float:
     score = validation.score(params)
 
     def keep_if_best() -> None:
-        if not best.exists() or score > float(read_weights(best)[1]["score"]):
+        if not best.exists() or score > float(_read_best(best)[1]["score"]):
             write_weights(best, params, score=repr(score))
 
     hosts.on_leader(keep_if_best)
@@ -122,13 +125,13 @@ def _validate(validation: Validation, params: Params, best: Path) -> float:
 
 def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: str = "Training") -> Params:
     """Trains to the end of the last phase, keeping checkpoints and `metrics.jsonl` in `folder`."""
-    mesh, size, saves = sharding.all_devices(), runtime.updates_per_dispatch, folder / "checkpoints"
+    mesh, size, saves = sharding.all_devices(), runtime.updates_per_dispatch, Checkpoints(folder / "checkpoints")
     shapes = jax.eval_shape(learner.first_state)
     shardings = sharding.state_shardings(mesh, shapes, runtime.shard_parameters)
     template = jax.tree.map(lambda s, on: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=on), shapes, shardings)
     # The seed is an argument, so that all seeds share one compiled program.
     initialize = lightly_jit(lambda seed: learner._replace(seed=seed).first_state(), out_shardings=shardings)
-    state = checkpoints.restore(saves, template) or initialize(learner.seed)
+    state = saves.restore(template) or initialize(learner.seed)
     step, last, saved_at = int(state.step), learner.phases[-1].until, time.monotonic()
 
     with (
@@ -142,14 +145,17 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
             dispatch = make_dispatch(phase.objective, optimizer, shardings)
             spans = [range(start, min(start + size, phase.until)) for start in range(step, phase.until, size)]
             loads = (loader.submit(load_batches, mesh, phase, steps, size) for steps in spans)
-            upcoming = next(loads, None)
+            upcoming, initial = next(loads, None), _initial_loss(folder, range(begins, step))
             for steps in spans:
                 assert upcoming is not None
                 batches, upcoming = upcoming.result(), next(loads, None)
                 state, metrics = dispatch(state, batches, len(steps))
                 metrics, step = jax.device_get(metrics), steps.stop
-                _check_finite(label, metrics, list(phase.objective.weights), steps)
+                check_finite(label, folder, metrics, list(phase.objective.weights), steps)
                 means = {name: float(values[: len(steps)].mean()) for name, values in metrics.items()}
+                if steps.start == begins:
+                    means["initial"] = initial = float(metrics["total"][0])
+                check_level(label, folder, initial, means["total"], step, phase.falls and step == phase.until)
                 validation = learner.validation
                 if validation and step * validation.times // last > steps.start * validation.times // last:
                     means["validation"] = _validate(validation, sharding.to_host(mesh, state.params), folder / BEST)
@@ -158,11 +164,11 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
 
                 stopping = hosts.on_any(bool(caught))
                 if hosts.on_any(stopping or step == last or time.monotonic() - saved_at > runtime.checkpoint_seconds):
-                    checkpoints.save(saves, state)
+                    saves.save(state)
                     saved_at = time.monotonic()
                 if stopping:
                     say(f"{label}: saved at update {step}. The same command goes on from there.")
                     raise SystemExit(128 + (caught[0] if caught else signal.SIGTERM))
     if caught:
         raise SystemExit(128 + caught[0])
-    return read_weights(folder / BEST)[0] if learner.validation else sharding.to_host(mesh, state.params)
+    return _read_best(folder / BEST)[0] if learner.validation else sharding.to_host(mesh, state.params)

@@ -31,7 +31,7 @@ def staged(smoke, tmp_path):
     for name in plain.stages:
         if plain.stages[name].folder.exists():
             shutil.copytree(plain.stages[name].folder, shared.stages[name].folder)
-    for condition in ("bc", "bc+cm"):
+    for condition in plain.conditions:
         shutil.copytree(plain.agent_stage(condition).folder, shared.agent_stage(condition).folder)
     shutil.copytree(plain.baselines_path.parent, shared.baselines_path.parent)
     return tmp_path / "out"

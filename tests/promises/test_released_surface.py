@@ -9,9 +9,17 @@ from pathlib import Path
 import gymnasium
 import pytest
 
-from innerspeech.experiments.cli import main
+from innerspeech.experiments.cli import COMMANDS, main
 
 FLAGS = json.loads(Path(__file__).with_name("surface-1.json").read_text())
+IDLE_FLAGS = {
+    "--captioner.network.fusion": "transformer",
+    "--captioner.network.fusion-width": "3",
+    "--captioner.network.fusion-layers": "3",
+    "--captioner.network.fusion-heads": "5",
+    "--captioner.network.core-width": "7",
+    "--captioner.network.actions-per-observation": "2",
+}
 
 # Each name with the arguments that it took, in their order. After `*` they are keywords.
 NAMES = {
@@ -90,7 +98,19 @@ def test_a_command_takes_the_flags_that_it_took(command, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "300")
     with pytest.raises(SystemExit):
         main([*command.split(), "--help"])
-    assert set(FLAGS[command].split()) <= set(re.findall(r"--[\w.-]*\w", capsys.readouterr().out))
+    shown = set(re.findall(r"--[\w.-]*\w", capsys.readouterr().out))
+    assert set(FLAGS[command].split()) - shown <= set(IDLE_FLAGS)
+    assert not shown & set(IDLE_FLAGS)
+
+
+@pytest.mark.parametrize("command", ["reproduce", "ablate losses", "captioner scaling", "captioner train a --images b"])
+def test_the_captioner_s_idle_flags_are_still_taken_and_recorded(command, monkeypatch):
+    parsed = []
+    for each in COMMANDS.values():
+        monkeypatch.setattr(each, "run", lambda self: parsed.append(getattr(self, "experiment", None) or self.config))
+    assert main([*command.split(), *(word for flag in IDLE_FLAGS.items() for word in flag)]) == 0
+    network = parsed[0].captioner.network
+    assert (network.fusion, network.fusion_heads, network.core_width) == ("transformer", 5, 7)
 
 
 @pytest.mark.parametrize("task", ["Lift", "AskColor", "GoTo", "IsThere", "PutOn", "PutNear"])

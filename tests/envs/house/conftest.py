@@ -5,7 +5,8 @@ import pytest
 from innerspeech.envs.house.playing import house_player
 from innerspeech.envs.house.scripted import Baseline
 from innerspeech.envs.house.types import NOTHING, REST_GAZE, THINGS, Avatar, House, Scene, Things
-from innerspeech.experiments.scoring.evaluation import Trial, beginning, queue_of
+from innerspeech.experiments.scoring.evaluation import beginning, queue_of
+from innerspeech.experiments.scoring.rows import Trial
 
 
 @pytest.fixture(scope="session")

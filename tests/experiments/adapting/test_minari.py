@@ -51,7 +51,7 @@ def test_an_export_comes_back_without_loss(world, tmp_path, cli, refusal):
     assert "already" in refusal("minari", "export", tmp_path / "ours", "house/some-v0")
     assert "no Minari id" in refusal("minari", "export", tmp_path / "ours", "../some")
     dataset = open_dataset("house/some-v0")
-    import_dataset(dataset, layout_of(dataset), tmp_path / "back")
+    import_dataset(dataset, layout_of(dataset), tmp_path / "back", print)
 
     def content(folder):
         data = Demonstrations(folder)

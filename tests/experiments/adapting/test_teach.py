@@ -7,11 +7,11 @@ import pytest
 
 from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.labels import LabelFile
+from innerspeech.envs.house.domain import frames_in_view
 from innerspeech.experiments.adapting.new_object import synthetic_captions
 from innerspeech.experiments.adapting.teaching import with_vocabulary
 from innerspeech.experiments.browser.subjects import HouseFrames
-from innerspeech.experiments.datasets.collection import world_states
-from innerspeech.experiments.datasets.narration import frames_in_view
+from innerspeech.experiments.datasets.collection import scenes_of
 from innerspeech.experiments.training.models import open_agent
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
@@ -55,7 +55,7 @@ def test_synthetic_captions_favour_near_views_and_keep_quiet_about_held_out_obje
     folder = smoke / "demonstrations"
     rows, texts = zip(*synthetic_captions(world, duck, [drum], 40, 0, folder), strict=True)
     assert len(set(rows)) == 40 and all(duck.is_named_in(text) and not drum.is_named_in(text) for text in texts)
-    frames = frames_in_view(world, np.concatenate(list(world_states(folder).shards())))
+    frames = frames_in_view(world, np.concatenate(list(scenes_of(folder).shards())))
     shares = np.array([max((thing.share for thing in things if thing.kind == duck), default=0) for things in frames])
     assert shares[list(rows)].mean() > 1.3 * shares[shares > 0].mean()
 

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from innerspeech.data.labels import read_labels
-from innerspeech.experiments.datasets.collection import world_states
+from innerspeech.experiments.datasets.collection import scenes_of
 from innerspeech.experiments.datasets.people import played_episodes
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -80,7 +80,7 @@ def test_playing(visit, tmp_path):
     expect(page.locator("#scores")).to_contain_text("ask colour 0 of 1")
     ((folder, record),) = played_episodes(tmp_path)
     assert (record["outcome"], record["said"]) == ("wrong_words", ["wood or glass"])
-    assert len(set(world_states(folder).shard(0)["state"]["scene"]["avatar"]["yaw"])) > 1
+    assert len(set(scenes_of(folder).shard(0)["state"]["scene"]["avatar"]["yaw"])) > 1
 
 
 def test_instructing(visit):

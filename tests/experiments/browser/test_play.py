@@ -6,7 +6,7 @@ from innerspeech.experiments import DemonstrationConfig, collect_demonstrations
 from innerspeech.experiments.browser.instruct import instruct_app
 from innerspeech.experiments.browser.play import play_app
 from innerspeech.experiments.browser.playing import Clock, programs_of
-from innerspeech.experiments.datasets.collection import world_states
+from innerspeech.experiments.datasets.collection import scenes_of
 from innerspeech.experiments.datasets.people import played_episodes
 from innerspeech.experiments.training.models import open_agent
 
@@ -72,7 +72,7 @@ def test_episodes_about_a_held_out_object_never_enter_the_demonstrations(world, 
     collect_demonstrations(world, tmp_path / "all", config)
     data = Demonstrations(tmp_path / "all")
     (kept,) = (path for path, e in played_episodes(tmp_path / "people") if e["object"] == "duck" and e["reward"])
-    assert len(data.frames.starts) == 3 and len(world_states(tmp_path / "all")) == len(data)
+    assert len(data.frames.starts) == 3 and len(scenes_of(tmp_path / "all")) == len(data)
     np.testing.assert_array_equal(data.frames.shard(1), Demonstrations(kept).frames.shard(0))
     assert data.texts[data.steps.shard(1)["text"][-1]] == "What is the color of the duck?"
     assert not any("drum" in text for text in data.texts)

@@ -4,7 +4,9 @@ import shutil
 import numpy as np
 import pytest
 
+from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.frame_captions import read_frame_captions
+from innerspeech.envs.house.domain import House
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.datasets.audit import Leak, audit
 
@@ -18,8 +20,8 @@ def run(smoke, tmp_path):
 @pytest.fixture
 def check(world, run):
     def audit_run(captions=None):
-        drum = world.kinds[world.kind_index("drum")]
-        return audit(run / "demonstrations", captions or read_frame_captions(run / "captions"), [drum], 150)
+        data = Demonstrations(run / "demonstrations")
+        return audit(House(world), data, captions or read_frame_captions(run / "captions"), ["drum"], 150)
 
     return audit_run
 

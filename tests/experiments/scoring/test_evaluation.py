@@ -9,9 +9,10 @@ from innerspeech.envs.house.world import EVALUATION, TRAINING, VALIDATION, episo
 from innerspeech.experiments import load_agent
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.scoring.acting import AgentPolicy
-from innerspeech.experiments.scoring.evaluation import Trial, play_trials
+from innerspeech.experiments.scoring.evaluation import play_trials
 from innerspeech.experiments.scoring.intervals import wilson_interval
-from innerspeech.experiments.training.models import PRETRAINED, open_agent
+from innerspeech.experiments.scoring.rows import Trial
+from innerspeech.experiments.training.models import SHIPPED, open_agent
 
 
 def test_batched_evaluation_and_dm_env_agree_episode_by_episode(world):
@@ -31,7 +32,7 @@ def test_batched_evaluation_and_dm_env_agree_episode_by_episode(world):
 
 
 def test_the_shipped_agent_is_small_and_lifts_the_drum(capsys):
-    assert sum(path.stat().st_size for path in PRETRAINED.iterdir()) < 5e6
+    assert sum(path.stat().st_size for path in SHIPPED["pretrained"].iterdir()) < 5e6
     assert main(["evaluate", "pretrained", "--task", "lift", "--episodes", "100", "--seed", "9", "--json"]) == 0
     row = json.loads(capsys.readouterr().out)
     assert (row["condition"], row["held_out"], row["novel_captions"]) == ("bc+cm", "drum", 150)

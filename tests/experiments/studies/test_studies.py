@@ -16,8 +16,9 @@ from innerspeech.experiments.config.schema import Cluster
 from innerspeech.experiments.reports.figures import outcome_bars
 from innerspeech.experiments.reports.summaries import seeds_interval
 from innerspeech.experiments.scoring.intervals import wilson_interval
-from innerspeech.experiments.studies.ablation import VISIBLE_GPUS, Sweep, _submit
+from innerspeech.experiments.studies.ablation import Sweep
 from innerspeech.experiments.studies.grids import read_study
+from innerspeech.experiments.studies.workers import VISIBLE_GPUS, submit
 
 
 def test_workers_share_stages_go_on_past_a_failure_and_resume(smoke, staged, tmp_path, cli, innerspeech):
@@ -144,7 +145,7 @@ def test_local_workers_see_the_gpus_that_the_command_sees(gpus, tmp_path, monkey
     if gpus:
         monkeypatch.setenv(VISIBLE_GPUS, gpus)
     seen = tmp_path / "seen"
-    (job,) = _submit(lambda: seen.write_text(str(os.getenv(VISIBLE_GPUS))), Cluster("local", workers=1), tmp_path)
+    (job,) = submit(lambda: seen.write_text(str(os.getenv(VISIBLE_GPUS))), Cluster("local", workers=1), tmp_path)
     job.result()
     assert seen.read_text() == str(gpus)
 
@@ -157,7 +158,7 @@ def test_local_workers_divide_the_cores(tmp_path, monkeypatch):
     def note_cores():
         (tmp_path / f"{os.getpid()}.cores").write_text(json.dumps(list(os.sched_getaffinity(0))))
 
-    for job in _submit(note_cores, Cluster("local", workers=2), tmp_path):
+    for job in submit(note_cores, Cluster("local", workers=2), tmp_path):
         job.result()
     first, second = (set(json.loads(path.read_text())) for path in tmp_path.glob("*.cores"))
     assert first | second == cores == os.sched_getaffinity(0)

@@ -79,7 +79,7 @@ def test_two_hosts_take_up_the_checkpoint_of_one(smoke, innerspeech, tmp_path):
     processes = [innerspeech.start(*command, "--runtime.host-index", index) for index in range(2)]
     outputs = [process.communicate(timeout=600) for process in processes]
     assert [process.returncode for process in processes] == [0, 0], outputs
-    assert open_agent(tmp_path / "agent-bc+cm").origin["condition"] == "bc+cm"
+    assert open_agent(tmp_path / "agent-bc+cm").origin.condition == "bc+cm"
     assert (
         json.loads((tmp_path / "results.json").read_text())["rows"]
         == json.loads((smoke / "results.json").read_text())["rows"]

@@ -1,0 +1,1 @@
+"""BabyAI, through `minigrid`. Importing it needs the extra `babyai`."""

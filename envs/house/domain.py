@@ -1,0 +1,122 @@
+"""The house, as the pipeline sees any environment."""
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from functools import cache
+from typing import Any
+
+import jax
+import numpy as np
+
+from ...data.records import from_records
+from ..domain import Demonstration, Domain, Request, split_index
+from ..outcomes import SUCCESS
+from ..rollout import Player
+from .background import reset_background
+from .dm_adapter import Environment
+from .kinds import built_in_kinds
+from .narrator import VISIBLE_SHARE, Narrator, Sighting, sightings
+from .playing import house_player
+from .scripted import RecordedDemonstrator
+from .types import MOVEMENT_RANGES, NOTHING, Scene, State
+from .world import World, episode_key
+
+SCORED_TASKS = ("lift", "ask_color")
+
+
+def frames_in_view(world: World, scenes: np.ndarray) -> list[list[Sighting]]:
+    """What each of these stored scenes shows."""
+    return sightings(world.kinds, from_records(Scene, scenes["state"]["scene"]), scenes["shares"])
+
+
+def demonstration_of(world: World, steps: np.ndarray) -> Demonstration:
+    """`steps` are what `RecordedDemonstrator` records.
+
+    A scene is the `state`, each thing's `shares` of the frame, and the thing `held` after the step.
+    """
+
+    def said(phrases: np.ndarray) -> list[str]:
+        return [world.phrases[index] for index in phrases.tolist()]
+
+    def moved(action: np.ndarray) -> np.ndarray:
+        return np.stack([action[name] for name in MOVEMENT_RANGES], axis=1)
+
+    return Demonstration(
+        images=steps["observation"]["image"],
+        instructions=said(steps["observation"]["text"]),
+        actions=moved(steps["chosen"]),
+        scenes=steps[["state", "shares", "held"]],
+        rewards=steps["outcome"] == SUCCESS,
+        speech=said(steps["chosen"]["speech"]),
+        executed_actions=moved(steps["executed"]),
+        executed_speech=said(steps["executed"]["speech"]),
+    )
+
+
+@cache
+def _demonstrator(world: World, noise: float) -> Player:
+    def begin(row: jax.Array) -> tuple[State, jax.Array]:
+        key, featured, held_out = episode_key(*row[:3]), row[3], row[4:] > 0
+        return reset_background(world, key, held_out, featured), jax.random.fold_in(key, 100)
+
+    return house_player(world, RecordedDemonstrator(world, noise), begin)
+
+
+class House(Domain):
+    """`error_rate` is the narrator's. An object of the `featured` kind is in the room in every demonstration."""
+
+    tasks, actions = SCORED_TASKS, MOVEMENT_RANGES
+
+    def __init__(self, world: World, error_rate: float = 0.0, featured: str | None = None) -> None:
+        self.world, self._narrator = world, Narrator(world.kinds, error_rate)
+        self.words = [kind.name for kind in world.kinds if kind.portable]
+        self._featured = NOTHING if featured is None else world.kind_index(featured)
+        self._kinds = {kind.name: kind for kind in world.kinds}
+
+    def demonstrate(self, request: Request, numbers: Sequence[int]) -> Iterator[Demonstration]:
+        world = self.world
+        held_out = np.isin(np.arange(len(world.kinds)), [world.kind_index(name) for name in request.held_out])
+        queue = np.zeros((len(numbers), 4 + len(held_out)), np.int32)
+        queue[:] = [split_index(request.split), request.seed, 0, self._featured, *held_out]
+        queue[:, 2] = numbers
+        ended, due = {}, 0
+        for episode in _demonstrator(world, request.noise).play(queue, step_limit=request.step_limit):
+            ended[episode.number] = episode.steps
+            while due in ended:
+                yield demonstration_of(world, ended.pop(due))
+                due += 1
+
+    def describe(self, scenes: np.ndarray, rng: random.Random) -> Iterator[str]:
+        return (self._narrator.describe(rng, in_view) for in_view in frames_in_view(self.world, scenes))
+
+    def trial(self, task: str, word: str, seed: int) -> Environment:
+        return Environment(self.world, task, word, seed)
+
+    def names(self, word: str, text: str) -> bool:
+        return self._kinds[word].is_named_in(text)
+
+    def _is_kind(self, word: str, scenes: np.ndarray) -> np.ndarray:
+        return scenes["state"]["scene"]["things"]["kind"] == self.world.kind_index(word)  # [scene, thing]
+
+    def involves(self, word: str, scenes: np.ndarray) -> Mapping[str, np.ndarray]:
+        is_kind, state = self._is_kind(word, scenes), scenes["state"]
+
+        def is_one(thing: np.ndarray) -> np.ndarray:
+            return (thing != NOTHING) & is_kind[np.arange(len(scenes)), thing]
+
+        return {
+            "handles": is_one(scenes["held"]) | is_one(state["scene"]["avatar"]["held"]),
+            "is aimed at": is_one(state["goal"]["target"]),
+            "has as its landmark": is_one(state["goal"]["landmark"]),
+        }
+
+    def shows(self, word: str, scenes: np.ndarray) -> np.ndarray:
+        return (self._is_kind(word, scenes) & (scenes["shares"] >= VISIBLE_SHARE)).any(axis=1)
+
+    def phrases(self) -> Sequence[str]:
+        return self.world.phrases
+
+    def notes(self) -> Mapping[str, Any]:
+        added = [asdict(kind) for kind in self.world.kinds if kind not in built_in_kinds()]
+        return {"kinds": list(self._kinds), "added_kinds": added}

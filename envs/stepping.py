@@ -1,0 +1,75 @@
+"""Any Gymnasium or dm_env environment, behind one way to step it."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ..data.errors import InputError, require
+from ..data.spaces import action_fields, nested_action
+from .outcomes import OUTCOMES, RUNNING, SUCCESS, TIMEOUT
+
+FAILURE = "failure"  # an ending without reward, where the environment does not say what kind
+STEP_LIMIT = 10_000  # so that an environment without a time limit cannot run for ever
+
+
+class Ending(NamedTuple):
+    outcome: str
+    reward: float  # of the whole episode
+    steps: int
+
+
+class Stepper:
+    """Plays episodes one after another. A Gymnasium environment is seeded once, at the first."""
+
+    def __init__(self, env: Any, seed: int) -> None:
+        self.env, self._is_dm_env = env, hasattr(env, "action_spec")
+        if hasattr(env, "num_envs") or not (self._is_dm_env or hasattr(env, "action_space")):
+            raise InputError(f"This needs one dm_env or Gymnasium environment, and got a {type(env).__name__}.")
+        self._space = env.action_spec() if self._is_dm_env else env.action_space
+        self._seed: int | None = seed
+        self.observation: Any = None
+        self.steps, self._reward = 0, 0.0
+
+    def check_actions(self, movement: Mapping[str, tuple[int, int]], binned: Mapping[str, Any]) -> None:
+        """Refuses an agent that was trained on other actions."""
+        theirs = {
+            f.name: "continuous" if f.continuous else (int(f.low), int(f.high)) for f in action_fields(self._space)[0]
+        }
+        ours = {name: "continuous" if name in binned else tuple(bounds) for name, bounds in movement.items()}
+        if ours != theirs:
+            raise InputError(f"This agent's actions are {ours}, and the environment's {theirs}.")
+
+    def reset(self) -> None:
+        self.observation = self.env.reset().observation if self._is_dm_env else self.env.reset(seed=self._seed)[0]
+        self._seed, self.steps, self._reward = None, 0, 0.0
+
+    def action_of(self, flat: Mapping[str, Any]) -> Any:
+        return nested_action(self._space, flat)
+
+    def step(self, action: Any) -> Ending | None:
+        """Returns how the episode ended, if it did."""
+        if self._is_dm_env:
+            timestep = self.env.step(action)
+            self.observation, reward, ended = timestep.observation, timestep.reward, timestep.last()
+            truncated, stated = ended and bool(timestep.discount), None
+        else:
+            self.observation, reward, terminated, truncated, info = self.env.step(action)
+            ended, truncated, stated = terminated or truncated, truncated and not terminated, info.get("outcome")
+        self.steps, self._reward = self.steps + 1, self._reward + float(reward or 0)
+        if not ended and self.steps < STEP_LIMIT:
+            return None
+        if stated not in OUTCOMES[RUNNING + 1 :]:
+            stated = OUTCOMES[SUCCESS] if self._reward > 0 else OUTCOMES[TIMEOUT] if truncated or not ended else FAILURE
+        return Ending(stated, self._reward, self.steps)
+
+
+def gymnasium_environment(name: str) -> Any:
+    """The environment with this id. MiniGrid's are registered first."""
+    gymnasium = require("gymnasium", extra="gymnasium")
+    if name.startswith(("BabyAI-", "MiniGrid-")):
+        require("minigrid", extra="babyai")
+    try:
+        return gymnasium.make(name)
+    except (gymnasium.error.Error, ImportError, ValueError) as error:
+        raise InputError(
+            f"Gymnasium cannot make {name}: {error} If a module registers it, write it as module:{name.split(':')[-1]}."
+        ) from None

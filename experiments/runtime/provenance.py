@@ -1,0 +1,48 @@
+"""What made a result: the command, the commit, the hardware and the packages."""
+
+import os
+import platform
+import shlex
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jax
+
+PACKAGES = ("innerspeech", "jax", "jaxlib", "flax", "optax", "rlax", "orbax-checkpoint", "numpy")
+
+
+def _commit() -> str | None:
+    """The checkout's commit, marked if its code has changes. None when installed from a wheel."""
+    checkout = Path(__file__).resolve().parents[2]
+    if not (checkout / ".git").exists():
+        return None
+    command = ["git", "-C", str(checkout), "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def hardware() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    name = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.machine())
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    device = jax.devices()[0]
+    accelerators = "" if device.platform == "cpu" else f"{jax.device_count()} × {device.device_kind}, "
+    # Virtual machines give several generations one name, and the vector width sets their speed and rounding apart.
+    flags = {flag for line in lines if line.startswith("flags") for flag in line.split()}
+    vectors = " (AVX-512)" if "avx512f" in flags else " (AVX2)" if "avx2" in flags else ""
+    return f"{accelerators}{cores} {'core' if cores == 1 else 'cores'} of {name}{vectors}"
+
+
+def provenance() -> dict[str, Any]:
+    return {
+        "command": shlex.join(["innerspeech", *sys.argv[1:]]),
+        "commit": _commit(),
+        "hardware": hardware(),
+        "versions": {"python": platform.python_version(), **{name: version(name) for name in PACKAGES}},
+    }

@@ -1,0 +1,154 @@
+"""A trained agent at work, one timestep at a time. It calls the same `act` as the batched rollouts do."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import dm_env
+import jax
+import numpy as np
+
+from ...agents import actor
+from ...agents.networks.vision import CELL
+from ...data.errors import InputError
+from ...data.spaces import leaves, name_of
+from ...data.vocabulary import split_words
+from ...envs.house.world import check_seed
+from ..training.models import TrainedAgent, open_agent
+from .acting import inner_speech_of, policy_key
+
+
+@lru_cache(maxsize=4)
+def _compiled(model: TrainedAgent) -> tuple[Callable[..., Any], ...]:
+    def act(params: Any, state: Any, seed: int, starting: jax.Array, image: jax.Array, text: jax.Array) -> Any:
+        """`starting` is the number of the episode that each lane begins, or -1 where it goes on."""
+        fresh = jax.vmap(lambda episode: actor.start_episode(model.module, policy_key(seed, episode)))(starting)
+        state = jax.tree.map(lambda new, old: jax.vmap(jax.lax.select)(starting >= 0, new, old), fresh, state)
+        return actor.act(model.module, params, state, image, text, model.speech_length)
+
+    return jax.jit(act), jax.jit(partial(inner_speech_of, model))
+
+
+def _is_text(value: Any) -> bool:
+    array = np.asarray(value)
+    return array.size > 0 and isinstance(array.flat[0], str | bytes)
+
+
+def _parts(observation: Any) -> dict[str, Any]:
+    """By dotted name. A list is one part, and so is a tuple of strings: a batch's instructions."""
+
+    def is_part(node: Any) -> bool:
+        return isinstance(node, list) or (isinstance(node, tuple) and all(isinstance(item, str) for item in node))
+
+    return {name_of(keys): value for keys, value in leaves(observation, is_leaf=is_part)}
+
+
+class Actor:
+    """Acts on dm_env timesteps. Its nth episode draws as that of a batched evaluation with the same seed does."""
+
+    def __init__(self, model: TrainedAgent, seed: int = 0) -> None:
+        check_seed(seed)
+        self.model = model
+        self._seed, self._episodes, self._batched = seed, 0, False
+        self._state: actor.ActorState | None = None
+        self._decision: actor.Decision | None = None
+        self._params = jax.device_put(model.params)
+        self._act, self._describe = _compiled(model)
+        self._warned: set[tuple[str, str]] = set()
+        self._tokens = lru_cache(maxsize=4096)(self._encode)
+
+    def reset(self) -> None:
+        """Forgets the episode so far. An episode's first timestep does the same."""
+        self._state = self._decision = None
+
+    def _encode(self, text: str) -> np.ndarray:
+        vocabulary, heard = self.model.vocabulary, self.model.text_length - 1
+        faults = {
+            "does not know": vocabulary.unknown_words(text),
+            f"hears only {heard} words, and misses": split_words(text)[heard:],
+        }
+        for fault, words in faults.items():
+            if new := [word for word in dict.fromkeys(words) if (fault, word) not in self._warned]:
+                self._warned |= {(fault, word) for word in new}
+                warnings.warn(f"The agent {fault} {', '.join(map(repr, new))} in {text!r}.", stacklevel=4)
+        return vocabulary.encode([text], self.model.text_length)[0]
+
+    def _find(self, parts: dict[str, Any], role: str, fits: Callable[[Any], bool]) -> Any:
+        """Where the agent's dataset had it, or under the name of its role, or as the only part that fits."""
+        names = dict.fromkeys((name_of(tuple(self.model.observation_keys.get(role, [role]))), role))
+        found = [parts[name] for name in names if name in parts][:1] or list(filter(fits, parts.values()))
+        if len(found) != 1:
+            raise InputError(f"The observation has {list(parts)}, and the agent needs its {role} under {list(names)}.")
+        return found[0]
+
+    def see(self, observation: Any) -> tuple[np.ndarray, Any]:
+        """The image and the instruction of an observation, or those of a batch."""
+        model, parts = self.model, _parts(observation)
+        shape = model.height, model.width, 3
+        image = np.asarray(self._find(parts, "image", lambda part: np.shape(part)[-3:] == shape))
+        if image.shape[-3:] != shape or image.ndim > 4:
+            raise InputError(
+                f"This agent sees {model.width}×{model.height} RGB images, and got an array of shape {image.shape}."
+            )
+        if image.dtype.kind == "f" and 0 < image.max() <= 1:
+            raise InputError("This agent sees pixels from 0 to 255, and got an image from 0 to 1. Multiply it by 255.")
+        return image, self._find(parts, "text", _is_text)
+
+    def act(self, timestep: dm_env.TimeStep) -> dict[str, Any]:
+        """Each number of the action under its name, and speech under `text`.
+
+        For a batch, the image, the text and the step type have a leading axis, and so has each part of the action.
+        """
+        image, text = self.see(timestep.observation)
+        self._batched = image.ndim == 4
+        images, texts = (image, list(text)) if self._batched else (image[None], [text])
+        if len(texts) != len(images) or (self._batched and isinstance(text, str)):
+            raise InputError(f"A batch of {len(images)} images needs as many instructions.")
+        first = np.broadcast_to(np.asarray(timestep.step_type) == dm_env.StepType.FIRST, len(images))
+        action = self._choose(images, texts, first)
+        return action if self._batched else {name: values[0] for name, values in action.items()}
+
+    def _choose(self, images: np.ndarray, texts: Sequence[Any], first: np.ndarray) -> dict[str, Any]:
+        model, lanes = self.model, len(images)
+        if self._state is None or first.all():
+            blank = jax.eval_shape(partial(actor.start_episode, model.module), jax.random.key(0))
+            self._state = jax.tree.map(lambda field: np.zeros((lanes, *field.shape), field.dtype), blank)
+            first = np.ones(lanes, bool)
+        elif len(self._state.time) != lanes:
+            raise InputError(f"The batch had {len(self._state.time)} lanes and now has {lanes}. Call `reset` first.")
+        starting = np.where(first, self._episodes + first.cumsum() - 1, -1).astype(np.int32)
+        self._episodes += int(first.sum())
+        tokens = np.stack([self._tokens(text.decode() if isinstance(text, bytes) else str(text)) for text in texts])
+        self._state, self._decision = self._act(self._params, self._state, self._seed, starting, images, tokens)
+        movement, speech = jax.device_get(self._decision[:2])
+        action: dict[str, Any] = {}
+        for (name, (low, high)), choices in zip(model.movement.items(), movement.T, strict=True):
+            binned = name in model.ranges
+            action[name] = np.interp(choices, (low, high), model.ranges[name]) if binned else np.int32(low) + choices
+        return {**action, "text": tuple(map(model.vocabulary.decode, speech))}
+
+    def inner_speech(self) -> Any:
+        """How the agent describes the last frame to itself: a string, or one for each lane of a batch."""
+        if self._decision is None:
+            return ""
+        texts = tuple(map(self.model.vocabulary.decode, np.asarray(self._describe(self._params, self._decision))))
+        return texts if self._batched else texts[0]
+
+    def attention(self) -> np.ndarray:
+        """How much the words that it hears point at each cell of the last frame: `[row, column]`, from 0 to 1.
+
+        A batch has a leading axis. Where a user's vision network has other cells, they come as one row.
+        """
+        grid = -(-self.model.height // CELL), -(-self.model.width // CELL)
+        if self._decision is None:
+            return np.zeros(grid)
+        focus = np.asarray(self._decision.percept.focus, np.float32).max(axis=1)
+        focus = focus.reshape(len(focus), *(grid if focus[0].size == np.prod(grid) else (1, -1)))
+        return focus if self._batched else focus[0]
+
+
+def load_agent(agent: str | Path, seed: int = 0) -> Actor:
+    """`agent` is an agent's folder, or the name of one that is shipped. `seed` is for the sampling of its movements."""
+    return Actor(open_agent(agent), seed)

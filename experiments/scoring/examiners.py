@@ -1,0 +1,116 @@
+"""Scores agents in a domain's trials: a step at a time for any domain, and in compiled rollouts for the house."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ...envs.domain import Domain
+from ...envs.house.domain import House
+from ...envs.stepping import Stepper
+from ..config.schema import HOUSE
+from ..datasets.domains import check_choice, check_word, domain_named
+from ..datasets.worlds import world_of_agent
+from ..training.models import TrainedAgent
+from . import evaluation
+from .acting import AgentPolicy
+from .actor import Actor
+from .caption_quality import HouseFrames, ScoredFrames
+from .episodes import Chooser, agent_chooser, identity_of, play, script_chooser, summary_of
+from .rows import Row, Trial
+
+LANES = 20  # fixed, since each has its own seed
+
+
+def trial_lanes(domain: Domain, trial: Trial, seed: int) -> list[Stepper]:
+    seeds = (np.random.SeedSequence(seed).generate_state(LANES) % 2**31).tolist()
+    return [Stepper(domain.trial(trial.task, trial.objects[0], own), own) for own in seeds]
+
+
+class Examiner:
+    def __init__(self, domain: Domain, environment: str) -> None:
+        self.domain, self.environment = domain, environment
+
+    def trials(self, words: Sequence[str]) -> list[Trial]:
+        return [Trial(task, (word,)) for word in dict.fromkeys(words) for task in self.domain.tasks]
+
+    def _usual_word(self, model: TrainedAgent) -> str:
+        return (*model.origin.held_out, *self.domain.words)[0]
+
+    def trials_of(self, model: TrainedAgent, task: str | None, word: str | None) -> list[Trial]:
+        """What a user asks for: without a task, each of them."""
+        word, tasks = word or self._usual_word(model), self.domain.tasks
+        check_word(self.domain, word)
+        check_choice(task or tasks[0], "scored task", tasks)
+        return [Trial(each, (word,)) for each in ([task] if task else tasks)]
+
+    def swaps(self, held_out: Sequence[str]) -> list[Trial]:
+        """Further trials, which put a held-out object beside the one that is asked for."""
+        return []
+
+    def frames(self, folder: Path) -> ScoredFrames:
+        """The demonstrations in `folder`, to score a captioner on."""
+        return ScoredFrames(self.domain, folder)
+
+    def _row(self, lanes: Sequence[Stepper], choose: Chooser, trial: Trial, episodes: int, seed: int, who: str) -> Row:
+        summary = summary_of(play(lanes, choose, episodes), episodes, f"{who} on {trial.objects[0]}")
+        for lane in lanes:
+            lane.env.close()
+        return {"eval_seed": seed, "task": trial.task, "object": trial.objects[0], **summary}
+
+    def baseline_rows(self, trials: Sequence[Trial], episodes: int, seed: int) -> list[Row]:
+        """What the domain's scripts score in the same episodes."""
+        rows = []
+        for (name, script), trial in itertools.product(self.domain.scripts().items(), trials):
+            lanes = trial_lanes(self.domain, trial, seed)
+            rows.append({"policy": name} | self._row(lanes, script_chooser(script), trial, episodes, seed, name))
+        return rows
+
+    def agent_rows(self, model: TrainedAgent, trials: Sequence[Trial], episodes: int, seed: int) -> list[Row]:
+        rows, identity = [], identity_of(model, self.environment)
+        for trial in trials:
+            lanes, choose = trial_lanes(self.domain, trial, seed), agent_chooser(Actor(model, seed))
+            lanes[0].check_actions(model.movement, model.ranges)
+            rows.append(identity | self._row(lanes, choose, trial, episodes, seed, model.origin.condition))
+        return rows
+
+
+class HouseExaminer(Examiner):
+    """Plays the episodes of `House.trial`, in compiled batches."""
+
+    def __init__(self, house: House) -> None:
+        super().__init__(house, HOUSE)
+        self.world = house.world
+
+    def _usual_word(self, model: TrainedAgent) -> str:
+        return "drum"
+
+    def swaps(self, held_out: Sequence[str]) -> list[Trial]:
+        """With a held-out object in the room, asking for each known object in turn, and for any other held-out one."""
+        others = tuple(word for word in self.domain.words if word not in held_out)
+        pairs = itertools.product(itertools.permutations(held_out, 2), self.domain.tasks)
+        return [Trial("lift", others, name) for name in held_out] + [Trial(t, (a,), b) for (a, b), t in pairs]
+
+    def frames(self, folder: Path) -> ScoredFrames:
+        return HouseFrames(House(self.world), folder)  # references are free of the narrator's errors
+
+    def baseline_rows(self, trials: Sequence[Trial], episodes: int, seed: int) -> list[Row]:
+        return evaluation.baseline_rows(self.world, trials, episodes, seed)
+
+    def agent_rows(self, model: TrainedAgent, trials: Sequence[Trial], episodes: int, seed: int) -> list[Row]:
+        return evaluation.agent_rows(self.world, model, trials, episodes, seed)
+
+
+def examiner_of(domain: Domain, environment: str) -> Examiner:
+    return (
+        HouseExaminer(domain) if environment == HOUSE and isinstance(domain, House) else Examiner(domain, environment)
+    )
+
+
+def examiner_of_agent(model: TrainedAgent) -> Examiner:
+    """In the environment that it was trained in. One that was trained on a dataset is taken to be of the house."""
+    if (name := model.origin.environment or HOUSE) != HOUSE:
+        return Examiner(domain_named(name), name)
+    AgentPolicy(model, world := world_of_agent(model))  # refuses an agent with other actions
+    return HouseExaminer(House(world))

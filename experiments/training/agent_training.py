@@ -1,0 +1,118 @@
+"""Assembles an agent and trains it, from data that holds only pixels and text."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+
+from ...agents.agent_objective import agent_objective
+from ...agents.extra_losses import ExtraLosses, agent_params, program_fingerprints, with_own_params
+from ...agents.update import Params
+from ...data.batches import AgentBatch, AgentBatches
+from ...data.demonstrations import Demonstrations
+from ...data.table import Table
+from ...data.vocabulary import Vocabulary
+from ..config.schema import AgentConfig, Runtime
+from ..config.settings import fingerprint
+from ..runtime import hosts
+from ..runtime.workspace import lacks
+from .learners import initial_params, token_length
+from .loop import Learner, Phase, train
+from .models import TrainedAgent
+from .origin import Origin
+
+
+def blank_agent(
+    config: AgentConfig,
+    demonstrations: Demonstrations,
+    origin: Origin,
+    caption_words: Vocabulary | None = None,
+    caption_length: int = 2,
+) -> TrainedAgent:
+    """Its vocabulary begins with the captions', so that inner speech needs no translation."""
+    height, width, _ = demonstrations.frames.row_shape
+    vocabulary = (caption_words or Vocabulary.from_texts([])).extended(demonstrations.texts)
+    return TrainedAgent(
+        network=config.network,
+        vocabulary=vocabulary,
+        width=width,
+        height=height,
+        caption_length=caption_length,
+        params=None,
+        origin=origin,
+        movement=demonstrations.movement,
+        text_length=token_length(demonstrations.texts),
+        speech_length=token_length(demonstrations.texts_in("speech")),
+        ranges=demonstrations.ranges,
+        uncaptioned=vocabulary.words[len(caption_words) :] if caption_words else (),
+        observation_keys=demonstrations.observation_keys,
+    )
+
+
+def agent_learner(
+    model: TrainedAgent,
+    config: AgentConfig,
+    seed: int,
+    batches: Callable[[int], AgentBatch],
+    extra_losses: ExtraLosses | None = None,
+) -> Learner:
+    def initialize(key: jax.Array) -> tuple[Params, object]:
+        params = initial_params(model, key)
+        if extra_losses:
+            params = with_own_params(extra_losses, model.module, params, batches(0), key)
+        return params, model.module.blank_memory(config.lanes)
+
+    objective = agent_objective(model.module, config.losses, extra_losses)
+    return Learner(initialize, [Phase(config.optimizer.updates, objective, batches)], config.optimizer, seed)
+
+
+class AgentTraining(NamedTuple):
+    """An agent, blank or trained before, with all that it is to learn from."""
+
+    model: TrainedAgent
+    config: AgentConfig
+    seed: int
+    demonstrations: Demonstrations
+    inner_speech: Table | None = None
+    extra_losses: ExtraLosses | None = None
+
+    def _batches(self) -> AgentBatches:
+        model = self.model
+        return AgentBatches(
+            self.demonstrations,
+            self.inner_speech,
+            model.vocabulary.encode(self.demonstrations.texts, model.text_length),
+            model.speech_length,
+            self.config.lanes,
+            self.config.unroll,
+            model.network.actions_per_observation,
+            self.seed,
+            hosts.my_share,
+        )
+
+    def _learner(self) -> Learner:
+        return agent_learner(self.model, self.config, self.seed, self._batches(), self.extra_losses)
+
+    def inputs(self) -> dict[str, str]:
+        """A fingerprint of everything that the training reads, beyond its settings."""
+        found = {"demonstrations": self.demonstrations.digest(), "vocabulary": fingerprint(self.model.vocabulary.words)}
+        if self.inner_speech is not None:
+            found["inner speech"] = self.inner_speech.digest()
+        return found | {f"loss {name!r}": program for name, program in self._loss_fingerprints().items()}
+
+    def _loss_fingerprints(self) -> dict[str, str]:
+        """Of each extra loss, on the global batch, so that they do not depend on the number of hosts."""
+        if not self.extra_losses:
+            return {}
+        shapes = jax.eval_shape(self._learner().first_state).params
+        batch = replace(self._batches(), share=slice)(0)
+        return program_fingerprints(self.extra_losses, self.model.module, shapes, batch)
+
+    def finish(self, folder: Path, runtime: Runtime, label: str = "Training") -> TrainedAgent:
+        """Does what is left of the training in `folder`, and returns the agent that is stored there."""
+        if lacks(TrainedAgent.card_path(folder)):
+            trained = self.model.trained(agent_params(train(self._learner(), folder, runtime, label)))
+            hosts.on_leader(lambda: trained.save(folder))
+        return TrainedAgent.load(folder)

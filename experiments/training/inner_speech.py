@@ -1,0 +1,113 @@
+"""Inner speech: a table of tokens `[frame, sample, length]`, from a trained captioner, a function or a file."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ...data.errors import InputError, damage_is_mended_by_deleting
+from ...data.files import read_document, write_document
+from ...data.frame_captions import FrameCaption
+from ...data.table import Table, is_sealed, seal_table, shard_path, write_shard
+from ...data.vocabulary import PAD, Vocabulary, split_words
+from ..config.schema import InnerSpeechConfig
+from ..runtime import hosts
+from ..runtime.progress import progress, say
+from .describing import sampled_captions
+from .learners import token_length
+from .models import TrainedCaptioner
+
+CaptionFunction = Callable[[np.ndarray], Sequence[str]]
+"""From uint8 `[frame, height, width, 3]` to one caption for each frame. An empty one leaves its frame without."""
+
+FRAMES_PER_CALL = 32
+FRAMES_PER_FILE = 32 * FRAMES_PER_CALL  # what an interruption may lose of a slow function's work
+MAX_SAMPLES = 8
+
+
+def words_of(inner_speech: Table) -> tuple[Vocabulary, int]:
+    """Its vocabulary, and the length of its captions in tokens."""
+    return Vocabulary(tuple(inner_speech.details["vocabulary"])), inner_speech.row_shape[1]
+
+
+def from_tokens(describe: Callable[[int], np.ndarray], frames: Table, vocabulary: Vocabulary, folder: Path) -> Table:
+    """Stores `describe(shard)` for every shard of frames that `folder` still lacks."""
+    if hosts.on_any(not is_sealed(folder)):
+        sizes = np.diff(frames.starts).tolist()
+        missing = [shard for shard in hosts.my_turns(len(sizes)) if not shard_path(folder, shard).exists()]
+        with progress("Storing inner speech", sum(sizes[shard] for shard in missing)) as advance:
+            for shard in missing:
+                write_shard(folder, shard, describe(shard).astype(np.min_scalar_type(len(vocabulary))))
+                advance(sizes[shard])
+        hosts.on_leader(lambda: seal_table(folder, len(sizes), vocabulary=vocabulary.words))
+    return Table(folder)
+
+
+def from_captioner(model: TrainedCaptioner, frames: Table, config: InnerSpeechConfig, seed: int, folder: Path) -> Table:
+    return from_tokens(partial(sampled_captions, model, frames, config, seed), frames, model.vocabulary, folder)
+
+
+def _from_texts(captions: Iterable[tuple[int, str]], frames: Table, folder: Path) -> Table:
+    """A frame's captions fill its samples in turn. One without any is all PAD, which no loss counts."""
+    by_frame = defaultdict(list)
+    for frame, text in captions:
+        if split_words(text):
+            by_frame[frame].append(text)
+    texts = [text for own in by_frame.values() for text in own]
+    if not texts:
+        raise InputError("No caption has a word in it, so there is no inner speech to learn from.")
+    vocabulary, length, most = Vocabulary.from_texts(texts), token_length(texts), max(map(len, by_frame.values()))
+    say(f"Inner speech: {len(by_frame):,} of {len(frames):,} frames have a caption.")
+    if cut := sum(len(split_words(text)) >= length for text in texts):
+        say(f"{cut:,} captions are cut to {length - 1} words.")
+    if most > MAX_SAMPLES:
+        say(f"Only the first {MAX_SAMPLES} captions of a frame are used.")
+
+    def describe(shard: int) -> np.ndarray:
+        rows = range(*frames.starts[shard : shard + 2])
+        tokens = np.full((len(rows), min(most, MAX_SAMPLES), length), PAD)
+        for samples, row in zip(tokens, rows, strict=True):
+            if row in by_frame:
+                samples[:] = np.resize(vocabulary.encode(by_frame[row], length), samples.shape)
+        return tokens
+
+    return from_tokens(describe, frames, vocabulary, folder)
+
+
+def from_captions(captions: Sequence[FrameCaption], frames: Table, folder: Path) -> Table:
+    return _from_texts(((caption.frame, caption.text) for caption in captions), frames, folder)
+
+
+def _call(function: CaptionFunction, images: np.ndarray) -> list[str]:
+    result = function(images)
+    texts = list(result) if isinstance(result, list | tuple | np.ndarray) else []
+    if len(texts) != len(images) or not all(isinstance(text, str) for text in texts):
+        raise InputError(
+            f"The captioner must return a list with one string for each of the {len(images)} images "
+            f"that it is given. It returned {repr(result)[:80]}."
+        )
+    return texts
+
+
+def from_function(function: CaptionFunction, frames: Table, folder: Path) -> Table:
+    """The vocabulary is known only at the end, so the texts are stored first."""
+    starts = range(0, len(frames), FRAMES_PER_FILE)
+    paths = [folder / "texts" / f"{index:05d}.json" for index in range(len(starts))]
+    missing = [index for index in hosts.my_turns(len(paths)) if not paths[index].exists()]
+    parts = {index: range(len(frames))[starts[index] :][:FRAMES_PER_FILE] for index in missing}
+    if parts:
+        with progress("Captioning every frame", sum(map(len, parts.values()))) as advance:
+            for index, rows in parts.items():
+                texts = []
+                for at in range(0, len(rows), FRAMES_PER_CALL):
+                    texts += _call(function, images := frames.take(rows[at : at + FRAMES_PER_CALL]))
+                    advance(len(images))
+                write_document(paths[index], {"captions": texts})
+    hosts.on_any(False)  # waits for the other hosts' texts
+    texts = []
+    for path in paths:
+        with damage_is_mended_by_deleting(path):
+            texts += read_document(path, "captions")["captions"]
+    return _from_texts(enumerate(texts), frames, folder)
