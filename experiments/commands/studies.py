@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import tyro
 
 from ...data.errors import InputError
 from ...data.files import FORMAT
-from ..config.schema import Cluster, Experiment, Runtime
+from ..config.schema import BABYAI, Cluster, Experiment, Runtime
 from ..runtime.progress import clock, say
-from ..studies.grids import built_in_names, read_study
+from ..studies.grids import built_in_names, own_preset, read_study
 from .options import Flag, Unprefixed, chosen_preset, show
 
 
@@ -22,7 +23,8 @@ class Ablate:
     """
 
     studies: tyro.conf.Positional[tuple[str, ...]]
-    """Any of losses, contrastive, captions, control, captioner, objects, pair and competence, or all, or TOML files."""
+    """Any of losses, contrastive, captions, control, captioner, objects, pair and competence, or all of these.
+    Or babyai and babyai-colours, or TOML files."""
     out: Path | None = None
     """By default runs/studies-PRESET."""
     dry_run: Flag = False
@@ -35,14 +37,17 @@ class Ablate:
 
     @classmethod
     def defaults(cls, options: Sequence[str]) -> "Ablate":
-        return cls((), experiment=chosen_preset(options, "standard"))
+        named = takewhile(lambda option: not option.startswith("-"), options)
+        return cls((), experiment=chosen_preset(options, next(filter(None, map(own_preset, named)), "standard")))
 
     def run(self) -> None:
         if self.experiment.seed or self.experiment.conditions != Experiment().conditions:
             raise InputError("A study names its own seeds and conditions. To change them, write a study file.")
         if self.runtime.distributed or self.runtime.coordinator:
             raise InputError("Each run of a study stays on one host. To use several, give --cluster.executor.")
-        names = dict.fromkeys(n for name in self.studies for n in (built_in_names() if name == "all" else [name]))
+        own = self.experiment.preset if self.experiment.environment == BABYAI else None
+        everything = [name for name in built_in_names() if own_preset(name) == own]
+        names = dict.fromkeys(n for name in self.studies for n in (everything if name == "all" else [name]))
         studies = [read_study(name, self.experiment) for name in names]
         if not studies:
             raise InputError(f"Name a study: all, {', '.join(built_in_names())}, or a TOML file.")

@@ -14,7 +14,7 @@ from ..config.schema import Experiment
 from ..config.settings import changed, flatten
 
 BUILT_IN = Path(__file__).parent
-FIELDS = ("description", "seeds", "settings", "cells", "grid")
+FIELDS = ("description", "preset", "seeds", "settings", "cells", "grid")
 MAX_RUNS = 10_000
 
 
@@ -57,6 +57,8 @@ def _runs(declared: dict[str, Any], base: Experiment) -> list[Run]:
         raise InputError(f"A study has no field {min(unknown)}: use {', '.join(FIELDS)}.")
     if not {"cells", "grid"} & set(declared):
         raise InputError("A study needs cells, a grid, or both.")
+    if declared.get("preset", base.preset) != base.preset:
+        raise InputError(f"This study is for the preset {declared['preset']}, and not {base.preset}. Run it by itself.")
     common = {"condition": "bc+cm", "seeds": declared.get("seeds", [0])}
     common |= _table(declared.get("settings", {}), "settings")
     grid = {name: _listed(values, name) for name, values in _table(declared.get("grid", {}), "grid").items()}
@@ -82,18 +84,33 @@ def _runs(declared: dict[str, Any], base: Experiment) -> list[Run]:
     return runs
 
 
-def read_study(name_or_file: str, base: Experiment) -> Study:
-    """The runs of a built-in study or a file, as changes to `base`."""
-    path = BUILT_IN / f"{name_or_file}.toml" if name_or_file in built_in_names() else Path(name_or_file)
-    if not path.is_file():
-        raise InputError(f"{name_or_file} is no file, and no study: choose from all, {', '.join(built_in_names())}.")
-    if not re.fullmatch(r"\w[\w .+-]*", path.stem) or path.stem == "stages":
-        raise InputError(f"A study's results go in a folder of its name, so rename {path}.")
-    text = read_text(path)
+def _path_of(name_or_file: str) -> Path:
+    return BUILT_IN / f"{name_or_file}.toml" if name_or_file in built_in_names() else Path(name_or_file)
+
+
+def _declared(path: Path) -> dict[str, Any]:
     try:
-        declared = tomllib.loads(text)
-        return Study(path.stem, str(declared.get("description", "")), tuple(_runs(declared, base)))
-    except (tomllib.TOMLDecodeError, InputError) as error:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: {error}") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply.") from None
+
+
+def own_preset(name_or_file: str) -> str | None:
+    """The preset that a study is written for, if it names one."""
+    name = _declared(path).get("preset") if (path := _path_of(name_or_file)).is_file() else None
+    return None if name is None else str(name)
+
+
+def read_study(name_or_file: str, base: Experiment) -> Study:
+    """The runs of a built-in study or a file, as changes to `base`."""
+    if not (path := _path_of(name_or_file)).is_file():
+        raise InputError(f"{name_or_file} is no file, and no study: choose from all, {', '.join(built_in_names())}.")
+    if not re.fullmatch(r"\w[\w .+-]*", path.stem) or path.stem == "stages":
+        raise InputError(f"A study's results go in a folder of its name, so rename {path}.")
+    declared = _declared(path)
+    try:
+        return Study(path.stem, str(declared.get("description", "")), tuple(_runs(declared, base)))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
