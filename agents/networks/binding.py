@@ -62,11 +62,13 @@ class BindingFusion(nn.Module):
         # A text fits a frame if each pair of neighbouring words fits some one cell. Each word is in two pairs.
         evidence = (log_fit + _earlier(log_fit, 1)).max(axis=-1).sum(axis=-1) / 2
 
-        joint = jnp.einsum("ftls,ftlc->ftsc", self._roles(grounding, tokens), log_fit)
-        focus = nn.sigmoid(SHARPNESS * (joint - THRESHOLD))
+        roles = self._roles(grounding, tokens)
+        focus = nn.sigmoid(SHARPNESS * (jnp.einsum("ftls,ftlc->ftsc", roles, log_fit) - THRESHOLD))
+        # The focus saturates, and cloning alone cannot train it. This contest among the cells always has a gradient.
+        best = nn.softmax(jnp.einsum("ftls,ftlc->ftsc", roles, fit * points[..., None]))
         # It starts at zero and only the policy trains it, so a word that no instruction had counts as a blanked one.
         gist = self._identity("gist", grounding, tokens, 0.0).sum(axis=2)
-        summary = [GAIN * focus, GAIN * focus.max(axis=-1) - GAIN // 2, gist]
+        summary = [GAIN * focus, GAIN * best, GAIN * focus.max(axis=-1) - GAIN // 2, gist]
         summary = [part.reshape(*tokens.shape[:2], -1) for part in summary]
         encoding = nn.relu(nn.Dense(self.config.fusion_width)(jnp.concatenate(summary, axis=-1)))
         return Fused(encoding, focus, evidence)

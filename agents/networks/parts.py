@@ -1,5 +1,7 @@
 """Builds the vision network and the fusion that a config names, and holds a user's own to their shapes."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -15,14 +17,14 @@ from .vision import Vision
 FUSIONS = {"pointing": PointingFusion, "binding": BindingFusion, "transformer": TransformerFusion}
 
 
-def _build(config: NetworkConfig, part: str) -> nn.Module:
+def own_class(config: NetworkConfig, part: str) -> Any:
     name = getattr(config, part)
     found = resolve(name, part, BUILT_IN_PARTS[part])
     if not (isinstance(found, type) and issubclass(found, nn.Module)):
         raise InputError(f"{part} is {name}, which is no subclass of flax.linen.Module.")
     if next(iter(found.__dataclass_fields__)) == "parent":
         raise InputError(f"{name} is built as {found.__name__}(config), so give it a first field for the config.")
-    return found(config, name="own")
+    return found
 
 
 def _check_shape(name: str, array: object, axes: str, *leading: int) -> None:
@@ -37,7 +39,7 @@ class _OwnVision(nn.Module):
 
     @nn.compact
     def __call__(self, image: jax.Array) -> jax.Array:
-        grid = _build(self.config, "vision")(image)
+        grid = own_class(self.config, "vision")(self.config, name="own")(image)
         _check_shape(self.config.vision, grid, "frame, cell, feature", len(image))
         return grid.astype(self.config.dtype)
 
@@ -48,7 +50,7 @@ class _OwnFusion(nn.Module):
     @nn.compact
     def __call__(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array) -> Fused:
         config, cells = self.config, grid.shape[1]
-        result = _build(config, "fusion")(grid, grounding, tokens)
+        result = own_class(config, "fusion")(config, name="own")(grid, grounding, tokens)
         shape = (*tokens.shape[:2], config.fusion_heads, cells)
         encoding, focus = result[:2] if isinstance(result, tuple) else (result, jnp.full(shape, 1 / cells))
         _check_shape(config.fusion, encoding, "frame, text, feature", *shape[:2])

@@ -108,6 +108,7 @@ def clone(
     config = config if speaker else under_condition(config, CONDITIONS["bc"])
     if not extra_losses or config.losses.weights:
         check_losses(config, "the agent")
+    learners.check_own_parts(config.network, data.frames.row_shape[1::-1])
     check_batches({"agent": config}, jax.device_count())
     stage = Workspace(out).stage(
         "",

@@ -32,7 +32,7 @@ _TRANSFER = {
     },
     "agent": {
         "network": _SMALL | {"fusion": "binding", "fusion_heads": 1},
-        "optimizer.updates": 1500,
+        "optimizer.updates": 2000,
         "losses": {"instruction_matching": 0.0, "negatives": 7},
         "lanes": 16,
     },

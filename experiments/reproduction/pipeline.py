@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 
+from ...agents.config import NetworkConfig
 from ...data import frame_captions
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError, damage_is_mended_by_deleting
@@ -96,6 +97,9 @@ class Pipeline:
             raise InputError("There is nothing to score: give at least one condition and one object.")
         for condition in self.conditions:
             check_losses(under_condition(config.agent, condition), condition.name)
+        size = (config.demonstrations.width, config.demonstrations.height) if config.environment == HOUSE else None
+        for network in (config.agent.network, replace(config.captioner.network, fusion=NetworkConfig.fusion)):
+            learners.check_own_parts(network, size)
         check_batches(config, jax.device_count())
         earlier = [stage for c in self.conditions for stage in self._source(c).stages.values()]
         refuse_conflicts([*earlier, self._baselines_stage, *map(self.agent_stage, self.conditions)])

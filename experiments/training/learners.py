@@ -1,7 +1,7 @@
 """Sets up the captioner for the training loop, from data that holds only pixels and text."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,14 +13,17 @@ import numpy as np
 
 from ...agents.augment import Augmentation, augment
 from ...agents.captioner_objective import autoencoder_objective, captioner_objective
+from ...agents.config import NetworkConfig
+from ...agents.networks.agent import Agent
 from ...agents.networks.fusion import MAX_TEXT_LENGTH
 from ...agents.networks.image_model import Autoencoder
+from ...agents.networks.parts import own_class
 from ...agents.update import Params
 from ...data.batches import CaptionerBatch, CaptionerBatches, word_boosts
 from ...data.errors import InputError
 from ...data.frame_captions import FrameCaption
 from ...data.table import Table
-from ...data.vocabulary import Vocabulary, split_words
+from ...data.vocabulary import SPECIAL_WORDS, Vocabulary, split_words
 from ..config.schema import CaptionerConfig, Runtime
 from ..runtime import hosts
 from ..runtime.workspace import lacks
@@ -37,15 +40,18 @@ def token_length(texts: Iterable[str]) -> int:
     return min(max(1, *(len(split_words(text)) for text in texts)) + 1, MAX_TEXT_LENGTH)
 
 
-def initial_params(model: TrainedAgent | TrainedCaptioner, key: jax.Array) -> Params:
-    """The model's own weights if it has any, and otherwise fresh ones."""
-    image = jnp.zeros((model.height, model.width, 3), jnp.uint8)
-    variables = {"params": model.params} if model.params else model.module.init(key, image, jnp.zeros(2, jnp.int32))
+def _params_of(variables: Mapping[str, Any]) -> Params:
     if state := set(variables) - {"params"}:
         raise InputError(
             f"A network may keep only parameters, and yours has {min(state)}. Try LayerNorm for BatchNorm."
         )
     return variables["params"]
+
+
+def initial_params(model: TrainedAgent | TrainedCaptioner, key: jax.Array) -> Params:
+    """The model's own weights if it has any, and otherwise fresh ones."""
+    image = jnp.zeros((model.height, model.width, 3), jnp.uint8)
+    return model.params or _params_of(model.module.init(key, image, jnp.zeros(2, jnp.int32)))
 
 
 def blank_captioner(
@@ -153,3 +159,13 @@ def captioner_of_frames(
         batches = captioner_batches(model, config, seed, frames, rows, texts, range(len(frames)))
         train_captioner(model, config, batches, score, folder, runtime)
     return TrainedCaptioner.load(folder)
+
+
+def check_own_parts(network: NetworkConfig, size: Sequence[int] | None) -> None:
+    """Builds a user's networks, and traces them on frames of this width and height if those are known yet."""
+    for part in network.own_parts:
+        own_class(network, part)
+    if network.own_parts and size:
+        image, text = jnp.zeros((size[1], size[0], 3), jnp.uint8), jnp.zeros(2, jnp.int32)
+        variables = jax.eval_shape(Agent(network, len(SPECIAL_WORDS), (1,)).init, jax.random.key(0), image, text)
+        _params_of(variables)
