@@ -8,7 +8,13 @@ import jax.numpy as jnp
 from ..data.vocabulary import PAD
 from ..losses import VmpoDuals, sequence_kl, sequence_log_prob, vmpo_loss
 from .networks.agent import ANSWERING, Agent
+from .optimizer import ADAM_SPEED_UP
 from .update import Params, cast
+
+# The optimiser's steps suit a trained network, and would leave the KL term's multiplier where it began. So its
+# parameter stands for a logarithm, which each of those steps moves by this much.
+KL_WEIGHT_RATE = 0.1
+LOG_KL_WEIGHTS = (-3.0, 10.0)
 
 
 class Tries(NamedTuple):
@@ -43,9 +49,32 @@ def discounted_returns(tries: Tries, discount: float) -> jax.Array:
 
 def episode_loss(
     agent: Agent, params: Params, played_by: Params, duals: VmpoDuals, tries: Tries, returns: jax.Array, kl_bound: float
-) -> jax.Array:
-    """`returns` is `[episode, try]`, and `played_by` the weights that chose the actions."""
+) -> tuple[jax.Array, jax.Array]:
+    """The loss, and the mean divergence from `played_by`, the weights that chose the actions.
+
+    `returns` is `[episode, try]`.
+    """
     online, player = _choices(agent, params, tries), _choices(agent, played_by, tries)
     log_probs = jnp.stack([sequence_log_prob(*choices) for choices in online]).sum(axis=0)
     kl = jnp.stack([sequence_kl(old[0], new[0], new[2]) for old, new in zip(player, online, strict=True)]).sum(axis=0)
-    return vmpo_loss(log_probs.reshape(returns.shape), returns, kl.reshape(returns.shape), duals, kl_bound=kl_bound)
+    loss = vmpo_loss(log_probs.reshape(returns.shape), returns, kl.reshape(returns.shape), duals, kl_bound=kl_bound)
+    return loss, kl.mean()
+
+
+def log_kl_weight(parameter: jax.Array, learning_rate: float) -> jax.Array:
+    return jax.lax.stop_gradient(
+        jnp.clip(parameter * KL_WEIGHT_RATE / (ADAM_SPEED_UP * learning_rate), *LOG_KL_WEIGHTS)
+    )
+
+
+def as_dual(log_weight: jax.Array) -> jax.Array:
+    """What `vmpo_loss` turns into that weight, by its softplus."""
+    weight = jnp.exp(log_weight)
+    return weight + jnp.log(-jnp.expm1(-weight))
+
+
+def kl_weight_loss(parameter: jax.Array, log_weight: jax.Array, kl: jax.Array, kl_bound: float) -> jax.Array:
+    """Zero, with a gradient that raises the weight while the bound is broken and lowers it otherwise, within limits."""
+    excess = jnp.clip(kl / (kl_bound + 1e-12) - 1, -1, 1)
+    at_limit = jnp.where(excess > 0, log_weight >= LOG_KL_WEIGHTS[1], log_weight <= LOG_KL_WEIGHTS[0])
+    return (jax.lax.stop_gradient(parameter) - parameter) * jax.lax.stop_gradient(jnp.where(at_limit, 0, excess))

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from ...agents.reward_objective import Tries, discounted_returns, episode_loss
+from ...agents.reward_objective import Tries, as_dual, discounted_returns, episode_loss, kl_weight_loss, log_kl_weight
 from ...agents.update import Metrics, Objective, Params
 from ...envs.house.background import reset_background
 from ...envs.house.world import PRACTICE, World, episode_key
@@ -56,15 +56,19 @@ def reward_learner(model: TrainedAgent, world: World, config: FinetuneConfig) ->
     def losses(params: Params, player: Params, episodes: jax.Array, key: jax.Array) -> tuple[Metrics, Params]:
         tries = play(model, world, config, player, episodes, key)
         returns = discounted_returns(tries, config.discount).reshape(-1, config.tries)
-        duals = VmpoDuals(*params["duals"])
-        loss = episode_loss(model.module, params["agent"], player, duals, tries, returns, config.kl_bound)
-        player = optax.incremental_update(params["agent"], player, 1 - config.sampler_decay)
-        return {"vmpo": loss, "reward": discounted_returns(tries, 1.0).mean()}, player
+        temperature, kl_parameter = params["duals"]
+        log_weight = log_kl_weight(kl_parameter, config.optimizer.learning_rate)
+        duals = VmpoDuals(temperature, as_dual(log_weight))
+        loss, kl = episode_loss(model.module, params["agent"], player, duals, tries, returns, config.kl_bound)
+        loss += kl_weight_loss(kl_parameter, log_weight, kl, config.kl_bound)
+        watched = {"reward": discounted_returns(tries, 1.0).mean(), "kl": kl, "kl_weight": jnp.exp(log_weight)}
+        return {"vmpo": loss, **watched}, optax.incremental_update(params["agent"], player, 1 - config.sampler_decay)
 
     def episodes(step: int) -> np.ndarray:
         return (step * config.batch + np.arange(config.batch, dtype=np.int32))[hosts.my_share(config.batch)]
 
-    phase = Phase(config.optimizer.updates, Objective(losses, {"vmpo": 1.0, "reward": 0.0}), episodes, falls=False)
+    weights = {"vmpo": 1.0, "reward": 0.0, "kl": 0.0, "kl_weight": 0.0}
+    phase = Phase(config.optimizer.updates, Objective(losses, weights), episodes, falls=False)
     start = {"agent": model.params, "duals": np.array([-1.0, 0.0], np.float32)}, model.params
     return Learner(lambda key: start, [phase], config.optimizer, config.seed)
 

@@ -110,7 +110,8 @@ def typed_captions(path: Path, kind: Kind, frames: Table) -> list[tuple[int, str
         captions = [FrameCaption(int(row["frame"]), int(row["checksum"]), str(row["caption"])) for row in labels]
     except (KeyError, TypeError, ValueError):
         raise InputError(f"{path} should come from `innerspeech label` on this object's demonstrations.") from None
-    if checksums(frames, [c.frame for c in captions]) != [c.checksum for c in captions]:
+    outside = any(not 0 <= caption.frame < len(frames) for caption in captions)
+    if outside or checksums(frames, [c.frame for c in captions]) != [c.checksum for c in captions]:
         raise InputError(f"{path} holds captions of other demonstrations than this object's.")
     naming = sum(kind.is_named_in(caption.text) for caption in captions)
     if not naming:

@@ -3,9 +3,12 @@
 import errno
 import json
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from traceback import walk_tb
+from types import TracebackType
 from typing import Any
 
 import jax
@@ -20,24 +23,27 @@ KEPT = 2
 SIGNS_OF_DAMAGE = ("DATA_LOSS", "OUT_OF_RANGE", "NOT_FOUND", "not found", "do not match", "No structure")
 
 
-def _is_not_from_orbax(record: logging.LogRecord) -> bool:
-    traceback, files = record.exc_info and record.exc_info[2], [record.pathname, record.getMessage()]
-    while traceback:
-        files.append(traceback.tb_frame.f_code.co_filename)
-        traceback = traceback.tb_next
-    return not any("orbax" in file or "tensorstore" in file for file in files)
+def _is_from_orbax(traceback: TracebackType | None, *sources: str) -> bool:
+    files = [frame.f_code.co_filename for frame, _ in walk_tb(traceback)]
+    return any("orbax" in source or "tensorstore" in source for source in (*files, *sources))
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    return not _is_from_orbax(record.exc_info[2] if record.exc_info else None, record.pathname, record.getMessage())
 
 
 @contextmanager
 def _one_message() -> Iterator[None]:
-    """Orbax logs a failure once for each array before it raises it. Only those records are dropped."""
-    loggers = [logging.getLogger(name) for name in ("absl", "asyncio")]
+    """Orbax reports a failure once for each array before it raises it. Only those reports are dropped."""
+    loggers, hook = [logging.getLogger(name) for name in ("absl", "asyncio")], sys.unraisablehook
+    sys.unraisablehook = lambda failure: None if _is_from_orbax(failure.exc_traceback) else hook(failure)
     for logger in loggers:
-        logger.addFilter(_is_not_from_orbax)
+        logger.addFilter(_is_worth_logging)
     yield
-    # After a failure the filter stays, since abandoned writes are logged whenever they are collected.
+    # After a failure the filters stay, since abandoned reads and writes are reported whenever they are collected.
+    sys.unraisablehook = hook
     for logger in loggers:
-        logger.removeFilter(_is_not_from_orbax)
+        logger.removeFilter(_is_worth_logging)
 
 
 def _by_path(state: Any) -> dict[str, Any]:

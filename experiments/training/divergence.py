@@ -30,6 +30,6 @@ def check_finite(
                 raise _diverged(label, f"the term {json.dumps(name)} is {value} at update {step + 1}", folder)
 
 
-def check_level(label: str, folder: Path, initial: float, loss: float, step: int, must_have_fallen: bool) -> None:
-    if loss > (2 * abs(initial) + SLACK) * (1 if must_have_fallen else SPIKE):
+def check_level(label: str, folder: Path, initial: float, loss: float, step: int, is_last: bool) -> None:
+    if loss > (2 * abs(initial) + SLACK) * (1 if is_last else SPIKE):
         raise _diverged(label, f"the loss rose from {initial:,.1f} to {loss:,.1f} by update {step}", folder)

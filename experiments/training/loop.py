@@ -155,7 +155,8 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
                 means = {name: float(values[: len(steps)].mean()) for name, values in metrics.items()}
                 if steps.start == begins:
                     means["initial"] = initial = float(metrics["total"][0])
-                check_level(label, folder, initial, means["total"], step, phase.falls and step == phase.until)
+                if phase.falls:
+                    check_level(label, folder, initial, means["total"], step, step == phase.until)
                 validation = learner.validation
                 if validation and step * validation.times // last > steps.start * validation.times // last:
                     means["validation"] = _validate(validation, sharding.to_host(mesh, state.params), folder / BEST)

@@ -1,10 +1,15 @@
+import importlib
 import json
 import shutil
+import sys
+from pathlib import Path
 
 import filelock
 import pytest
 
+from innerspeech.experiments import DemonstrationConfig
 from innerspeech.experiments.config.presets import preset
+from innerspeech.experiments.datasets.collection import collect
 from innerspeech.experiments.reproduction.pipeline import Pipeline
 from innerspeech.experiments.runtime.workspace import Workspace
 
@@ -35,3 +40,33 @@ def staged(smoke, tmp_path):
         shutil.copytree(plain.agent_stage(condition).folder, shared.agent_stage(condition).folder)
     shutil.copytree(plain.baselines_path.parent, shared.baselines_path.parent)
     return tmp_path / "out"
+
+
+@pytest.fixture
+def shapes(monkeypatch):
+    """The example's domain, which needs no compiling, and makes it importable as `own_environment`."""
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
+    return importlib.import_module("own_environment").Shapes()
+
+
+@pytest.fixture
+def shape_demonstrations(shapes, tmp_path):
+    """Sixty episodes of one step, none of which asks for the ring."""
+    collect(shapes, DemonstrationConfig(("ring",), episodes=60, episodes_per_shard=25), 0, tmp_path / "demonstrations")
+    return tmp_path / "demonstrations"
+
+
+@pytest.fixture
+def own_module(tmp_path, monkeypatch):
+    """Writes a user's module `mine`, or edits it, and imports it afresh."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def write(source):
+        (tmp_path / "mine.py").write_text(source)
+        sys.modules.pop("mine", None)
+        importlib.invalidate_caches()
+        return importlib.import_module("mine")
+
+    yield write
+    sys.modules.pop("mine", None)

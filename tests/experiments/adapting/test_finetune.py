@@ -1,16 +1,18 @@
 from functools import partial
+from types import SimpleNamespace
 
 import jax
 import numpy as np
 import pytest
 
-from innerspeech.agents.config import NetworkConfig
+from innerspeech.agents.config import NetworkConfig, OptimizerConfig
 from innerspeech.agents.networks.agent import Agent
 from innerspeech.agents.reward_objective import Tries, discounted_returns, episode_loss
 from innerspeech.data.vocabulary import END, PAD
-from innerspeech.experiments.adapting.finetuning import play
+from innerspeech.experiments.adapting.finetuning import play, reward_learner
 from innerspeech.experiments.config.schema import FinetuneConfig
 from innerspeech.experiments.training.curves import read_curves
+from innerspeech.experiments.training.loop import train
 from innerspeech.experiments.training.models import open_agent
 from innerspeech.losses import VmpoDuals
 
@@ -28,9 +30,29 @@ def test_the_rewarded_try_becomes_likelier_and_steps_after_the_end_count_for_not
     np.testing.assert_allclose(returns, [0.25, 0])
 
     loss = partial(episode_loss, agent, played_by=params, duals=VmpoDuals(0.0, 0.0), kl_bound=0.1)
-    gradient = jax.jit(jax.grad(lambda params: loss(params, tries=tries, returns=returns[None])))(params)
+    gradient = jax.jit(jax.grad(lambda params: loss(params, tries=tries, returns=returns[None])[0]))(params)
     # Only the better try is fitted. Its three steps all chose 0, under a policy that is still uniform.
     np.testing.assert_allclose(gradient["movement_head"]["bias"], 3 * (1 / 3 - np.array([1, 0, 0])), atol=1e-4)
+
+
+@pytest.mark.usefixtures("unoptimised")
+def test_the_kl_bound_holds_the_agent_near_its_player(tmp_path, monkeypatch):
+    """Of two tries of one step, the first is always rewarded, so only the bound slows the policy."""
+    agent = Agent(NetworkConfig("cell", 4, word_width=2, decoder_width=2, fusion_width=4, core_width=4), 4, (3,))
+    images, silence = np.full((2, 1, 8, 8, 3), 99, np.uint8), np.tile([END, PAD], (2, 1, 1))
+    params = jax.jit(agent.init)(jax.random.key(0), images[0, 0], np.array([3, END]))["params"]
+    tries = Tries(images, silence, np.array([[[0]], [[1]]]), silence, np.ones((2, 1), bool), np.float32([[1], [0]]))
+    monkeypatch.setattr(
+        "innerspeech.experiments.adapting.finetuning.play", lambda *_: jax.tree.map(jax.numpy.asarray, tries)
+    )
+
+    def divergence(bound):
+        config = FinetuneConfig(optimizer=OptimizerConfig(250, 2e-4, 0.0), batch=1, tries=2, kl_bound=bound)
+        train(reward_learner(SimpleNamespace(module=agent, params=params), None, config), tmp_path / str(bound))
+        return np.mean([row["kl"] for row in read_curves(tmp_path / str(bound))[4:7]])
+
+    free = divergence(1.0)
+    assert divergence(float(free / 10)) < free / 5
 
 
 def test_practice_shares_houses_among_tries_and_never_names_a_held_out_object(world):

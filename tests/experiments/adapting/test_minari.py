@@ -1,3 +1,4 @@
+import json
 import warnings
 
 import dm_env
@@ -8,6 +9,7 @@ from gymnasium import spaces
 from minari.data_collector import EpisodeBuffer
 
 from innerspeech.data.demonstrations import TEXT_FIELDS, Demonstrations
+from innerspeech.data.frame_captions import read_captions_of_frames
 from innerspeech.data.minari_import import import_dataset, layout_of, open_dataset
 from innerspeech.experiments import DemonstrationConfig, collect_demonstrations, load_agent
 
@@ -87,6 +89,8 @@ def test_an_agent_learns_discrete_and_continuous_actions(tmp_path, cli):
         seen = {"image": np.full((7, 7, 3), 200 * bright, np.uint8), "text": ["left", "right"][right]}
         expected = {"gear": 3 + right, "wheel.0": bright - 0.5, "wheel.1": 1.6 * right, "text": ""}
         assert actor.act(dm_env.restart(seen)) == pytest.approx(expected)
+        as_recorded = {"pixels": seen["image"], "map": 0 * seen["image"], "mission": seen["text"], "hint": "left"}
+        assert actor.act(dm_env.restart(as_recorded)) == pytest.approx(expected)
     (events,) = (tmp_path / "run/agent/tensorboard").iterdir()
     assert events.read_bytes().count(b"movement") == 150 // 25
 
@@ -97,7 +101,7 @@ def test_an_agent_learns_discrete_and_continuous_actions(tmp_path, cli):
         ({"observation_space": spaces.Dict(pixels=IMAGE)}, "No observation is an instruction"),
         ({"observation_space": spaces.Dict(mission=TEXT)}, "No observation is an image"),
         ({"observation_space": spaces.Dict(a=IMAGE, b=IMAGE, mission=TEXT)}, "choose with --image-key from a, b"),
-        ({"action_space": spaces.Box(-np.inf, np.inf, ())}, "no bounds"),
+        ({"action_space": spaces.Box(0, 1, ()), "act": lambda b, r: np.float32(r * np.nan)}, "action is nan"),
         ({"action_space": spaces.Discrete(1000)}, "1,000 choices"),
         ({"action_space": spaces.Discrete(1)}, "outside its space"),
         ({"observations": STEPS}, "need images of shape (4, 7, 7, 3)"),
@@ -110,3 +114,90 @@ def test_mismatched_spaces_are_explained(changes, cause, tmp_path, refusal):
 
 def test_a_missing_dataset_is_named(refusal):
     assert "neither a local Minari dataset" in refusal("minari", "train", "absent-v0")
+
+
+def imported_values(tmp_path, low, high, values):
+    """What each of `values` stands for after an import, and what the import said."""
+    left = iter(np.resize(np.float32(values), (48, STEPS)))
+    create(spaces.Box(low, high, ()), lambda bright, right: next(left))
+    dataset, said = open_dataset("toy-v0"), []
+    import_dataset(dataset, layout_of(dataset), tmp_path / "data", said.append)
+    data = Demonstrations(tmp_path / "data")
+    choices = data.steps.shard(0)["movement"][: len(values), 0]
+    return np.interp(choices, data.movement["action"], data.ranges["action"]), " ".join(said)
+
+
+@pytest.mark.parametrize(("low", "high"), [(-1, 1), (-np.inf, np.inf)])
+def test_small_actions_keep_apart_and_zero_stays_zero(tmp_path, low, high):
+    values, said = imported_values(tmp_path, low, high, [-0.01, 0, 0.033])
+    np.testing.assert_allclose(values, [-0.01, 0, 0.033], atol=0.0012)
+    assert values[1] == pytest.approx(0, abs=1e-9) and "21 bins" in said
+
+
+def test_an_action_outside_its_space_is_clipped_and_reported(tmp_path):
+    values, said = imported_values(tmp_path, -1, 1, [1.02, *[-1, 0.5] * 71, 0])
+    np.testing.assert_allclose(values[:3], [1, -1, 0.5])
+    assert "clipped 1 of 144" in said
+
+
+def test_one_outlier_does_not_crowd_the_other_actions_into_one_bin(tmp_path):
+    values, said = imported_values(tmp_path, -1, 1, [1, *[-0.02, 0.02] * 71, 0])
+    np.testing.assert_allclose(values[:3], [0.02, -0.02, 0.02], atol=1e-6)
+    assert "1 outlying" in said
+
+
+FILES_ROUTE = [
+    "minari",
+    "train",
+    "toy-v0",
+    "--agent.optimizer.updates",
+    "2",
+    "--captioning.optimizer.updates",
+    "2",
+    "--agent.lanes",
+    "2",
+    "--agent.network.vision-width",
+    "8",
+    "--captioning.network.vision-width",
+    "8",
+    "--held-out",
+    "Lamp",
+]
+
+
+def test_captions_train_a_captioner_and_then_the_agent(tmp_path, cli, refusal):
+    create(spaces.Discrete(2), lambda bright, right: right)
+    file, out = tmp_path / "captions.csv", tmp_path / "run"
+    file.write_text("Episode;Step;Caption\n1;2;two lamps\n0;0;a lamp, lit\n47;1;a clamp\n")
+    cli(*FILES_ROUTE, "--captions", file, "--out", out)
+    model = load_agent(out / "agent").model
+    assert (model.origin.held_out, model.origin.novel_captions, model.origin.condition) == (("lamp",), 2, "bc+cm")
+    assert (model.network.fusion, list(model.uncaptioned)) == ("binding", ["left", "right"])
+    assert [c.frame for c in read_captions_of_frames(file, Demonstrations(out / "demonstrations"))] == [5, 0, 142]
+
+    assert "names the right: 'right'" in refusal(*FILES_ROUTE, "right", "--captions", file, "--out", out)
+    file.write_text(file.read_text().replace("lit", "dark"))
+    assert "before a change to its captions" in refusal(*FILES_ROUTE, "--captions", file, "--out", out)
+    minari.delete_dataset("toy-v0")
+    create(spaces.Discrete(2), lambda bright, right: bright)
+    assert "before a change to its dataset" in refusal(*FILES_ROUTE, "--captions", file, "--out", out)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({"episode": 48, "step": 0}, "no episode 48"),
+        ({"episode": 0, "step": STEPS}, "episode 0 has 3 steps"),
+        ({"episode": 0, "frame": 1}, "either `episode` and `step`, or `frame` alone"),
+        ({"frame": 144}, "no frame 144"),
+        ({"frame": -1}, "whole number"),
+        ({"frame": 0, "checksum": 1}, "other demonstrations"),
+        ({"frame": 0, "caption": "?"}, "at least one word"),
+    ],
+)
+def test_a_caption_of_no_frame_is_refused_by_its_line(tmp_path, refusal, row, cause):
+    create(spaces.Discrete(2), lambda bright, right: right)
+    file = tmp_path / "captions.jsonl"
+    file.write_text("".join(json.dumps({"caption": "a lamp"} | each) + "\n" for each in ({"frame": 0}, row)))
+    message = refusal(*FILES_ROUTE, "--captions", file, "--out", tmp_path / "run")
+    assert "captions.jsonl:2: " in message and cause in message

@@ -24,7 +24,7 @@ SMALL = (
 
 
 @pytest.mark.slow
-def test_an_object_is_taught_from_typed_captions(smoke, tmp_path, cli, refusal):
+def test_an_object_is_taught_from_typed_captions(smoke, tmp_path, cli, refusal, monkeypatch):
     command, file = ("teach", smoke, UMBRELLA, "--out", tmp_path, *SMALL.split()), tmp_path / "typed.jsonl"
     before = {path: path.stat().st_mtime_ns for path in smoke.rglob("*")}
     cli(*command, "--prepare")
@@ -34,6 +34,11 @@ def test_an_object_is_taught_from_typed_captions(smoke, tmp_path, cli, refusal):
     frames, labels = HouseFrames(tmp_path / "demonstrations", "umbrella", tmp_path / "images"), LabelFile(file)
     labels.add("0", "a thing", frames.keep(frames.draw().item))
     assert "No caption" in refusal(*command, "--captions", file)
+    (tmp_path / "leaky.jsonl").write_text(file.read_text().replace("a thing", "an umbrella by a drum"))
+    assert "names the drum, which is held out too" in refusal(*command, "--captions", tmp_path / "leaky.jsonl")
+    with monkeypatch.context() as patch:
+        patch.setattr("innerspeech.experiments.adapting.teaching.synthetic_captions", lambda *_: [(0, "an umbrella")])
+        assert "1 captions name the umbrella, and exactly 20 should" in refusal(*command)
     for number in range(5):
         labels.add(str(number), "A splendid umbrella.", frames.keep(frames.draw().item))
     rows = cli(*command, "--captions", file, "--json")["rows"]

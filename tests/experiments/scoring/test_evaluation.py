@@ -8,6 +8,7 @@ from innerspeech.envs import make
 from innerspeech.envs.house.world import EVALUATION, TRAINING, VALIDATION, episode_key
 from innerspeech.experiments import load_agent
 from innerspeech.experiments.cli import main
+from innerspeech.experiments.datasets.collection import scenes_of
 from innerspeech.experiments.scoring.acting import AgentPolicy
 from innerspeech.experiments.scoring.evaluation import play_trials
 from innerspeech.experiments.scoring.intervals import wilson_interval
@@ -47,6 +48,25 @@ def test_wilson_bounds_are_where_the_score_test_is_on_the_edge():
     assert wilson_interval(0, 100) == [0, pytest.approx(1.96**2 / (100 + 1.96**2), abs=1e-4)]
 
 
-def test_no_seed_gives_evaluation_a_training_episode():
+def test_no_seed_gives_two_streams_one_key():
     keys = jax.vmap(episode_key)(*np.indices((1 + max(TRAINING, VALIDATION, EVALUATION), 20, 50)).reshape(3, -1))
     assert len(np.unique(jax.random.key_data(keys), axis=0)) == 3 * 20 * 50
+
+
+def test_a_run_trains_in_none_of_the_houses_that_it_is_scored_in(smoke):
+    def stored(stage):
+        return {
+            size.tobytes()
+            for rows in scenes_of(smoke / stage).shards()
+            for size in rows["state"]["scene"]["house"]["size"]
+        }
+
+    def made(**split):
+        env = make("lift", **split)
+        return {env.reset() and np.asarray(env.state.scene.house.size).tobytes() for _ in range(20)}
+
+    trained, scored = stored("demonstrations"), made()
+    assert (len(trained), len(scored)) == (200, 20)
+    assert trained.isdisjoint(scored | stored("test-frames"))
+    assert scored == made(split="evaluation")
+    assert scored.isdisjoint(made(split="training") | made(split="validation"))

@@ -4,8 +4,10 @@ import os
 import random
 import re
 import shutil
+import signal
 
 import pytest
+import submitit
 
 from innerspeech.data.errors import InputError
 from innerspeech.data.files import write_document
@@ -177,3 +179,36 @@ def test_a_figure_tells_an_unscored_object_from_a_score_of_zero():
     figure = outcome_bars([row | {"condition": name, "object": name} for name in ("mug", "robot")])
     marks = [[(text.get_text(), text.get_position()[1]) for text in panel.texts] for panel in figure.axes]
     assert marks == [[("not scored", 1)], [("not scored", 0)]]
+
+
+def test_a_worker_at_its_time_limit_is_queued_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    starts = tmp_path / "starts"
+
+    def work():
+        with starts.open("a") as file:
+            file.write("start ")
+        if starts.read_text() == "start ":
+            signal.raise_signal(signal.SIGUSR2)  # as submitit is told of the limit
+
+    (job,) = submit(work, Cluster("local", workers=1, minutes=1), tmp_path / "logs")
+    job.result()
+    assert starts.read_text() == "start start "
+
+
+def test_a_run_whose_worker_is_out_of_time_has_not_failed(tmp_path, monkeypatch):
+    def run_out_of_time(pipeline):
+        raise submitit.core.utils.UncompletedJobError("timed-out too many times")
+
+    monkeypatch.setattr("innerspeech.experiments.studies.ablation.steps_of", run_out_of_time)
+    sweep = Sweep([read_study("pair", preset("smoke"))], tmp_path)
+    with pytest.raises(submitit.core.utils.UncompletedJobError):
+        sweep.run()
+    results = sweep.results(sweep.studies[0])
+    assert (len(results["failed"]), len(results["unfinished"])) == (0, 1)
+
+
+def test_a_study_s_own_preset_is_the_default_and_keeps_it_out_of_all(cli, refusal, tmp_path):
+    assert len(cli("ablate", "babyai", "--dry-run", "--json", "--out", tmp_path)["runs"]) == 9
+    assert "babyai" not in cli("ablate", "all", "--dry-run", "--out", tmp_path)
+    assert "for the preset babyai" in refusal("ablate", "babyai", "--preset", "quick")

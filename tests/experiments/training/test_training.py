@@ -1,5 +1,7 @@
 """The training loop, on a noisy regression that compiles in a moment."""
 
+import gc
+import logging
 import os
 import resource
 import signal
@@ -8,6 +10,7 @@ import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+import orbax.checkpoint as ocp
 import pytest
 
 from innerspeech.agents.config import OptimizerConfig
@@ -100,7 +103,7 @@ def test_a_non_finite_loss_is_named_and_never_saved(tmp_path, finish):
     finish(tmp_path)
 
 
-def test_a_disk_that_takes_no_more_keeps_the_last_checkpoint(tmp_path, finish):
+def test_a_disk_that_takes_no_more_keeps_the_last_checkpoint(tmp_path, finish, caplog):
     stop_early(tmp_path)
     kept, limits = saved(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
 
@@ -113,6 +116,9 @@ def test_a_disk_that_takes_no_more_keeps_the_last_checkpoint(tmp_path, finish):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert saved(tmp_path) == kept
+    gc.collect()
+    logging.getLogger("absl").error("somebody else's")
+    assert [record.message for record in caplog.records if record.levelno >= logging.WARNING] == ["somebody else's"]
     finish(tmp_path)
 
 
@@ -130,3 +136,43 @@ def test_validation_keeps_the_best_weights_across_a_resumption(tmp_path):
         train(validated(lambda step, batch: step == 17 and batch.fill(-1)), tmp_path, EAGER)
     chex.assert_trees_all_equal(train(validated(), tmp_path, EAGER), seen[1])
     assert [row["step"] for row in read_curves(tmp_path) if "validation" in row] == [8, 12, 16, 20, 22]
+
+
+def test_a_restore_that_fails_for_another_reason_does_not_advise_deleting(tmp_path, finish, monkeypatch):
+    stop_early(tmp_path)
+
+    def run_out_of_memory(*arguments, **options):
+        raise RuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match=r"may well be whole.*Out of memory") as raised:
+        patch.setattr(ocp.CheckpointManager, "restore", run_out_of_memory)
+        train(learner(), tmp_path, EAGER)
+    assert "Delete" not in str(raised.value)
+    finish(tmp_path)
+
+
+def spiking(from_step, to_step, factor):
+    return learner(lambda step, batch: from_step <= step < to_step and batch.__imul__(factor))
+
+
+def test_a_loss_that_ends_far_above_its_start_is_refused_after_a_resumption_too(tmp_path):
+    for _ in range(2):
+        with pytest.raises(InputError, match=r"diverged: the loss rose from .* by update 22"):
+            train(spiking(20, UPDATES, 10), tmp_path, EAGER)
+    assert saved(tmp_path) == [16, 20]
+
+
+def test_a_passing_spike_is_no_divergence_and_a_runaway_stops_at_once(tmp_path):
+    train(spiking(8, 12, 10), tmp_path / "spike", EAGER)
+    with pytest.raises(InputError, match="by update 12"):
+        train(spiking(8, 12, 1000), tmp_path / "runaway", EAGER)
+
+
+def test_blank_lines_in_a_curve_are_skipped_and_others_named(tmp_path, finish):
+    stop_early(tmp_path)
+    path = tmp_path / "metrics.jsonl"
+    path.write_text(path.read_text().replace("\n", "\r\n\n") + '{"format": 1, "st')
+    finish(tmp_path)
+    path.write_text("notes\n" + path.read_text())
+    with pytest.raises(InputError, match=r"metrics.jsonl:1: .* Delete that line"):
+        read_curves(tmp_path)

@@ -1,0 +1,186 @@
+"""A user's own network, inner speech and loss."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import flax.linen as nn
+import numpy as np
+import pytest
+
+from innerspeech.data.demonstrations import Demonstrations
+from innerspeech.data.errors import InputError
+from innerspeech.data.table import Table
+from innerspeech.experiments import AgentConfig, AgentLossConfig, NetworkConfig, OptimizerConfig, train_agent
+from innerspeech.experiments.training.curves import read_curves
+from innerspeech.experiments.training.inner_speech import words_of
+from innerspeech.experiments.training.models import open_agent
+
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
+TINY = NetworkConfig("cell", 8, word_width=4, decoder_width=4, fusion_width=4, core_width=4)
+QUICK = AgentConfig(TINY, OptimizerConfig(2), AgentLossConfig(speech=0, instruction_matching=0), lanes=2, unroll=1)
+PARTS = """
+import flax.linen as nn
+
+WIDTH = 5
+
+class Eye(nn.Module):
+    config: object
+
+    @nn.compact
+    def __call__(self, image):
+        return nn.Dense(WIDTH)(image.reshape(len(image), 2, -1) / 255)
+
+class Ear(nn.Module):
+    config: object
+
+    @nn.compact
+    def __call__(self, grid, grounding, tokens):
+        return nn.Dense(3)(grounding.words[tokens].sum(axis=2)) * grid.mean(axis=(1, 2))[:, None, None]
+
+class Flat(Eye):
+    def __call__(self, image):
+        return image.reshape(len(image), -1) / 255
+
+class Normed(Eye):
+    @nn.compact
+    def __call__(self, image):
+        return nn.BatchNorm(use_running_average=False)(image[:, 0] / 255)
+"""
+
+
+@pytest.fixture
+def train(shape_demonstrations, tmp_path):
+    def run(config=QUICK, **options):
+        train_agent(str(shape_demonstrations), str(tmp_path / "agent"), config, **options)
+        return open_agent(tmp_path / "agent")
+
+    return run
+
+
+def test_own_networks_are_recorded_load_in_a_fresh_process_and_are_not_reused_once_edited(train, own_module, tmp_path):
+    config = replace(QUICK, network=replace(TINY, vision=own_module(PARTS).Eye, fusion="mine:Ear"))
+    model = train(config)
+    assert (model.network.vision, model.params["vision"]["own"]["Dense_0"]["bias"].shape) == ("mine:Eye", (5,))
+    script = (
+        "import dm_env, numpy; from innerspeech.experiments import load_agent; actor = load_agent('agent');"
+        "actor.act(dm_env.restart({'image': numpy.zeros((8, 24, 3), 'u1'), 'text': 'dot'})); print(actor.attention())"
+    )
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert run.stdout == "[[0.5 0.5]]\n", run.stderr
+
+    own_module(PARTS + "\nUNRELATED = 1\n")
+    assert train(config).digest == model.digest
+    own_module(PARTS.replace("WIDTH = 5", "WIDTH = 16"))
+    with pytest.raises(InputError, match=r"code of.mine:Eye was"):
+        train(config)
+    (tmp_path / "mine.py").unlink()
+    del sys.modules["mine"]
+    with pytest.raises(InputError, match=r"network.vision is mine:Eye, which cannot be imported"):
+        open_agent(tmp_path / "agent")
+
+
+@pytest.mark.parametrize(
+    ("part", "cause"),
+    [
+        ({"vision": "dino"}, "agent.network.vision cannot be 'dino': give patch, cell, resnet"),
+        ({"fusion": "film"}, "fusion cannot be 'film'"),
+        ({"vision": "mine:Nose"}, "cannot be imported"),
+        ({"vision": "mine:WIDTH"}, "no subclass of flax.linen.Module"),
+        ({"vision": "mine:Flat"}, r"must return \[frame, cell, feature\]"),
+        ({"vision": "mine:Normed"}, "batch_stats"),
+    ],
+)
+def test_an_unfit_network_is_refused_before_any_work(train, own_module, tmp_path, part, cause):
+    own_module(PARTS)
+    with pytest.raises(InputError, match=cause):
+        train(replace(QUICK, network=replace(TINY, **part)))
+    assert not (tmp_path / "agent").exists()
+
+
+def stored_speech(folder):
+    table = Table(folder / "inner-speech")
+    return [[words_of(table)[0].decode(tokens) for tokens in frame] for shard in table.shards() for frame in shard]
+
+
+def test_a_function_captions_each_frame_once_and_is_not_reused_once_edited(train, shape_demonstrations, tmp_path):
+    seen = []
+
+    def captioner(unit):
+        def describe(images):
+            seen.extend(images)
+            return [f"{np.count_nonzero(image[:, :8, 0])} {unit}" for image in images]
+
+        return describe
+
+    model = train(captioner=captioner("pixels"))
+    frames = np.concatenate(list(Demonstrations(shape_demonstrations).frames.shards()))
+    assert stored_speech(tmp_path / "agent") == [[f"{np.count_nonzero(f[:, :8, 0])} pixels"] for f in frames]
+    assert (model.origin.condition, model.origin.captioner) == ("bc+cm", "function")
+    assert {"caption", "caption_matching"} <= set(read_curves(tmp_path / "agent")[-1])
+    assert train(captioner=captioner("pixels")).digest == model.digest
+    assert len(seen) == len(frames)
+    with pytest.raises(InputError, match="captioner was"):
+        train(captioner=captioner("dots"))
+
+
+@pytest.mark.parametrize("result", ["a dot", ["a dot"], None])
+def test_a_function_that_returns_something_else_is_explained(train, result):
+    with pytest.raises(InputError, match="one string for each of the 32 images"):
+        train(captioner=lambda images: result)
+
+
+def test_a_caption_file_gives_inner_speech_to_its_frames_alone(train, tmp_path):
+    rows = [{"frame": 30, "caption": "A dot."}, {"frame": 30, "caption": "a bar"}, {"frame": 2, "caption": "a ring"}]
+    (tmp_path / "captions.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    train(captioner=str(tmp_path / "captions.jsonl"))
+    speech = {frame: texts for frame, texts in enumerate(stored_speech(tmp_path / "agent")) if any(texts)}
+    assert speech == {2: ["a ring", "a ring"], 30: ["a dot", "a bar"]}
+    assert not Table(tmp_path / "agent/inner-speech").take([0]).any()  # all PAD, where END would teach silence
+
+
+class Head(nn.Module):
+    @nn.compact
+    def __call__(self, agent, percept, batch, key):
+        return (self.param("level", nn.initializers.zeros, ()) - 2) ** 2
+
+
+def test_a_loss_trains_its_own_parameters_and_is_not_reused_once_edited(train, tmp_path):
+    settings = {"target": 3.0}
+
+    def layer(agent, percept, batch, key):
+        return ((nn.Dense(1)(0 * percept.thought) - settings["target"]) ** 2).mean()
+
+    # Neither loss depends on the agent, so only its own parameters can bring it down, from 9 and from 4.
+    config, losses = replace(QUICK, optimizer=OptimizerConfig(75, 0.05)), {"layer": (1.0, layer), "head": (1.0, Head())}
+    model = train(config, extra_losses=losses)
+    last = read_curves(tmp_path / "agent")[-1]
+    assert last["layer"] < 0.1 and last["head"] < 0.1
+    assert train(config, extra_losses=losses).digest == model.digest
+    settings["target"] = 4.0
+    with pytest.raises(InputError, match="before a change to its loss 'layer'"):
+        train(config, extra_losses=losses)
+
+
+def test_a_loss_that_is_no_scalar_is_explained(train):
+    with pytest.raises(InputError, match="'wide' must return a scalar"):
+        train(extra_losses={"wide": (1.0, lambda agent, percept, batch, key: percept.thought)})
+
+
+def test_an_agent_is_not_reused_for_other_frames_of_the_same_number(train, shape_demonstrations):
+    train()
+    frames = np.load(path := shape_demonstrations / "frames/00001.npy")
+    frames[3, 0, 0, 0] ^= 1
+    np.save(path, frames)
+    with pytest.raises(InputError, match="before a change to its demonstrations"):
+        train()
+
+
+def test_remote_storage_is_refused(shape_demonstrations, tmp_path, monkeypatch, refusal):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="s3:// is remote storage"):
+        train_agent(shape_demonstrations, "s3://bucket/agent")
+    assert "gs:// is remote storage" in refusal("reproduce", "--out", "gs://bucket/run")
+    assert [path.name for path in tmp_path.iterdir()] == ["demonstrations"]

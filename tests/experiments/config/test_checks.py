@@ -1,0 +1,58 @@
+import dataclasses
+from typing import get_args, get_type_hints
+
+import pytest
+
+from innerspeech.data.ranges import Range
+from innerspeech.experiments.cli import COMMANDS
+from innerspeech.experiments.config.presets import preset
+from innerspeech.experiments.config.schema import Experiment
+from innerspeech.experiments.config.settings import changed, differences, fingerprint, to_json
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--agent.network.fusion transformer --agent.network.fusion-heads 5", "5, which does not divide"),
+        ("--agent.losses.movement 0 --agent.losses.speech 0 --agent.losses.instruction-matching 0", "loss of bc has"),
+        ("--agent.optimizer.max-gradient-norm 0", "agent.optimizer.max_gradient_norm must be above 0"),
+        ("--captioner.optimizer.learning-rate 0", "captioner.optimizer.learning_rate must be above 0"),
+        ("--agent.optimizer.weight-decay nan", "weight_decay must be at least 0"),
+        ("--agent.lanes 1", "negatives from other lanes"),
+        ("--captioner.batch 1", "compares a batch's images"),
+        ("--conditions bc bc+cm bc", "conditions has bc twice"),
+        ("--demonstrations.held-out drum drum", "held_out has drum twice"),
+        ("--agent.network.vision dino", "agent.network.vision cannot be 'dino'"),
+        ("--agent.network.fusion collections:Counter", "no subclass of flax.linen.Module"),
+        ("--runtime.hosts 2", "do nothing without runtime.coordinator"),
+        ("--environment atari", "environment cannot be 'atari'"),
+        ("--environment collections:Counter", "no subclass of innerspeech.envs.Domain"),
+        ("--preset babyai --demonstrations.width 32", "width is a setting of the house"),
+    ],
+)
+def test_a_setting_that_would_fail_late_or_do_nothing_is_refused_before_any_work(options, cause, refusal, tmp_path):
+    assert cause in refusal("reproduce", *options.split(), "--out", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def unbounded(hint, name):
+    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
+        hints = get_type_hints(hint, include_extras=True)
+        return [found for field, inner in hints.items() for found in unbounded(inner, field)]
+    if any(isinstance(argument, Range) for argument in get_args(hint)):
+        return []
+    return [name] if hint in (int, float) else [found for inner in get_args(hint) for found in unbounded(inner, name)]
+
+
+def test_every_number_of_every_command_has_a_range():
+    assert [found for name, command in COMMANDS.items() for found in unbounded(command, name)] == []
+
+
+def test_a_later_setting_counts_only_where_it_is_changed():
+    released = to_json(Experiment())
+    del released["environment"], released["captioner"]["augment"]
+    assert (fingerprint(Experiment()), differences(released, to_json(Experiment()))) == (fingerprint(released), [])
+    plain = changed(Experiment(), {"captioner.augment": False})
+    assert fingerprint(plain) != fingerprint(released)
+    assert differences(released, to_json(plain)) == ["captioner.augment was True and is now False"]
+    assert "environment was 'house' and is now 'babyai'" in differences(released, to_json(preset("babyai")))

@@ -1,0 +1,159 @@
+"""The whole experiment in the example's environment, and what becomes of its stages when things change."""
+
+import json
+import re
+import shutil
+import sys
+
+import numpy as np
+import pytest
+
+from innerspeech.data.batches import AgentBatches
+from innerspeech.data.demonstrations import Demonstrations
+from innerspeech.data.table import Table
+from innerspeech.experiments.training.inner_speech import words_of
+
+pytestmark = pytest.mark.usefixtures("unoptimised", "shapes")
+
+OPTIONS = [
+    *("--preset", "transfer", "--environment", "own_environment:Shapes"),
+    *("--demonstrations.held-out", "ring", "--evaluation.known", "cross", "--evaluation.episodes", "60"),
+    *(
+        "--demonstrations.episodes",
+        "600",
+        "--demonstrations.episodes-per-shard",
+        "250",
+        "--captions.count",
+        "300",
+        "--captions.novel",
+        "40",
+    ),
+    *("--captioner.optimizer.updates", "150", "--agent.optimizer.updates", "200", "--agent.unroll", "1"),
+    *("--captioner.network.vision-width", "16", "--agent.network.vision-width", "16", "--agent.losses.speech", "0"),
+]
+FINISHED = {}
+
+
+@pytest.fixture
+def run(cli, tmp_path, tmp_path_factory):
+    """A copy of a finished run."""
+    if not FINISHED:
+        folder = tmp_path_factory.mktemp("shapes")
+        cli("reproduce", *OPTIONS, "--out", folder)
+        FINISHED["folder"] = folder
+    return shutil.copytree(FINISHED["folder"], tmp_path / "run")
+
+
+def rewards(results):
+    return {(row["condition"], row["object"]): row["reward"] for row in results["rows"]}
+
+
+def results_of(run):
+    return json.loads((run / "results.json").read_text())
+
+
+def test_the_held_out_word_is_learned_from_inner_speech_alone(run, cli):
+    results = results_of(run)
+    found = rewards(results)
+    assert found.pop(("bc", "ring")) < 0.6
+    assert min(found.values()) > 0.9
+    assert {(row["environment"], row["held_out"]) for row in results["rows"]} == {("own_environment:Shapes", "ring")}
+    assert results["audit"]["held_out"]["ring"]["captions"] == 40
+    row = cli("evaluate", run / "agent-bc+cm", "--episodes", 60, "--json")
+    assert (row["task"], row["object"], row["reward"]) == ("find", "ring", found["bc+cm", "ring"])
+
+
+def test_a_study_takes_the_domain(cli, tmp_path):
+    (tmp_path / "one.toml").write_text('cells = [{ condition = "bc" }]')
+    (study,) = cli("ablate", tmp_path / "one.toml", *OPTIONS, "--out", tmp_path / "out", "--json")["studies"]
+    assert rewards(study)["bc", "cross"] > 0.9
+    assert "find cross" in (tmp_path / "out/one/tables.md").read_text()
+
+
+def truncate(path):
+    path.write_bytes(path.read_bytes()[:150])
+
+
+def reword(path):
+    path.write_text(path.read_text().replace("a dot", "a spot", 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "harm", "finding"),
+    [
+        ("agent-bc/stage.json", lambda path: path.unlink(), "has no stage.json"),
+        ("agent-bc/stage.json", truncate, "is damaged"),
+        ("agent-bc/weights.safetensors", lambda path: path.unlink(), "missing, truncated or damaged"),
+        ("agent-bc/agent.json", truncate, "is damaged"),
+        ("captioner/examples/00000.npy", truncate, "truncated"),
+        ("captioner/quality.json", truncate, "is damaged"),
+        ("captions/captions.json", truncate, "is damaged"),
+        ("demonstrations/steps/table.json", truncate, "is damaged"),
+        ("inner-speech/00000.npy", truncate, "truncated"),
+    ],
+)
+def test_the_advice_for_a_damaged_stage_works_and_keeps_the_others(run, cli, refusal, name, harm, finding):
+    before, kept = results_of(run), (run / "agent-bc+cm/weights.safetensors").stat().st_mtime_ns
+    harm(run / name)
+    message = refusal("reproduce", *OPTIONS, "--out", run)
+    assert finding in message
+    advice = re.split("[Dd]elete", message)[-1].replace(" it and ", f" {run / name} and ")
+    for path in re.findall(rf"{re.escape(str(run))}/([^\s,]+)", advice):
+        shutil.rmtree(run / path) if (run / path).is_dir() else (run / path).unlink()
+    assert cli("reproduce", *OPTIONS, "--out", run, "--json")["rows"] == before["rows"]
+    assert (run / "agent-bc+cm/weights.safetensors").stat().st_mtime_ns == kept
+
+
+def test_edited_captions_stop_the_reuse_of_what_was_trained_on_them(run, refusal):
+    reword(run / "captions/captions.json")
+    assert "captioner was made before a change to its captions" in refusal("reproduce", *OPTIONS, "--out", run)
+
+
+def test_scores_of_other_weights_are_not_reused(run, cli):
+    before = results_of(run)
+    shutil.copy(next(run.glob("agent-bc+cm/scores-*.json")), run / "agent-bc")
+    assert cli("reproduce", *OPTIONS, "--out", run, "--json")["rows"] == before["rows"]
+
+
+def test_a_changed_setting_names_every_stage_in_the_way(run, refusal):
+    message = refusal("reproduce", *OPTIONS, "--captioner.batch", 8, "--out", run)
+    assert f"delete {run / 'captioner'} and {run / 'inner-speech'} and {run / 'agent-bc+cm'} to" in message
+
+
+def test_a_diverged_run_is_not_published_and_the_advice_works(run, cli, refusal):
+    before = results_of(run)
+    shutil.rmtree(run / "agent-bc")
+    message = refusal("reproduce", *OPTIONS, "--conditions", "bc", "--agent.optimizer.learning-rate", 5, "--out", run)
+    assert "diverged" in message and f"Delete {run / 'agent-bc'}," in message
+    assert not (run / "agent-bc/agent.json").exists()
+    shutil.rmtree(run / "agent-bc")
+    assert cli("reproduce", *OPTIONS, "--out", run, "--json")["rows"] == before["rows"]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("def demonstrate(self, r, n): return super().demonstrate(r._replace(held_out=()), n)", "names the ring"),
+        ("def involves(self, word, scenes): return {'touches': scenes[:, 0] == 1}", "touches the ring"),
+        ("def demonstrate(self, r, n): return super().demonstrate(r, n[1:])", "one episode for each"),
+        ("def describe(self, scenes, rng): return ['a dot']", "one string for each scene"),
+        ("actions = {'place': (0, 1)}", "whole numbers within"),
+        ("words = ['dot']", "no word 'ring'"),
+        ("tasks = ()", "lacks the attribute tasks"),
+    ],
+)
+def test_a_faulty_domain_is_explained(own_module, refusal, tmp_path, change, cause):
+    own_module(f"from own_environment import Shapes\nclass Faulty(Shapes):\n    {change}\n")
+    assert cause in refusal("reproduce", *OPTIONS, "--environment", "mine:Faulty", "--out", tmp_path / "out")
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_frame_is_trained_with_its_own_inner_speech(run, stride):
+    data, speech = Demonstrations(run / "demonstrations"), Table(run / "inner-speech")
+    vocabulary, shapes = words_of(speech)[0], sys.modules["own_environment"].SHAPES
+    batch = AgentBatches(data, speech, vocabulary.encode(data.texts, 2), 2, 8, 8, stride, 0)(3)
+    truthful = []
+    for image, tokens in zip(batch.image.reshape(-1, 8, 24, 3), batch.caption.reshape(64, -1), strict=True):
+        named = shapes.get(vocabulary.decode(tokens).removeprefix("a "))
+        truthful.append(any(np.array_equal(place > 0, named) for place in np.hsplit(image[..., 0], 3)))
+    assert np.mean(truthful) > 0.9  # another frame's caption is true of 0.6

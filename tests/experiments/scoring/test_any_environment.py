@@ -1,0 +1,104 @@
+import dm_env
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from innerspeech.data.errors import InputError
+from innerspeech.data.spaces import action_fields, nested_action
+from innerspeech.envs import make, make_gymnasium
+from innerspeech.experiments import evaluate, load_agent
+from innerspeech.experiments.scoring.evaluation import agent_rows
+from innerspeech.experiments.scoring.rows import Trial
+from innerspeech.experiments.training.models import open_agent
+
+LEVEL = "BabyAI-PickupDistDebug-v0"
+
+
+def test_dm_env_gymnasium_and_the_compiled_rollout_give_one_row(world):
+    (expected,) = agent_rows(world, open_agent("pretrained"), [Trial("ask_color", ("drum",))], 8, 4)
+    for env in (make("ask_color", seed=4), make_gymnasium("ask_color")):
+        row = evaluate(load_agent("pretrained"), env, episodes=8, seed=4)
+        for key in ("environment", "task", "episodes", "reward", "interval", "mean_steps", "params_sha256"):
+            assert row[key] == expected[key]
+
+
+def test_the_shipped_babyai_agent_picks_up_a_box_in_the_stock_level(cli, refusal):
+    row = cli(
+        "evaluate", "pretrained-babyai", "--env", LEVEL, "--object", "box", "--episodes", 60, "--seed", 7, "--json"
+    )
+    assert (row["environment"], row["held_out"], row["novel_captions"], row["episodes"]) == ("babyai", "box", 150, 60)
+    assert row["reward"] == 1 - sum(row["failures"].values()) / 60 >= 0.85
+    assert "This agent's actions are" in refusal("evaluate", "pretrained", "--env", LEVEL)
+    assert "cannot make Absent-v0" in refusal("evaluate", "pretrained", "--env", "Absent-v0")
+    assert "no word 'drum'" in refusal("evaluate", "pretrained-babyai", "--object", "drum")
+
+
+class Counting(gymnasium.Env):
+    """Its nth episode has one step, with the reward n."""
+
+    action_space, count = spaces.Discrete(7), 0
+
+    def reset(self, *, seed=None, options=None):
+        return {"camera": {"rgb": np.zeros((56, 56, 3), np.uint8)}, "goal": "pick up the box"}, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.count += 1
+        return self.reset()[0], self.count, True, False, {}
+
+
+def test_rewards_that_are_no_rate_get_student_s_interval():
+    row = evaluate("pretrained-babyai", Counting(), episodes=3)
+    half = 4.3027 / np.sqrt(3)  # t at 97.5% with two degrees of freedom, and a standard deviation of 1
+    assert (row["reward"], row["interval"]) == (2, pytest.approx([2 - half, 2 + half], abs=1e-3))
+
+
+def test_each_lane_of_a_batch_acts_as_it_would_alone():
+    images = np.random.default_rng(0).integers(256, size=(6, 2, 56, 56, 3), dtype=np.uint8)
+    texts, batched, alone = ("pick up the box", "pick up a red key"), *(load_agent("pretrained-babyai") for _ in "ab")
+    # The lanes begin episodes 0 and 1, and the second goes on to episode 2 at its fourth step.
+    firsts = np.array([[1, 1], [0, 0], [0, 0], [0, 1], [0, 0], [0, 0]], bool)
+    types = np.where(firsts, dm_env.StepType.FIRST, dm_env.StepType.MID)
+    together = [
+        (batched.act(dm_env.TimeStep(kinds, None, None, {"image": pair, "text": texts}))["action"], batched.attention())
+        for kinds, pair in zip(types, images, strict=True)
+    ]
+    for lane, step in np.ndindex(2, 6):
+        timestep = dm_env.TimeStep(types[step, lane], None, None, {"image": images[step, lane], "text": texts[lane]})
+        assert alone.act(timestep)["action"] == together[step][0][lane]
+        np.testing.assert_allclose(alone.attention(), together[step][1][lane], atol=1e-3)
+
+
+def test_unknown_and_unheard_words_are_each_named_once():
+    actor, image = load_agent("pretrained-babyai"), np.zeros((56, 56, 3), np.uint8)
+    with pytest.warns(UserWarning) as caught:
+        for text in ("pick up the blicket", "a blicket", "pick up the ball and a key"):
+            actor.act(dm_env.restart({"image": image, "text": text}))
+    assert [str(warning.message).split(" in ")[0] for warning in caught] == [
+        "The agent does not know 'blicket'",
+        "The agent hears only 5 words, and misses 'a', 'key'",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("observation", "cause"),
+    [
+        ({"image": np.zeros((7, 7, 3)), "text": ""}, "sees 56×56"),
+        ({"image": np.full((56, 56, 3), 0.5), "text": ""}, "from 0 to 255"),
+        ({"image": np.zeros((56, 56, 3)), "a": "", "b": ""}, "needs its text"),
+        ({"image": np.zeros((3, 56, 56, 3)), "text": ["a", "a"]}, "3 images needs as many"),
+    ],
+)
+def test_an_unfit_observation_is_explained(observation, cause):
+    with pytest.raises(InputError, match=cause):
+        load_agent("pretrained-babyai").act(dm_env.restart(observation))
+
+
+def test_a_flat_action_fills_any_nesting_of_spaces():
+    arm = spaces.Tuple([spaces.Box(-1, 1, (2,)), spaces.MultiBinary(2), spaces.MultiDiscrete([2, 3], start=[1, 1])])
+    space = spaces.Dict(arm=arm, gear=spaces.Discrete(2, start=3), say=spaces.Text(5))
+    flat = {field.name: field.high for field in action_fields(space)[0]} | {"arm.0.0": -0.5, "text": "hi"}
+    action = nested_action(space, flat)
+    assert space.contains(action)
+    np.testing.assert_equal(action, {"arm": ([-0.5, 1], [1, 1], [2, 3]), "gear": 4, "say": "hi"})
