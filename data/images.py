@@ -1,5 +1,6 @@
 """Image files of any format, mode and orientation, as small RGB arrays."""
 
+import logging
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +14,11 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from .errors import InputError
 
 MAX_PIXELS = 120_000_000
+# Pictures that phones, cameras and drawing programs write, and Pillow does not read.
+_FOREIGN_SUFFIXES = (
+    *(".heic", ".heif", ".hif", ".jxl", ".svg"),
+    *(".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2"),
+)
 
 
 class UnreadableImage(InputError):
@@ -38,20 +44,30 @@ def image_suffixes() -> frozenset[str]:
     return frozenset(s for s, kind in known.items() if kind in Image.OPEN and kind not in not_pictures)
 
 
+def _conversion(suffix: str) -> str:
+    return f"Convert such files to JPEG, for example with ImageMagick's `mogrify -format jpg *{suffix}`"
+
+
 def list_images(folder: Path) -> list[Path]:
-    """The image files in and below `folder`, sorted, less hidden ones and links that lead outside it."""
+    """The image files in and below `folder`, sorted, less hidden ones. Other pictures that it skips are logged."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
     root = folder.resolve()
-    found = []
+    found: list[Path] = []
+    skipped: dict[str, list[Path]] = {}  # by the reason
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        for name in names:
-            path = Path(parent, name)
-            if name.startswith(".") or path.suffix.lower() not in image_suffixes() or not path.is_file():
-                continue
-            if not path.is_symlink() or path.resolve().is_relative_to(root):
+        for path in (Path(parent, name) for name in (*names, *folders) if not name.startswith(".")):
+            is_image = path.suffix.lower() in image_suffixes() and path.is_file()
+            if (is_image or path.is_dir()) and path.is_symlink() and not path.resolve().is_relative_to(root):
+                skipped.setdefault("Links that lead outside it are not followed. Copy the images in", []).append(path)
+            elif is_image:
                 found.append(path)
+            elif path.suffix.lower() in _FOREIGN_SUFFIXES:
+                skipped.setdefault(f"Pillow cannot read that format. {_conversion(path.suffix)}", []).append(path)
+    for reason, paths in skipped.items():
+        others = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
+        logging.getLogger(__name__).warning(f"Skipped {min(paths).relative_to(folder)}{others} in {folder}. {reason}.")
     return sorted(found)
 
 
@@ -77,7 +93,8 @@ def _open(path: Path, side: int) -> Image.Image:
     except Image.DecompressionBombError:
         raise OversizedImage(path, f"is beyond the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
-        raise UnreadableImage(path, "is not an image in a format that Pillow reads") from None
+        way_on = f". {_conversion(path.suffix)}" if path.suffix.lower() in _FOREIGN_SUFFIXES else ""
+        raise UnreadableImage(path, f"is not an image in a format that Pillow reads{way_on}") from None
     except Exception as error:  # Pillow's decoders raise almost any type on damaged data.
         raise UnreadableImage(path, f"cannot be decoded: {str(error).rstrip('.')}") from None
 

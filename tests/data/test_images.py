@@ -84,3 +84,18 @@ def test_listing_finds_images_only(tmp_path):
         (folder / name).touch()
     (folder / "link.png").symlink_to(tmp_path / "outside.png")
     assert list_images(folder) == [folder / "a/c.png", folder / "b.JPG"]
+
+
+def test_pictures_that_are_skipped_are_named_with_a_way_on(tmp_path, caplog):
+    folder = tmp_path / "images"
+    (tmp_path / "elsewhere").mkdir()
+    folder.mkdir()
+    (folder / "album").symlink_to(tmp_path / "elsewhere")
+    for name in ("a.HEIC", "b.HEIC", "c.nef", "d.jpg", "notes.txt"):
+        (folder / name).touch()
+    assert list_images(folder) == [folder / "d.jpg"]
+    heic, link, raw = sorted(caplog.messages)
+    assert "a.HEIC and 1 more" in heic and "mogrify -format jpg *.HEIC" in heic
+    assert "Skipped album in" in link and "Skipped c.nef in" in raw
+    with pytest.raises(UnreadableImage, match="Convert such files to JPEG"):
+        load_image(folder / "a.HEIC", 1, 1)
