@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,11 +11,17 @@ from matplotlib.figure import Figure
 
 from ...data.errors import InputError
 from ...data.files import atomic_write, read_document, well_formed, write_text
+from ..config.schema import HOUSE
 from . import figures, tables
-from .pages import data_url, render_page
+from .findings import findings, key_to_conditions
+from .pages import render_page
+from .summaries import Row, cell_of
 from .tables import TextTable
 
 SUMMARY = "summary.html"
+AGENT_TITLES = {"reproduce": "One run", "teach": "Teaching a new object", "finetune": "Fine-tuning with reward"}
+# The shipped studies that test the main claim against the strongest baselines.
+HEADLINE_STUDIES = ("competence", "babyai")
 _MARKED = re.compile(r"<!-- table (.+?) -->.*?<!-- end -->", re.DOTALL)
 
 
@@ -22,9 +29,13 @@ class Section(NamedTuple):
     """Of one folder. Its tables' names begin with the folder's."""
 
     folder: Path
-    description: str
+    title: str
     tables: dict[str, TextTable]
+    description: str = ""
     figure: Callable[[], Figure] | None = None
+    panels: Sequence[Callable[[], Figure]] = ()  # the figure in parts, for the page
+    rows: Sequence[Row] = ()  # agents' scores
+    findings: Sequence[str] = ()
     failed: Sequence[Mapping[str, Any]] = ()
 
 
@@ -33,13 +44,19 @@ def _agents(folder: Path, results: Mapping[str, Any]) -> Section:
     found = {"": tables.scores_table(rows), "-details": tables.details_table(rows)} if rows else {}
     if results.get("swaps"):
         found["-swaps"] = tables.swaps_table(results["swaps"])
-    figure = (lambda: figures.outcome_bars(rows)) if rows else None
-    return Section(folder, results.get("description", ""), found, figure, failed)
+    title = AGENT_TITLES.get(rows[0].get("study") if rows else "", "A study of agents")
+    figure = partial(figures.outcome_bars, rows) if rows else None
+    panels = [partial(figures.outcome_bars, trial) for trial in figures.by_trial(rows)]
+    return Section(folder, title, found, results.get("description", ""), figure, panels, rows, findings(rows), failed)
 
 
 def _scaling(folder: Path, results: Mapping[str, Any]) -> Section:
     rows = results["rows"]
-    return Section(folder, "", {"": tables.scaling_table(rows)}, lambda: figures.scaling_curves(rows))
+    figure = partial(figures.scaling_curves, rows)
+    panels = [partial(figure, title) for title in figures.scaling_measures(rows)]
+    return Section(
+        folder, "Captioners, by their number of labels", {"": tables.scaling_table(rows)}, "", figure, panels
+    )
 
 
 def _sections(root: Path) -> Iterator[Section]:
@@ -59,7 +76,8 @@ def _sections(root: Path) -> Iterator[Section]:
                     table([document])
                 siblings[root if path.parent == root else path.parent.parent, table].append(document)
     for (folder, table), documents in siblings.items():
-        yield Section(folder, "", {"": table(documents)})
+        title = "Speed" if table is tables.bench_table else "Captioners of image files"
+        yield Section(folder, title, {"": table(documents)})
 
 
 def _name(root: Path, section: Section) -> str:
@@ -74,19 +92,49 @@ def markdown_tables(root: Path) -> dict[str, str]:
     }
 
 
+def _environment(row: Row) -> str:
+    return row.get("environment", HOUSE)
+
+
+def _headlines(sections: Sequence[Section]) -> list[Section]:
+    """For each environment, the section that best tests inner speech against its absence. Scores play no part."""
+
+    def weight(section: Section) -> tuple[bool, bool, int]:
+        compares = {"bc", "bc+cm"} <= {row["condition"] for row in section.rows}
+        return section.rows[0].get("study") in HEADLINE_STUDIES, compares, len(section.rows)
+
+    best: dict[str, Section] = {}
+    for section in sorted((section for section in sections if section.rows), key=weight, reverse=True):
+        best.setdefault(_environment(section.rows[0]), section)
+    return sorted(best.values(), key=lambda section: _environment(section.rows[0]) != HOUSE)
+
+
+def _summary_page(root: Path, sections: Sequence[Section]) -> str:
+    headlines = _headlines(sections)
+    shown = [
+        section._asdict()
+        | {
+            "name": _name(root, section),
+            "environments": list(dict.fromkeys(map(_environment, section.rows))),
+            "conditions": {cell_of(row): row["condition"] for row in section.rows if cell_of(row) != row["condition"]},
+            "charts": [figures.chart(panel()) for panel in section.panels],
+        }
+        for section in (*headlines, *(section for section in sections if section not in headlines))
+    ]
+    key = key_to_conditions([row for section in sections for row in section.rows])
+    return render_page(SUMMARY, sections=shown, headlines=shown[: len(headlines)], key=key)
+
+
 def redraw(root: Path) -> dict[str, str]:
     """Writes `tables.md` and `figure.png` beside each set of results, and a page of them all. Returns the tables."""
-    shown = []
-    for section in list(_sections(root)):
-        write_text(section.folder / "tables.md", "\n\n".join(t.markdown() for t in section.tables.values()) + "\n")
-        png = figures.to_png(section.figure()) if section.figure else None
-        if png:
-            with atomic_write(section.folder / "figure.png") as file:
-                file.write(png)
-        shown.append(section._asdict() | {"name": _name(root, section), "figure": png and data_url(png, "png")})
-    if not shown:
+    if not (sections := list(_sections(root))):
         raise InputError(f"There are no results in {root}.")
-    write_text(root / SUMMARY, render_page(SUMMARY, sections=shown))
+    for section in sections:
+        write_text(section.folder / "tables.md", "\n\n".join(t.markdown() for t in section.tables.values()) + "\n")
+        if section.figure:
+            with atomic_write(section.folder / "figure.png") as file:
+                file.write(figures.to_png(section.figure()))
+    write_text(root / SUMMARY, _summary_page(root, sections))
     return markdown_tables(root)
 
 

@@ -20,6 +20,7 @@ class Summary(NamedTuple):
     interval: tuple[float, float]
     normalized: float | None
     failures: dict[str, float]  # as shares of the episodes
+    is_rate: bool  # the reward is the share of episodes that did not fail
 
 
 def seeds_interval(rewards: Sequence[float], episodes: int) -> tuple[float, float]:
@@ -33,9 +34,13 @@ def seeds_interval(rewards: Sequence[float], episodes: int) -> tuple[float, floa
     return min(low, max(0.0, mean - half)), max(high, min(1.0, mean + half))
 
 
+def _is_rate(group: Sequence[Row]) -> bool:
+    return all(abs(row["reward"] + sum(row["failures"].values()) / row["episodes"] - 1) < 1e-9 for row in group)
+
+
 def _interval(group: Sequence[Row]) -> tuple[float, float]:
     rewards = [row["reward"] for row in group]
-    if all(abs(row["reward"] + sum(row["failures"].values()) / row["episodes"] - 1) < 1e-9 for row in group):
+    if _is_rate(group):
         return seeds_interval(rewards, group[0]["episodes"])
     # Rewards that are not rates: the wider of the interval over the seeds and the widest over a seed's episodes.
     half = max(student_half_width(rewards), *((row["interval"][1] - row["interval"][0]) / 2 for row in group))
@@ -70,6 +75,7 @@ def summarize(rows: Sequence[Row]) -> list[Summary]:
                 interval=_interval(group),
                 normalized=None if None in shares else float(np.mean(shares)),
                 failures=failures,
+                is_rate=_is_rate(group),
             )
         )
     return summaries

@@ -17,6 +17,7 @@ TASK_TITLES = {"lift": "lift", "ask_color": "ask colour of"}
 class TextTable(NamedTuple):
     header: list[str]
     rows: list[list[str]]
+    title: str = ""  # for pages; the docs give their own
 
     def markdown(self) -> str:
         def line(cells: Iterable[str]) -> str:
@@ -61,7 +62,9 @@ def scores_table(rows: Sequence[Row]) -> TextTable:
         rewards = {(row["task"], row["object"]): row[f"{name}_reward"] for row in rows}
         if set(rewards.values()) != {None}:
             lines.append([name, "", *(_number(rewards[trial], 2) for trial in trials)])
-    return TextTable(["", "seeds", *(trial_title(*trial) for trial in trials)], lines)
+    return TextTable(
+        ["", "seeds", *(trial_title(*trial) for trial in trials)], lines, "Mean rewards, with 95% intervals"
+    )
 
 
 def details_table(rows: Sequence[Row]) -> TextTable:
@@ -78,7 +81,7 @@ def details_table(rows: Sequence[Row]) -> TextTable:
         ]
         for s in summarize(rows)
     ]
-    return TextTable(header, lines)
+    return TextTable(header, lines, "Each seed's reward, and the shares of episodes that failed")
 
 
 def swaps_table(rows: Sequence[Row]) -> TextTable:
@@ -93,7 +96,8 @@ def swaps_table(rows: Sequence[Row]) -> TextTable:
         ]
         for (cell, task, name, companion), group in groups.items()
     ]
-    return TextTable(["", "trial", "also in the room", "reward", "lifts that one instead"], lines)
+    header = ["", "trial", "also in the room", "reward", "lifts that one instead"]
+    return TextTable(header, lines, "With a chosen other object in the room")
 
 
 def scaling_table(rows: Sequence[Row]) -> TextTable:
@@ -114,7 +118,7 @@ def scaling_table(rows: Sequence[Row]) -> TextTable:
             line.append(_seeds([n and r["true_positive_rate"] / n for r, n in zip(rates, narrator, strict=True)], 2))
             line.append(_seeds([r["false_positive_rate"] for r in rates]))
         lines.append(line)
-    return TextTable(header, lines)
+    return TextTable(header, lines, "Caption quality on unseen frames: means, and seeds in brackets")
 
 
 def own_images_table(rows: Sequence[Row]) -> TextTable:
@@ -129,7 +133,7 @@ def own_images_table(rows: Sequence[Row]) -> TextTable:
         ]
         for row in sorted(rows, key=lambda row: (row["labelled_share"], get_args(Method).index(row["method"])))
     ]
-    return TextTable(header, lines)
+    return TextTable(header, lines, "Caption quality on the test images")
 
 
 BENCH_MEASURES = {
@@ -162,4 +166,4 @@ def bench_table(rows: Sequence[Row]) -> TextTable:
         [title, *("–" if v.get(key) is None else form.format(v[key] * scale) for v in values)]
         for key, (title, form, scale) in BENCH_MEASURES.items()
     ]
-    return TextTable(["", *(f"{row['hardware']}, {row['preset']}" for row in rows)], lines)
+    return TextTable(["", *(f"{row['hardware']}, {row['preset']}" for row in rows)], lines, "By machine and preset")

@@ -5,6 +5,7 @@ from typing import Any
 from ...envs.domain import Domain
 from ..reports import figures
 from ..reports.animation import film_episodes, to_gif
+from ..reports.findings import findings, key_to_conditions
 from ..reports.pages import data_url, image_url, render_page
 from ..reports.summaries import failure_names
 from ..training.curves import read_curves
@@ -28,7 +29,7 @@ def run_report(pipeline: Pipeline, results: dict[str, Any]) -> str:
     config = pipeline.config
     stages = {"captioner": pipeline.stages["captioner"]} if pipeline.needs_captioner else {}
     stages |= {condition.name: pipeline.agent_stage(condition) for condition in pipeline.conditions}
-    curves = {name: read_curves(stage.folder) for name, stage in stages.items()}
+    curves = [figures.learning_curves(name, read_curves(stage.folder)) for name, stage in stages.items()]
     # The agent with most inner speech to show: only the caption loss teaches an agent to describe.
     star = max(pipeline.conditions, key=lambda condition: (condition.caption, condition.caption_matching))
     films = film_episodes(
@@ -37,8 +38,10 @@ def run_report(pipeline: Pipeline, results: dict[str, Any]) -> str:
     return render_page(
         "report.html",
         **results,
-        bars=data_url(figures.to_png(figures.score_bars(results["rows"])), "png"),
-        curves=data_url(figures.to_png(figures.learning_curves(curves)), "png"),
+        findings=findings(results["rows"]),
+        key=key_to_conditions(results["rows"]),
+        bars=[figures.chart(figures.score_bars(trial)) for trial in figures.by_trial(results["rows"])],
+        curves=[figures.chart(figure) for figure in curves],
         samples=_sample_captions(pipeline) if pipeline.needs_captioner else [],
         star=star.name,
         failures=failure_names(results["rows"]),
