@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ class LabelFile:
         path.touch()
         labels = read_labels(path)
         self._stored = {(label.get("submission"), label.get("caption")) for label in labels}
+        self.per_image = Counter[str](label.get("image", "") for label in labels)
         self.count = len(labels)
         lines = path.read_bytes().split(b"\n")
         if lines[-1].strip():
@@ -60,4 +62,5 @@ class LabelFile:
                 file.truncate(end)
                 raise
             self._stored.add((submission, caption))
+            self.per_image[details.get("image", "")] += 1
             self.count += 1

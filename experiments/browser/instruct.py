@@ -22,7 +22,7 @@ from ..scoring.acting import AgentPolicy
 from ..scoring.actor import Actor
 from ..training.models import TrainedAgent
 from .playing import programs_of
-from .serving import make_app, posted, typed
+from .serving import MAX_UTTERANCE_CHARACTERS, make_app, optional, posted, typed
 
 MAX_VISITS = 64
 
@@ -35,6 +35,7 @@ class Visit:
         self._programs = programs_of(self._world)
         self._state = self._programs.reset(seed, 0, self._world.kind_index(name))
         self._instruction, self._steps = "", 0
+        self._last: dict[str, Any] = {}
 
     def overview(self) -> dict[str, Any]:
         things, colors = self._state.scene.things, list(COLORS)
@@ -53,15 +54,18 @@ class Visit:
         unknown = list(dict.fromkeys(model.vocabulary.unknown_words(instruction)))
         return {"unknown": unknown, "unheard": words[model.text_length - 1 :]}
 
-    def step(self) -> dict[str, Any]:
-        """The frame that the agent acts on, and what it makes of it."""
+    def step(self, acted: int | None = None) -> dict[str, Any]:
+        """The frame that the agent acts on, and what it makes of it. A page that missed the last gets it again."""
+        if self._steps and acted not in (None, self._steps):
+            return self._last
         before, image = self._state, self._programs.observe(self._state)[0].image
         action = self._actor.act(dm_env.transition(0.0, {"image": image, "text": self._instruction}))
         self._state, _ = self._programs.step(before, parse_action(action))
         self._steps += 1
         avatar = before.scene.avatar
         lifted = self._world.kinds[int(before.scene.things.kind[avatar.held])].name if avatar.lifted else None
-        return {
+        self._last = {
+            "acted": self._steps,
             "image": image_url(np.asarray(self._programs.show(before))),
             "attention": self._actor.attention().round(3).tolist(),
             "inner_speech": self._actor.inner_speech(),
@@ -69,6 +73,7 @@ class Visit:
             "lifted": lifted,
             "done": bool(lifted or action["text"] or self._steps >= TIME_LIMIT),
         }
+        return self._last
 
 
 def instruct_app(model: TrainedAgent, name: str, host: str) -> flask.Flask:
@@ -95,12 +100,12 @@ def instruct_app(model: TrainedAgent, name: str, host: str) -> flask.Flask:
     def tell() -> dict[str, Any]:
         token, instruction = posted(visit=str, instruction=str)
         with lock:
-            return visit_of(token).tell(typed(instruction, 200))
+            return visit_of(token).tell(typed(instruction, MAX_UTTERANCE_CHARACTERS))
 
     @app.post("/step")
     def step() -> dict[str, Any]:
         (token,) = posted(visit=str)
         with lock:
-            return visit_of(token).step()
+            return visit_of(token).step(optional("acted", int))
 
     return app

@@ -10,20 +10,22 @@ from ...data.errors import InputError
 from ...data.labels import LabelFile
 from ...data.vocabulary import split_words
 from ..reports.pages import image_url
-from .serving import make_app, posted, typed
+from .serving import make_app, optional, participant, posted, typed
 from .subjects import Subjects
 
 MAX_CAPTION_CHARACTERS = 1000
 
 
 def label_app(subjects: Subjects, labels: LabelFile, host: str) -> flask.Flask:
+    subjects.resume(labels)
     app, lock = make_app("label.html", host, prompt=subjects.prompt, limit=MAX_CAPTION_CHARACTERS), threading.Lock()
 
     @app.get("/next")
     def next_item() -> dict[str, Any]:
         with lock:
-            item, image = subjects.draw()
-        return {"submission": secrets.token_hex(8), "item": item, "image": image_url(image), "count": labels.count}
+            (item, image, digest), left = subjects.draw(), subjects.left()
+        shown = {"submission": secrets.token_hex(8), "item": item, "image": image_url(image), "digest": digest}
+        return shown | {"count": labels.count, "left": left}
 
     @app.post("/captions")
     def add_caption() -> dict[str, Any]:
@@ -33,7 +35,9 @@ def label_app(subjects: Subjects, labels: LabelFile, host: str) -> flask.Flask:
             raise InputError("Type at least one word.")
         with lock:
             details = subjects.keep(item)
-        labels.add(typed(submission, 64), caption, details)
+        if optional("digest", str) not in (None, details.get("digest")):
+            raise InputError("The server now has another image of that name. Skip to the next.")
+        labels.add(typed(submission, 64), caption, details | participant())
         return {"count": labels.count}
 
     return app

@@ -14,12 +14,13 @@ from ...envs.house.kinds import COLORS
 from ...envs.house.types import STEPS_PER_SECOND
 from ...envs.house.world import TIME_LIMIT, World
 from ...envs.outcomes import RUNNING
-from ..datasets.people import EPISODES, RECORD, played_episodes
+from ..datasets.people import ABANDONED, EPISODES, played_episodes
 from ..reports.pages import image_url
 from .playing import Clock, PlayedEpisode, programs_of
-from .serving import make_app, posted, typed
+from .serving import MAX_UTTERANCE_CHARACTERS, make_app, optional, participant, posted, typed
 
 MAX_PLAYERS = 24
+KEPT_SECONDS = 600  # so that a page that comes back can still learn how its episode ended
 
 
 def play_app(
@@ -35,7 +36,7 @@ def play_app(
     def shown(token: str, episode: PlayedEpisode) -> dict[str, Any]:
         view = episode.view()
         if episode.outcome != RUNNING:
-            records = [record for _, record in played_episodes(out) if record["object"] == name]
+            records = [r for _, r in played_episodes(out) if r["object"] == name and r.get("outcome") != ABANDONED]
             view["scores"] = {task: [r["reward"] for r in records if r["task"] == task] for task in SCORED_TASKS}
         return view | {"episode": token, "image": image_url(view["image"])}
 
@@ -44,25 +45,25 @@ def play_app(
         (task,) = posted(task=str)
         if task not in SCORED_TASKS:
             raise InputError(f"The task must be {' or '.join(SCORED_TASKS)}.")
-        # An episode that somebody left runs on to its timeout, so leaving a hard one does not raise the score.
+        # An episode that somebody left runs on, and is stored once its time is up.
         for token, episode in list(playing.items()):
             episode.advance(None)
-            if (episode.folder / RECORD).exists():
+            if clock.now() - episode.began > KEPT_SECONDS:
                 playing.pop(token, None)
-        if len(playing) >= MAX_PLAYERS:
+        if sum(episode.outcome == RUNNING for episode in list(playing.values())) >= MAX_PLAYERS:
             raise TooManyRequests(f"{MAX_PLAYERS} episodes are under way. Try again in a minute.")
-        token = secrets.token_hex(8)
-        playing[token] = PlayedEpisode(world, task, name, secrets.randbelow(2**31), clock, out / EPISODES / token)
+        token, seed = secrets.token_hex(8), secrets.randbelow(2**31)
+        playing[token] = PlayedEpisode(world, task, name, seed, clock, out / EPISODES / token, participant())
         return shown(token, playing[token])
 
     @app.post("/step")
     def step() -> dict[str, Any]:
         token, action = posted(episode=str, action=dict)
         if (episode := playing.get(token)) is None:
-            raise NotFound("That episode is over. Start another.")
+            raise NotFound("The server no longer has that episode. Start another.")
         if isinstance(action.get("text"), str):
-            action["text"] = typed(action["text"], 200)
-        episode.advance(action)
+            action["text"] = typed(action["text"], MAX_UTTERANCE_CHARACTERS)
+        episode.advance(action, optional("acted", int))
         return shown(token, episode)
 
     return app

@@ -1,4 +1,4 @@
-"""What both pages share: a Flask app that answers only its own page, and the server that runs it."""
+"""What the pages share: a Flask app that answers only its own page, and the server that runs it."""
 
 import ipaddress
 import logging
@@ -13,6 +13,7 @@ from ...data.errors import InputError
 from ..reports.pages import render_page
 
 MAX_BODY_BYTES = 16_384
+MAX_NAME_CHARACTERS, MAX_UTTERANCE_CHARACTERS = 80, 200
 THREADS = 32  # a player's request waits for the world's clock
 POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
 
@@ -29,6 +30,7 @@ def _is_own_name(name: str | None, host: str) -> bool:
 def make_app(template: str, host: str, **values: Any) -> flask.Flask:
     app = flask.Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
+    values |= {"name_limit": MAX_NAME_CHARACTERS, "utterance_limit": MAX_UTTERANCE_CHARACTERS}
     app.add_url_rule("/", "page", lambda: render_page(template, __package__, **values))
 
     @app.before_request
@@ -64,6 +66,17 @@ def posted(**types: type) -> list[Any]:
         if not isinstance(body, dict) or type(body.get(name)) is not wanted:
             raise BadRequest(f"The request needs {name}, of type {wanted.__name__}.")
     return [body[name] for name in types]
+
+
+def optional(name: str, wanted: type) -> Any:
+    """After `posted`: a field that a request may leave out, or None."""
+    return None if flask.request.get_json().get(name) is None else posted(**{name: wanted})[0]
+
+
+def participant() -> dict[str, str]:
+    """The field to store for the name that the person chose, if they chose one."""
+    name = typed(optional("participant", str) or "", MAX_NAME_CHARACTERS)
+    return {"participant": name} if name else {}
 
 
 def typed(text: str, limit: int) -> str:

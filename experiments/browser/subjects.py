@@ -1,6 +1,7 @@
-"""What the caption page shows: things in the demonstrations' frames, or a user's own images."""
+"""What the caption page shows: things in the house's frames, other demonstrations' frames, or a user's images."""
 
 import random
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -11,9 +12,11 @@ from PIL import Image, ImageDraw
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError
 from ...data.files import atomic_write
-from ...data.frame_captions import checksum
+from ...data.frame_captions import checksum, checksums
 from ...data.images import list_images, load_picture
+from ...data.labels import LabelFile, read_labels
 from ...data.records import from_records
+from ...data.table import Table, file_digest
 from ...envs.house.narrator import VISIBLE_SHARE
 from ...envs.house.render import bounding_boxes, render
 from ...envs.house.types import Scene
@@ -23,11 +26,14 @@ from ..runtime.progress import say
 
 WIDTH, HEIGHT = 320, 240
 DOT, MARGIN = 3, 3
+PASSES_PER_CAPTION = 3  # an image that people keep skipping must not hold up the others for ever
+UNKNOWN_ITEM = "That image is not among this server's. Skip to the next."
 
 
 class Shown(NamedTuple):
     item: str
     image: np.ndarray
+    digest: str | None = None  # of the file, where the item is only its name
 
 
 class Subjects(Protocol):
@@ -35,7 +41,13 @@ class Subjects(Protocol):
 
     prompt: str
 
+    def resume(self, labels: LabelFile) -> None:
+        """Takes up the captions so far, and refuses any that are of other images."""
+
     def draw(self) -> Shown: ...
+
+    def left(self) -> int | None:
+        """How many images have no caption, where each is meant to get one."""
 
     def keep(self, item: str) -> dict[str, Any]:
         """Makes sure that the item's image is on disk, and returns what to store beside its caption."""
@@ -51,6 +63,33 @@ def with_dotted_box(image: np.ndarray, box: np.ndarray) -> np.ndarray:
     rows, columns = np.indices((height, width))
     dots = np.where(((rows // DOT + columns // DOT) % 2 == 0)[..., None], (255, 0, 0), (255, 255, 255))
     return np.where(np.array(mask)[..., None], dots, image).astype(np.uint8)
+
+
+def _count_of_other_frames(labels: LabelFile, frames: Table) -> int:
+    stored = read_labels(labels.path)
+    if photos := [label.get("image") for label in stored if type(label.get("frame")) is not int]:
+        raise InputError(f"{labels.path} holds captions of a folder of images, such as {photos[0]}. Use another --out.")
+    actual = checksums(frames, [label["frame"] for label in stored])
+    return sum(label.get("checksum") != sum_ for label, sum_ in zip(stored, actual, strict=True))
+
+
+def _numbers_in(item: str, count: int, frames: Table) -> list[int]:
+    """A frame's item is numbers between colons: its row first, and its checksum last."""
+    try:
+        numbers = [int(part) for part in item.split(":")]
+    except ValueError:
+        numbers = []
+    if len(numbers) != count or not 0 <= numbers[0] < len(frames) or checksum(frames.take(numbers[:1])) != numbers[-1]:
+        raise InputError(UNKNOWN_ITEM)
+    return numbers
+
+
+def _keep_frame(image: np.ndarray, row: int, sum_: int, folder: Path) -> dict[str, Any]:
+    path = folder / f"frame-{row}-{sum_:08x}.png"
+    if not path.exists():
+        with atomic_write(path) as file:
+            Image.fromarray(image).save(file, "PNG")
+    return {"image": path.name, "frame": row, "checksum": sum_}
 
 
 class HouseFrames:
@@ -85,46 +124,106 @@ class HouseFrames:
     def _view(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         return jax.device_get(self._look(from_records(Scene, self._states.take([row])["state"]["scene"][0])))
 
+    def resume(self, labels: LabelFile) -> None:
+        """Each caption's frame is kept under its checksum, so a captioner can train on those of several runs."""
+        if others := _count_of_other_frames(labels, self._frames):
+            say(
+                f"{others:,} captions in {labels.path} are of other demonstrations. `captioner train` takes such a "
+                "mixture, but `teach` and `minari train` refuse it: for those, stop now and use another --out."
+            )
+
+    def left(self) -> None:
+        return None
+
     def draw(self) -> Shown:
         row = int(random.choice(self._rows))
         thing, (image, boxes) = random.choice(np.flatnonzero(self._eligible(self._states.take([row])))), self._view(row)
         return Shown(f"{row}:{thing}:{checksum(self._frames.take([row]))}", with_dotted_box(image, boxes[thing]))
 
     def keep(self, item: str) -> dict[str, Any]:
-        try:
-            row, thing, sum_ = map(int, item.split(":"))
-        except ValueError:
-            row = thing = sum_ = -1
+        row, thing, sum_ = _numbers_in(item, 3, self._frames)
         things = self._states.take([row])["state"]["scene"]["things"]["kind"][0]
-        if not (
-            0 <= row < len(self._frames) and 0 <= thing < len(things) and checksum(self._frames.take([row])) == sum_
-        ):
-            raise InputError("That frame is not among this server's. Skip to the next.")
-        (image, boxes), path = self._view(row), self._images / f"frame-{row}-{sum_:08x}.png"
-        if not path.exists():
-            with atomic_write(path) as file:
-                Image.fromarray(image).save(file, "PNG")
+        if not 0 <= thing < len(things):
+            raise InputError(UNKNOWN_ITEM)
+        image, boxes = self._view(row)
         highlighted = {"highlighted": self._world.kinds[things[thing]].name, "box": boxes[thing].tolist()}
-        return {"image": path.name, "frame": row, "checksum": sum_, **highlighted}
+        return _keep_frame(image, row, sum_, self._images) | highlighted
+
+
+class StoredFrames:
+    """Of demonstrations from anywhere but the house, which have pixels and no scenes."""
+
+    prompt = "Describe what you see, naming each thing in it."
+
+    def __init__(self, data: Demonstrations, images: Path) -> None:
+        self._frames, self._images = data.frames, images
+
+    def resume(self, labels: LabelFile) -> None:
+        if _count_of_other_frames(labels, self._frames):
+            raise InputError(f"{labels.path} holds captions of other demonstrations' frames. Use another --out.")
+
+    def left(self) -> None:
+        return None
+
+    def draw(self) -> Shown:
+        row = random.randrange(len(self._frames))
+        (frame,) = self._frames.take([row])
+        scale = max(1, min(2 * HEIGHT // frame.shape[0], 2 * WIDTH // frame.shape[1]))
+        return Shown(f"{row}:{checksum(frame)}", frame.repeat(scale, axis=0).repeat(scale, axis=1))
+
+    def keep(self, item: str) -> dict[str, Any]:
+        row, sum_ = _numbers_in(item, 2, self._frames)
+        return _keep_frame(self._frames.take([row])[0], row, sum_, self._images)
 
 
 class OwnImages:
     prompt = "Describe this image, so that someone else could pick it out from others."
 
     def __init__(self, folder: Path) -> None:
-        self._paths = {path.relative_to(folder).as_posix(): path for path in list_images(folder)}
-        self._folder, self._waiting = folder, list[str]()
-        self.draw()
-        self._waiting = []
+        paths = list_images(folder)
+        random.shuffle(paths)
+        self._folder, self._paths = folder, {path.relative_to(folder).as_posix(): path for path in paths}
+        self._captions, self._passes = Counter[str](), Counter[str]()  # a pass is a showing since the last caption
+        self.draw()  # refuses a folder with nothing to show
+        self._passes.clear()
+
+    def resume(self, labels: LabelFile) -> None:
+        stored = read_labels(labels.path)
+        present = [label for label in stored if label.get("image") in self._paths]
+        if stored and not present:
+            raise InputError(
+                f"{labels.path} holds captions of images that are not in {self._folder}, "
+                f"such as {stored[0].get('image')}. Use another --out."
+            )
+        for label in present:
+            if "digest" in label and label["digest"] != file_digest(path := self._paths[label["image"]]):
+                raise InputError(
+                    f"{labels.path} holds a caption of another {label['image']} than {path}. Use another --out, "
+                    "or, if that image was edited, put it back or delete the lines that name it."
+                )
+        if missing := len(stored) - len(present):
+            say(f"{missing:,} captions in {labels.path} are of images that are not in {self._folder}.")
+        if unchecked := sum("digest" not in label for label in present):
+            say(
+                f"{unchecked:,} captions in {labels.path} have only their image's name. "
+                f"If they were not written for {self._folder}, stop now and use another --out."
+            )
+        self._captions = labels.per_image
+
+    def left(self) -> int:
+        return sum(not self._captions[name] for name in self._paths)
+
+    def _place_in_line(self, name: str) -> tuple[int, int]:
+        return self._captions[name] + self._passes[name] // PASSES_PER_CAPTION, self._passes[name]
 
     def draw(self) -> Shown:
-        """Each image comes once before any comes again."""
+        """Those with the fewest captions come first, in turn."""
         while self._paths:
-            self._waiting = self._waiting or random.sample(list(self._paths), len(self._paths))
-            name = self._waiting.pop()
+            name = min(self._paths, key=self._place_in_line)
+            self._passes[name] += 1
             try:
                 name.encode()
-                return Shown(name, load_picture(self._paths[name], 2 * WIDTH))
+                return Shown(name, load_picture(self._paths[name], 2 * WIDTH), file_digest(self._paths[name]))
             except (InputError, UnicodeError) as error:
                 say(f"Left out: {error}")
                 del self._paths[name]
@@ -132,5 +231,6 @@ class OwnImages:
 
     def keep(self, item: str) -> dict[str, Any]:
         if item not in self._paths:
-            raise InputError("That image is not among this server's. Skip to the next.")
-        return {"image": item}
+            raise InputError(UNKNOWN_ITEM)
+        del self._passes[item]
+        return {"image": item, "digest": file_digest(self._paths[item])}

@@ -1,16 +1,21 @@
 """Commands that serve a page."""
 
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
-from ...data.errors import require
+from ...data.errors import InputError, require
+from ...data.files import read_document
 from ...data.ranges import Range
 from ..runtime.progress import say
 from .options import Unprefixed
+
+if TYPE_CHECKING:
+    from ..browser.subjects import Subjects
 
 
 @dataclass(frozen=True)
@@ -30,39 +35,82 @@ class Label:
     """Serve a page on which people caption frames of the demonstrations, or your own images."""
 
     source: tyro.conf.Positional[Path] = Path("runs/quick")
-    """A run's folder, the folder of `teach --prepare`, or a folder of images."""
+    """A run's folder, the folder of `teach --prepare` or `minari train`, a local Minari dataset's id or folder, or a
+    folder of images."""
     kind: str | None = None
-    """Highlight only this object, such as drum."""
+    """In the house, highlight only this object, such as drum."""
     out: Path = Path("runs/labels")
     """The folder for captions.jsonl, and for the frames that were captioned. Earlier captions there are kept."""
     address: Unprefixed[Address] = Address()
+    image_key: str | None = None
+    """Which observation of a Minari dataset is the image, if there are several."""
+    text_key: str | None = None
+    """Which is the instruction."""
+
+    def _subjects(self, file: Path) -> tuple["Subjects", list[str]]:
+        """What to show, and the arguments of the command that trains on the captions in `file`."""
+        from ...data.demonstrations import Demonstrations
+        from ...data.spaces import name_of
+        from ..adapting.own_dataset import imported
+        from ..browser.subjects import HouseFrames, OwnImages, StoredFrames
+        from ..datasets.worlds import find_demonstrations, is_of_the_house
+
+        is_dataset, images = _is_dataset(self.source), self.out / "images"
+        folder = find_demonstrations(self.source) if _is_run(self.source) else None
+        if not (is_dataset or self.source.is_dir()):
+            raise InputError(f"{self.source} is not a folder, nor a Minari dataset's id such as mine/walks-v0.")
+        if (self.image_key or self.text_key) and not is_dataset:
+            raise InputError(f"--image-key and --text-key are for a Minari dataset, and {self.source} is not one.")
+        train_captioner = ["captioner", "train", str(file), "--images"]
+        if folder and is_of_the_house(folder):
+            return HouseFrames(folder, self.kind, images), [*train_captioner, str(images)]
+        if self.kind:
+            raise InputError(f"--kind is for demonstrations of the house, and {self.source} holds none. Leave it out.")
+        if is_dataset:
+            data, dataset = imported(str(self.source), self.image_key, self.text_key, self.out), str(self.source)
+        elif folder:
+            data, dataset = Demonstrations(folder), _imported_id(folder)
+        else:
+            return OwnImages(self.source), [*train_captioner, str(self.source)]
+        if not dataset:
+            return StoredFrames(data, images), [*train_captioner, str(images)]
+        keys = [f"--{role}-key={name_of(tuple(path))}" for role, path in data.observation_keys.items()]
+        return StoredFrames(data, images), ["minari", "train", dataset, "--captions", str(file), *keys]
 
     def run(self) -> None:
         self.address.check()
         from ...data.labels import LabelFile
         from ..browser.label import label_app
         from ..browser.serving import serve
-        from ..browser.subjects import HouseFrames, OwnImages, Subjects
-        from ..datasets.worlds import find_demonstrations
         from ..runtime import hosts
         from ..runtime.workspace import locked
 
         hosts.start()
-        subjects: Subjects
-        if _is_run(self.source) or self.kind:
-            images = self.out / "images"
-            subjects = HouseFrames(find_demonstrations(self.source), self.kind, images)
-        else:
-            images, subjects = self.source, OwnImages(self.source)
+        file = self.out / "captions.jsonl"
         with locked(self.out):
-            labels = LabelFile(self.out / "captions.jsonl")
-            train = shlex.join(["captioner", "train", str(labels.path), "--images", str(images)])
-            say(f"Train on the captions with: innerspeech {train}")
-            serve(label_app(subjects, labels, self.address.host), self.address.host, self.address.port)
+            subjects, train = self._subjects(file)
+            app = label_app(subjects, LabelFile(file), self.address.host)
+            say(f"Train on the captions with: innerspeech {shlex.join(train)}")
+            serve(app, self.address.host, self.address.port)
 
 
 def _is_run(folder: Path) -> bool:
-    return any((folder / below / "stage.json").exists() for below in ("", "demonstrations"))
+    marks = ("stage.json", "steps/table.json")
+    return any((folder / below / mark).exists() for below in ("", "demonstrations") for mark in marks)
+
+
+def _is_dataset(source: Path) -> bool:
+    """A folder of images may have a metadata.json too, so its content decides."""
+    if not source.exists():
+        return re.search(r"-v\d+$", source.name) is not None
+    files = (source / "metadata.json", source / "data/metadata.json")
+    return any(file.is_file() and b'"total_episodes"' in file.read_bytes() for file in files)
+
+
+def _imported_id(demonstrations: Path) -> str:
+    """Of the Minari dataset that they came from. It is empty if there was none."""
+    stage = demonstrations / "stage.json"
+    return read_document(stage, "settings")["settings"].get("dataset", "") if stage.exists() else ""
 
 
 @dataclass(frozen=True)

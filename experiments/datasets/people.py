@@ -20,6 +20,7 @@ from .audit import Leak, audit
 from .collection import scenes_of
 
 EPISODES, RECORD = "episodes", "episode.json"
+ABANDONED = "abandoned"  # the outcome of an episode that timed out with nobody at the controls
 
 
 def played_episodes(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
@@ -28,9 +29,18 @@ def played_episodes(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
 
 
 def people_rewards(folder: Path, task: str, name: str) -> list[float]:
-    rewards = [e["reward"] for _, e in played_episodes(folder) if (e["task"], e["object"]) == (task, name)]
+    """Of the episodes that people played to their end."""
+    records = [record for _, record in played_episodes(folder) if (record["task"], record["object"]) == (task, name)]
+    rewards = [record["reward"] for record in records if record.get("outcome") != ABANDONED]
     if not any(rewards):
         raise InputError(f"Nobody in {folder} has succeeded at {task} with the {name}: see `innerspeech play`.")
+    if abandoned := len(records) - len(rewards):
+        say(f"Left out {abandoned} of people's {len(records)} episodes, as abandoned.")
+    if doubtful := sum(record.get("outcome") == "timeout" and "missed_steps" not in record for record in records):
+        say(
+            f"Counted as failures: {doubtful} timeouts from a release that also stored abandoned episodes as timeouts. "
+            f'To leave one out, set the outcome in its {RECORD} to "{ABANDONED}".'
+        )
     return rewards
 
 

@@ -1,4 +1,4 @@
-import { ask, byId, pause, reporting } from "./common.js";
+import { ask, byId, pause, reporting, typedIn } from "./common.js";
 
 const box = byId("instruction");
 let visit = null;
@@ -17,8 +17,8 @@ function drawAttention(rows) {
 }
 
 async function newHouse() {
-  turn += 1;
   const house = await ask("/house", {});
+  turn += 1;
   visit = house.visit;
   byId("view").src = house.image;
   byId("things").textContent = house.things.join(", ");
@@ -27,26 +27,33 @@ async function newHouse() {
   box.focus();
 }
 
+async function watch(mine) {
+  for (let step = { acted: 0 }; !step.done; ) {
+    [step] = await Promise.all([ask("/step", { visit, acted: step.acted }), pause(1000 / byId("view").dataset.rate)]);
+    if (mine !== turn) return;
+    byId("view").src = step.image;
+    byId("inner").textContent = step.inner_speech;
+    drawAttention(step.attention);
+    const ending = step.said ? `It says “${step.said}”.` : "It has run out of time.";
+    if (step.done) byId("result").textContent = step.lifted ? `It lifts the ${step.lifted}.` : ending;
+  }
+}
+
+// The agent goes on with the last instruction until the server has accepted the next.
 async function instruct() {
+  const told = visit;
+  const { unknown, unheard } = await ask("/tell", { visit, instruction: typedIn(box) });
+  if (told !== visit) return;
   const mine = ++turn;
-  const { unknown, unheard } = await ask("/tell", { visit, instruction: box.value });
   const list = (words) => words.map((word) => `“${word}”`).join(", ");
   byId("warning").textContent = (unknown.length ? `The agent does not know ${list(unknown)}. ` : "")
     + (unheard.length ? `That is too long: it does not hear ${list(unheard)}.` : "");
   byId("result").textContent = "Acting…";
   box.select();
-  while (mine === turn) {
-    const [step] = await Promise.all([ask("/step", { visit }), pause(1000 / byId("view").dataset.rate)]);
-    if (mine !== turn) return;
-    byId("view").src = step.image;
-    byId("inner").textContent = step.inner_speech;
-    drawAttention(step.attention);
-    if (step.done) {
-      const ending = step.said ? `It says “${step.said}”.` : "It has run out of time.";
-      byId("result").textContent = step.lifted ? `It lifts the ${step.lifted}.` : ending;
-      return;
-    }
-  }
+  await watch(mine).catch((error) => {
+    if (mine === turn) byId("result").textContent = "It has stopped.";
+    throw error;
+  });
 }
 
 byId("form").addEventListener("submit", reporting(instruct));

@@ -1,4 +1,5 @@
-import { ask, byId, pause, reporting } from "./common.js";
+import { ask, byId, pause, reporting, typedIn } from "./common.js";
+import { participant } from "./participant.js";
 
 const KEYS = {
   ArrowUp: ["move", 1], KeyW: ["move", 1], ArrowDown: ["move", -1], KeyS: ["move", -1],
@@ -8,21 +9,25 @@ const KEYS = {
 };
 const ENDINGS = {
   success: "Right: reward 1.",
-  wrong_object: "Reward 0: the wrong object, or too early.",
-  wrong_words: "Reward 0: not the bare colour word, or too early.",
+  too_early: "Reward 0: that came before the instruction.",
+  wrong_object: "Reward 0: that is the wrong object.",
+  wrong_color: "Reward 0: that is the wrong colour.",
+  wrong_words: "Reward 0: the answer must be one of the colour words, alone.",
   timeout: "Reward 0: the time is up.",
+  abandoned: "Not counted: the time ran out with the controls idle or the connection down.",
 };
+const MAX_WAITING_MOVES = 3; // or hasty tapping would walk on long after it stopped
 const { rate, seconds } = byId("view").dataset;
 const answer = byId("answer");
 const held = new Set();
-let tapped = {};
+let waiting = []; // an action for each coming step
 let running = false;
 
 function show(view) {
   byId("view").src = view.image;
   byId("instruction").textContent = view.instruction || "Wait for the instruction…";
   byId("clock").textContent = `${Math.ceil(seconds - view.seconds)} s left`;
-  byId("result").textContent = ENDINGS[view.outcome] ?? "";
+  byId("result").textContent = ENDINGS[view.ending] ?? "";
   if (view.scores) {
     const sum = (rewards) => `${rewards.reduce((a, b) => a + b, 0)} of ${rewards.length}`;
     byId("scores").textContent = `Stored so far: lift ${sum(view.scores.lift)}, ask colour ${sum(view.scores.ask_color)}.`;
@@ -32,48 +37,78 @@ function show(view) {
 function setRunning(value) {
   running = value;
   held.clear();
-  tapped = {};
-  answer.disabled = !value;
-  for (const button of document.querySelectorAll("[data-task]")) button.disabled = value;
+  waiting = [];
+  answer.disabled = byId("say").disabled = !value;
+  for (const control of document.querySelectorAll("[data-task], #participant")) control.disabled = value;
 }
 
-async function play({ target: button }) {
+// A step takes one value of each field, so a second tap waits for the next step.
+function enqueue(field, value) {
+  const last = waiting.at(-1);
+  if (last && !(field in last)) last[field] = value;
+  else if (field === "hand" || field === "text" || waiting.length < MAX_WAITING_MOVES) waiting.push({ [field]: value });
+}
+
+function press(code) {
+  held.add(code);
+  enqueue(...KEYS[code]);
+}
+
+// The episode's token outlives a reload, which then resumes it.
+async function play(path, request, button) {
   setRunning(true);
   byId("view").focus();
   try {
-    let view = await ask("/start", { task: button.dataset.task });
-    const began = performance.now();
+    let view = await ask(path, request);
+    sessionStorage.setItem("episode", view.episode);
+    const began = performance.now() - 1000 * view.seconds;
     for (show(view); view.outcome === "running"; show(view)) {
       // The keys are read just before each tick. The server keeps the clock.
       await pause(began + 1000 * (view.seconds + 1 / rate) - performance.now() - 50);
-      const action = { ...Object.fromEntries([...held].map((code) => KEYS[code])), ...tapped };
-      tapped = {};
-      view = await ask("/step", { episode: view.episode, action });
+      const action = { ...Object.fromEntries([...held].map((code) => KEYS[code])), ...waiting.shift() };
+      view = await ask("/step", { episode: view.episode, action, acted: view.acted });
     }
   } finally {
+    sessionStorage.removeItem("episode");
     setRunning(false);
     answer.value = "";
     button.focus();
   }
 }
 
+function closeBox() {
+  answer.value = "";
+  byId("view").focus();
+}
+
+byId("form").addEventListener("submit", reporting(() => {
+  if (answer.value.trim()) enqueue("text", typedIn(answer));
+  closeBox();
+}));
 document.addEventListener("keydown", (event) => {
   if (!running || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target === answer) {
-    if (event.key === "Enter" && answer.value.trim()) tapped.text = answer.value;
-    if (event.key === "Enter" || event.key === "Escape") {
-      answer.value = "";
-      byId("view").focus();
-    }
+  if (byId("form").contains(event.target)) {
+    if (event.key === "Escape") closeBox();
   } else if (event.key === "Enter") {
+    event.preventDefault();
     held.clear();
     answer.focus();
   } else if (event.code in KEYS) {
     event.preventDefault();
-    held.add(event.code);
-    if (!event.repeat) tapped[KEYS[event.code][0]] = KEYS[event.code][1];
+    if (!event.repeat) press(event.code);
   }
 });
 document.addEventListener("keyup", (event) => held.delete(event.code));
 window.addEventListener("blur", () => held.clear());
-for (const button of document.querySelectorAll("[data-task]")) button.addEventListener("click", reporting(play));
+for (const button of document.querySelectorAll("[data-key]")) {
+  button.addEventListener("pointerdown", () => running && press(button.dataset.key));
+  for (const type of ["pointerup", "pointerleave"]) button.addEventListener(type, () => held.delete(button.dataset.key));
+}
+const starts = document.querySelectorAll("[data-task]");
+for (const button of starts) {
+  const start = () => play("/start", { task: button.dataset.task, participant: participant() }, button);
+  button.addEventListener("click", reporting(start));
+}
+const episode = sessionStorage.getItem("episode");
+// No count of actions is -1, so this only asks for the view.
+if (episode) reporting(() => play("/step", { episode, action: {}, acted: -1 }, starts[0]))();

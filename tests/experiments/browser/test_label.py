@@ -30,8 +30,9 @@ def start(images, tmp_path):
     return lambda: label_app(OwnImages(images), LabelFile(tmp_path / "captions.jsonl"), "127.0.0.1").test_client()
 
 
-def send(client, caption="a wall", submission="1", item="deep/wall.png", **options):
-    return client.post("/captions", json={"submission": submission, "item": item, "caption": caption}, **options)
+def send(client, caption="a wall", submission="1", item="deep/wall.png", headers=None, **fields):
+    request = {"submission": submission, "item": item, "caption": caption, **fields}
+    return client.post("/captions", json=request, headers=headers)
 
 
 def picture(url):
@@ -110,6 +111,9 @@ def test_somebody_elses_file_is_left_alone(tmp_path):
         ({"caption": "x" * 1001}, 400),
         ({"caption": " ?! "}, 400),
         ({"caption": 7}, 400),
+        ({"participant": 7}, 400),
+        ({"participant": "x" * 81}, 400),
+        ({"digest": "of another photo"}, 400),
         ({"item": "../secret.png"}, 400),
         ({"item": "link.png"}, 400),
         ({"headers": {"Origin": "http://elsewhere.example"}}, 403),
@@ -130,3 +134,19 @@ def test_only_the_pages_own_files_are_served(start):
         assert script.status_code == 200
     assert client.get("/static/../config.py").status_code == 404
     assert client.post("/captions", data="[" * 5000, content_type="application/json").status_code == 400
+
+
+def test_a_chosen_name_is_stored_and_is_not_taken_for_the_caption(start, images, tmp_path):
+    client = start()
+    send(client, "wall", "1", participant=" participant  number <1> "), send(client, "red", "2", participant=" ")
+    labels = read_labels(tmp_path / "captions.jsonl")
+    assert [label.get("participant") for label in labels] == ["participant number <1>", None]
+    checked = check_captions(read_captions(tmp_path / "captions.jsonl"), images)
+    assert ([c.text for c in checked.captions], checked.problems) == (["wall", "red"], ())
+
+
+def test_the_released_requests_get_the_released_fields(start):
+    client = start()
+    shown = client.get("/next").json
+    assert {"submission", "item", "image", "count"} <= shown.keys()
+    assert send(client, "a wall", shown["submission"], shown["item"]).json == {"count": 1}

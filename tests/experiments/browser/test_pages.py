@@ -1,20 +1,32 @@
-"""The pages in headless Chromium, from the keyboard alone. Set SCREENSHOTS to a folder to keep a picture of each."""
+"""The pages in headless Chromium, also on a bad network and a phone. SCREENSHOTS may name a folder for pictures."""
 
 import os
 import re
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
+from werkzeug.serving import make_server
 
-from innerspeech.data.labels import read_labels
+from innerspeech.data.demonstrations import Demonstrations
+from innerspeech.data.labels import LabelFile, read_labels
+from innerspeech.envs.house.types import GRAB, LIFT
+from innerspeech.experiments.browser.instruct import instruct_app
+from innerspeech.experiments.browser.label import label_app
+from innerspeech.experiments.browser.play import play_app
+from innerspeech.experiments.browser.subjects import OwnImages
 from innerspeech.experiments.datasets.collection import scenes_of
 from innerspeech.experiments.datasets.people import played_episodes
+from innerspeech.experiments.reports.redrawing import redraw
+from innerspeech.experiments.training.models import open_agent
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("REQUIRE_BROWSER"), reason="needs Chromium")
 expect.set_options(timeout=30_000)
+PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +59,72 @@ def visit(browser, innerspeech, request):
     assert not faults
 
 
+@pytest.fixture
+def show(browser, request):
+    """Serves an app from this process, which is quicker, and opens its page."""
+    opened, faults = [], []
+
+    def open_page(app, **device):
+        server, page = make_server("127.0.0.1", 0, app, threaded=True), browser.new_page(**device)
+        threading.Thread(target=server.serve_forever).start()
+        opened.append((server, page))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.goto(f"http://127.0.0.1:{server.port}/")
+        return page
+
+    yield open_page
+    for server, page in opened:
+        if folder := os.environ.get("SCREENSHOTS"):
+            page.screenshot(path=Path(folder, f"{request.node.name}.png"))
+        page.close()
+        server.shutdown()
+    assert not faults
+
+
+@pytest.fixture
+def labelling(show, tmp_path):
+    for color in ("red", "green", "blue"):
+        Image.new("RGB", (8, 8), color).save(tmp_path / f"{color}.png")
+    page = show(label_app(OwnImages(tmp_path), LabelFile(tmp_path / "captions.jsonl"), "127.0.0.1"))
+    expect(page.locator("#left")).to_contain_text("3")
+    return page
+
+
+def drop_request(route):
+    route.abort()
+
+
+def drop_answer(route):
+    route.fetch()
+    route.abort()
+
+
+def bad_gateway(route):
+    route.fulfill(status=502, body="<html>")
+
+
+def stall(route):
+    """Neither answers nor fails."""
+
+
+def spoil(page, path, fault, when=lambda request: True):
+    """Does `fault` to the next such request. Returns a list that will hold its route."""
+    spoilt = []
+
+    def handle(route):
+        if spoilt or not when(route.request):
+            return route.fallback()
+        spoilt.append(route)
+        fault(route)
+
+    page.route(f"**{path}", handle)
+    return spoilt
+
+
+def is_narrow(page):
+    return page.evaluate("document.documentElement.scrollWidth") <= PHONE["viewport"]["width"]
+
+
 def say(page, text):
     page.keyboard.type(text)
     page.keyboard.press("Enter")
@@ -65,6 +143,88 @@ def test_labelling(visit, smoke, tmp_path):
     expect(page.locator("#error")).to_be_empty()
     assert page.locator("#view").get_attribute("src") != first
     assert [label["caption"] for label in read_labels(tmp_path / "captions.jsonl")] == [typed]
+
+
+@pytest.mark.parametrize("fault", [drop_request, drop_answer, bad_gateway, stall])
+def test_a_caption_is_stored_once_whatever_the_network_does(labelling, tmp_path, fault):
+    page = labelling
+    page.locator("#participant").fill("participant <1>")
+    page.locator("#caption").focus()
+    spoilt = spoil(page, "/captions", fault)
+    say(page, "a square")
+    page.keyboard.press("Enter")
+    expect(page.locator("#left")).to_contain_text("2")
+    stored = [(label["caption"], label["participant"]) for label in read_labels(tmp_path / "captions.jsonl")]
+    assert spoilt and stored == [("a square", "participant <1>")]
+    page.reload()
+    expect(page.locator("#participant")).to_have_value("participant <1>")
+
+
+def test_a_saved_caption_is_shown_as_saved_when_the_next_image_fails(labelling, tmp_path):
+    page = labelling
+    spoil(page, "/next", lambda route: route.fulfill(status=500, json={"error": "No image."}))
+    say(page, "a square")
+    expect(page.locator("#error")).to_have_text("No image.")
+    expect(page.locator("#saved")).to_have_text("Your caption is saved.")
+    expect(page.locator("#caption")).to_be_empty()
+    say(page, "a square again")
+    expect(page.locator("#left")).to_contain_text("2")
+    assert len(read_labels(tmp_path / "captions.jsonl")) == 1
+
+
+def test_a_long_caption_is_refused_and_not_cut(labelling):
+    labelling.keyboard.insert_text("word " * 4000)
+    labelling.keyboard.press("Enter")
+    expect(labelling.locator("#error")).to_contain_text("20,000 characters, and the limit is 1,000")
+    expect(labelling.locator("#caption")).to_have_value("word " * 4000)
+
+
+def test_an_episode_goes_on_through_lost_and_slow_requests_and_a_reload(show, world, tmp_path):
+    page = show(play_app(world, "drum", tmp_path, "127.0.0.1"))
+    page.locator("#participant").fill("participant 1")
+    page.locator("[data-task=ask_color]").press("Enter")
+    expect(page.locator("#clock")).to_contain_text("s left")
+    for fault in (drop_request, bad_gateway, stall):
+        spoilt = spoil(page, "/step", fault)
+        page.wait_for_event("requestfinished", lambda _, spoilt=spoilt: bool(spoilt))
+    page.reload()
+    expect(page.locator("#instruction")).to_have_text("What is the color of the drum?")
+    grab = spoil(page, "/step", drop_answer, lambda request: request.post_data_json["action"].get("hand") == GRAB)
+    with page.expect_response(lambda answer: answer.request.post_data_json["action"].get("hand") == LIFT):
+        page.keyboard.type("gl")
+    speech = spoil(page, "/step", drop_answer, lambda request: "text" in request.post_data_json["action"])
+    page.keyboard.press("Enter")
+    say(page, "no idea")
+    expect(page.locator("#result")).to_contain_text("must be one of the colour words")
+    ((folder, record),) = played_episodes(tmp_path)
+    assert grab and speech and (record["said"], record["participant"]) == (["no idea"], "participant 1")
+    hands = Demonstrations(folder).steps.shard(0)["movement"][:, -1]
+    assert hands[hands > 0].tolist() == [GRAB, LIFT]
+
+
+def test_a_phone_can_play(show, world, tmp_path):
+    page = show(play_app(world, "drum", tmp_path, "127.0.0.1"), **PHONE)
+    page.locator("[data-task=ask_color]").tap()
+    expect(page.locator("#instruction")).to_have_text("What is the color of the drum?")
+    page.locator("#answer").fill("hm")
+    with page.expect_request(lambda request: "turn" in (request.post_data or "")):
+        page.get_by_role("button", name="Turn left").tap()
+    page.locator("#say").tap()
+    expect(page.locator("#result")).to_contain_text("Reward 0")
+    ((folder, record),) = played_episodes(tmp_path)
+    assert record["said"] == ["hm"] and len(set(scenes_of(folder).shard(0)["state"]["scene"]["avatar"]["yaw"])) > 1
+    assert is_narrow(page)
+
+
+def test_the_summary_fits_a_phone_and_its_charts_keep_their_size(browser, tmp_path):
+    shutil.copy(Path(__file__).parents[3] / "results/studies/competence/results.json", tmp_path)
+    redraw(tmp_path)
+    page = browser.new_page(**PHONE)
+    page.goto((tmp_path / "summary.html").as_uri())
+    scales = page.locator("img").evaluate_all("images => images.map(image => image.width / image.naturalWidth)")
+    assert is_narrow(page) and len(scales) == 4
+    assert min(scales) * 200 * 9 / 72 > 11  # pixels, of 9-point letters drawn at 200 to the inch
+    page.close()
 
 
 def test_playing(visit, tmp_path):
@@ -92,3 +252,18 @@ def test_instructing(visit):
     expect(page.locator("#warning")).to_be_empty()
     expect(page.locator("#inner")).to_have_text(re.compile(r"\w+ \w+"))
     expect(page.locator("#attention")).to_have_js_property("width", 8)
+
+
+def test_an_agent_goes_on_after_an_empty_instruction_or_a_lost_answer_and_says_if_it_stops(show, monkeypatch):
+    monkeypatch.setattr("secrets.randbelow", lambda _: 1)
+    page = show(instruct_app(open_agent("pretrained"), "drum", "127.0.0.1"))
+    expect(page.locator("#things")).to_contain_text("drum")
+    lost = spoil(page, "/step", drop_answer)
+    say(page, "Lift the drum.")
+    expect(page.locator("#inner")).not_to_be_empty()
+    page.locator("#instruction").fill("")
+    page.keyboard.press("Enter")
+    expect(page.locator("#error")).to_have_text("Type at least one word.")
+    spoil(page, "/step", lambda route: route.fulfill(status=404, json={"error": "That house is gone."}))
+    expect(page.locator("#result")).to_have_text("It has stopped.")
+    assert lost

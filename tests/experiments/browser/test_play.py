@@ -1,13 +1,15 @@
 import numpy as np
+import pytest
 
 from innerspeech.data.demonstrations import Demonstrations
+from innerspeech.data.files import write_document
 from innerspeech.envs.house.kinds import COLORS
 from innerspeech.experiments import DemonstrationConfig, collect_demonstrations
 from innerspeech.experiments.browser.instruct import instruct_app
 from innerspeech.experiments.browser.play import play_app
 from innerspeech.experiments.browser.playing import Clock, programs_of
 from innerspeech.experiments.datasets.collection import scenes_of
-from innerspeech.experiments.datasets.people import played_episodes
+from innerspeech.experiments.datasets.people import people_rewards, played_episodes
 from innerspeech.experiments.training.models import open_agent
 
 
@@ -22,8 +24,8 @@ class Person:
     def wait(self, seconds):
         self.time += seconds
 
-    def start(self, task):
-        self.view = self.client.post("/start", json={"task": task}).json
+    def start(self, task, **fields):
+        self.view = self.client.post("/start", json={"task": task, **fields}).json
 
     def act(self, **action):
         self.view = self.client.post("/step", json={"episode": self.view["episode"], "action": action}).json
@@ -48,12 +50,77 @@ def test_the_server_keeps_the_clock(world, tmp_path, monkeypatch):
     assert "whole number" in person.act(turn=9)["error"]
 
 
-def test_an_abandoned_episode_counts_as_a_timeout(world, tmp_path, monkeypatch):
+def test_an_abandoned_episode_is_stored_but_stays_out_of_the_mean(world, tmp_path, monkeypatch, capsys):
+    person = Person(world, "drum", tmp_path, monkeypatch)
+    person.start("ask_color", participant="participant <1>")
+    person.wait(125)
+    assert person.answer(rightly=True) == "success"
+    stored = {(e["outcome"], e.get("participant"), e["missed_steps"]) for _, e in played_episodes(tmp_path)}
+    assert stored == {("abandoned", "participant <1>", 240), ("success", None, 0)}
+    assert people_rewards(tmp_path, "ask_color", "drum") == person.view["scores"]["ask_color"] == [1]
+    assert "Left out 1 of people's 2" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("outage", "turn", "outcome"), [(5, 1, "timeout"), (30, 1, "abandoned"), (0, 0, "abandoned")]
+)  # a short drop, a long one, and an open page with nobody at it
+def test_a_timeout_is_a_person_s_only_if_they_could_and_did_play(world, tmp_path, monkeypatch, outage, turn, outcome):
     person = Person(world, "drum", tmp_path, monkeypatch)
     person.start("lift")
-    person.wait(125)
+    person.wait(outage)
+    while person.act(turn=turn)["outcome"] == "running":
+        pass
+    assert (person.view["outcome"], person.view["ending"]) == ("timeout", outcome)
+    assert [record["outcome"] for _, record in played_episodes(tmp_path)] == [outcome]
+
+
+def test_released_timeouts_still_count_but_not_in_silence(tmp_path, capsys):
+    for outcome, reward in (("success", 1), ("timeout", 0)):
+        record = {"task": "lift", "object": "drum", "outcome": outcome, "reward": reward}
+        write_document(tmp_path / "episodes" / outcome / "episode.json", record)
+    assert people_rewards(tmp_path, "lift", "drum") == [1, 0]
+    assert "1 timeouts" in capsys.readouterr().err
+
+
+def test_a_repeated_request_acts_once_and_learns_the_ending_after_others_start(world, tmp_path, monkeypatch):
+    person = Person(world, "drum", tmp_path, monkeypatch)
+    person.start("ask_color")
+    walk = {"episode": person.view["episode"], "action": {"move": 1}, "acted": 0}
+    assert [person.client.post("/step", json=walk).json["seconds"] for _ in range(2)] == [0.5, 0.5]
+    speak = walk | {"action": {"text": "red"}, "acted": 1}
+    ending = person.client.post("/step", json=speak).json
     person.start("lift")
-    assert [(e["outcome"], e["reward"], e["steps"]) for _, e in played_episodes(tmp_path)] == [("timeout", 0, 240)]
+    assert person.client.post("/step", json=speak).json == ending and ending["outcome"] != "running"
+
+
+def test_each_way_to_fail_is_told_apart(world, tmp_path, monkeypatch):
+    person = Person(world, "drum", tmp_path, monkeypatch)
+    assert (person.answer(rightly=False), person.view["ending"]) == ("wrong_words", "wrong_color")
+    monkeypatch.setattr("secrets.randbelow", lambda _: 0)  # a house whose instruction does not come at once
+    for seconds, text, ending in ((0, "red", "too_early"), (11, "it is red", "wrong_words"), (11, "no", "wrong_words")):
+        person.start("ask_color")
+        person.wait(seconds)
+        assert person.act(text=text)["ending"] == ending
+
+
+def test_the_released_requests_get_the_released_fields(world, tmp_path, monkeypatch):
+    person, fields = (
+        Person(world, "drum", tmp_path, monkeypatch),
+        {"episode", "image", "instruction", "seconds", "outcome"},
+    )
+    person.start("ask_color")
+    assert fields <= person.view.keys() and fields | {"scores"} <= person.act(text="…").keys()
+    client = instruct_app(open_agent("pretrained"), "drum", "127.0.0.1").test_client()
+    house = client.post("/house").json
+    assert {"visit", "image", "things"} <= house.keys()
+    told = client.post("/tell", json={"visit": house["visit"], "instruction": "Lift the drum."}).json
+    assert {"unknown", "unheard"} <= told.keys()
+    first, second = (client.post("/step", json={"visit": house["visit"]}).json for _ in range(2))
+    assert {"image", "attention", "inner_speech", "said", "lifted", "done"} <= first.keys() and first != second
+    assert client.post("/step", json={"visit": house["visit"], "acted": 1}).json == second  # its answer was lost
+    for script in ("common", "label", "play", "instruct"):
+        with client.get(f"/static/{script}.js") as answer:
+            assert answer.status_code == 200
 
 
 def test_evaluation_normalises_by_peoples_scores(world, tmp_path, monkeypatch, cli, refusal):
