@@ -1,5 +1,6 @@
 """Users' own classes and functions: found by name, and fingerprinted so that an edit does not go unnoticed."""
 
+import dis
 import functools
 import hashlib
 import inspect
@@ -33,11 +34,21 @@ def resolve(name: str, what: str, built_in: Sequence[str] = ()) -> Any:
         ) from None
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from _instructions(constant)
+
+
+def _outer_values(function: Any) -> list[Any]:
+    """What a function reads from around it. What it also assigns, such as a count of its calls, is state."""
+    code, instructions = function.__code__, list(_instructions(function.__code__))
+    cells = (cell.cell_contents for cell in function.__closure__ or ())
+    outer = function.__globals__ | dict(zip(code.co_freevars, cells, strict=True))
+    assigned = {each.argval for each in instructions if each.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    read = {each.argval for each in instructions if each.opname == "LOAD_GLOBAL"} | set(code.co_freevars)
+    return [outer.get(name) for name in sorted(read - assigned)]
 
 
 def _text_of(code: CodeType) -> str:
@@ -69,10 +80,8 @@ def _contents(thing: Any, package: str, seen: set[Any]) -> Iterator[str]:
             yield from _contents((*thing.__bases__, *members), package, seen)
         elif "__create_fn__" not in thing.__code__.co_qualname:
             # That leaves out what `dataclass` generates, which differs between Pythons.
-            used = (thing.__globals__.get(name) for name in _names_in(thing.__code__))
-            enclosed = (cell.cell_contents for cell in thing.__closure__ or ())
             yield _text_of(thing.__code__)
-            yield from _contents((thing.__defaults__, *enclosed, *used), package, seen)
+            yield from _contents((thing.__defaults__, *_outer_values(thing)), package, seen)
 
 
 def _package_of(thing: Any) -> str:

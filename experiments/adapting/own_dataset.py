@@ -4,20 +4,27 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from ...data.demonstrations import Demonstrations, has_demonstrations
 from ...data.errors import InputError
 from ...data.files import write_document
-from ...data.frame_captions import FrameCaption
+from ...data.frame_captions import FrameCaption, read_captions_of_frames
 from ...data.minari_import import dataset_digest, import_dataset, layout_of, open_dataset
+from ...data.own_code import resolve
 from ...data.phrases import is_named, plain
-from ..config.checks import own_code
-from ..config.schema import CaptionerConfig, Runtime
+from ..config.checks import check_losses, own_code
+from ..config.conditions import CONDITIONS
+from ..config.schema import DatasetConfig, Runtime, under_condition
 from ..config.settings import fingerprint
 from ..datasets.audit import audit_texts
 from ..runtime import hosts
 from ..runtime.progress import say
-from ..runtime.workspace import Workspace
-from ..training.learners import captioner_of_frames
+from ..runtime.sharding import check_batches
+from ..runtime.workspace import Workspace, locked
+from ..training.inner_speech import CaptionFunction
+from ..training.learners import captioner_of_frames, check_own_parts
+from .cloning import Speaker, clone, speaker_of, speaker_of_captions
 
 
 def imported(name: str, image_key: str | None, text_key: str | None, out: Path) -> Demonstrations:
@@ -30,7 +37,7 @@ def imported(name: str, image_key: str | None, text_key: str | None, out: Path) 
     return Demonstrations(folder)
 
 
-def audit_dataset(
+def _audit(
     data: Demonstrations, captions: Sequence[FrameCaption] | None, held_out: Sequence[str], out: Path
 ) -> dict[str, int]:
     """Stops if an instruction or answer has a held-out word. Returns how many captions have each, if any are given."""
@@ -51,16 +58,47 @@ def audit_dataset(
     return counts
 
 
-def captioner_of_dataset(
-    data: Demonstrations,
-    captions: Sequence[FrameCaption],
-    config: CaptionerConfig,
-    seed: int,
-    out: Path,
-    runtime: Runtime,
+def _trained_captioner(
+    data: Demonstrations, captions: Sequence[FrameCaption], config: DatasetConfig, out: Path, runtime: Runtime
 ) -> Path:
-    """Trains a captioner in `out` unless it is there, and returns its folder."""
-    stage = Workspace(out).stage("captioner", captioning=config, seed=seed, **own_code({"captioning": config}))
+    settings = {"captioning": config.captioning, "seed": config.seed}
+    stage = Workspace(out).stage("captioner", **settings, **own_code(settings))
     with stage.open(captions=fingerprint(captions), frames=data.frames.digest()) as folder:
-        captioner_of_frames(config, seed, data.frames, captions, {"seed": seed}, None, folder, runtime)
+        notes = {"seed": config.seed}
+        captioner_of_frames(config.captioning, config.seed, data.frames, captions, notes, None, folder, runtime)
     return folder
+
+
+def _given_captioner(name: str | None) -> Path | CaptionFunction | None:
+    if name and ":" in name and not Path(name).exists():
+        if not callable(function := resolve(name, "--captioner")):
+            raise InputError(f"--captioner is {name}, which is no function.")
+        return function
+    return Path(name) if name else None
+
+
+def train_on_dataset(dataset: str, config: DatasetConfig, out: Path, runtime: Runtime) -> Path:
+    """Does the stages that `out` still lacks, and returns the agent's folder."""
+    given = _given_captioner(config.captioner)
+    caption_file = given if isinstance(given, Path) and given.is_file() else config.captions
+    if caption_file and not caption_file.is_file():
+        raise InputError(f"{caption_file} is not a file.")
+    check_losses(
+        config.agent if given or caption_file else under_condition(config.agent, CONDITIONS["bc"]), "the agent"
+    )
+    check_batches({"agent": config.agent, "captioning": config.captions and config.captioning}, jax.device_count())
+    with locked(out):
+        data = imported(dataset, config.image_key, config.text_key, out)
+        check_own_parts(config.agent.network, data.frames.row_shape[1::-1])
+        captions = read_captions_of_frames(caption_file, data, config.encoding) if caption_file else None
+        counts = _audit(data, captions, config.held_out, out)
+        speaker: Speaker | None = None
+        if captions and config.captions:
+            speaker = speaker_of(_trained_captioner(data, captions, config, out, runtime), data, config.seed)
+        elif captions:
+            speaker = speaker_of_captions(captions, data)
+        elif given:
+            speaker = speaker_of(given, data, config.seed)
+        held_out, novel = tuple(map(plain, config.held_out)), max(counts.values(), default=None)
+        clone(data, out / "agent", config.agent, speaker, config.seed, runtime, None, held_out, novel)
+    return out / "agent"

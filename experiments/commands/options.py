@@ -5,7 +5,9 @@ import dataclasses
 import inspect
 import itertools
 import json
+import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, redirect_stdout
 from typing import Annotated, Any, TypeVar
 
 import tyro
@@ -34,6 +36,11 @@ def split_idle_flags(command: type, options: Sequence[str]) -> tuple[list[str], 
         parser.add_argument(*spellings, dest=f"{group}.captioner.network.{name}", type=kind, default=argparse.SUPPRESS)
     idle, others = parser.parse_known_args(options)
     return others, vars(idle)
+
+
+def prints_aside() -> AbstractContextManager[Any]:
+    """Standard output is for the result, whatever a user's environment prints."""
+    return redirect_stdout(sys.stderr)
 
 
 def show(value: Any, as_json: bool, summary: str) -> None:

@@ -1,8 +1,7 @@
 """Commands that run the experiment and its agents."""
 
-import sys
 from collections.abc import Sequence
-from contextlib import closing, redirect_stdout
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from ...data.errors import InputError
 from ...data.files import FORMAT, atomic_write
 from ...data.ranges import Count, Seed
 from ..config.schema import HOUSE, Experiment, Runtime
-from .options import Flag, Unprefixed, chosen_preset, show
+from .options import Flag, Unprefixed, chosen_preset, prints_aside, show
 
 
 def describe_row(row: dict[str, Any]) -> str:
@@ -63,7 +62,7 @@ class Reproduce:
         from ..reproduction.running import REPORT, reproduce
 
         out = self.out or Path("runs") / (config.preset + (f"-seed{config.seed}" if config.seed else ""))
-        with redirect_stdout(sys.stderr):  # where a user's environment prints
+        with prints_aside():
             results = reproduce(config, out, self.runtime)
         if hosts.is_leader():
             summary = "\n".join([*map(describe_row, results["rows"]), f"Report: {out / REPORT}"])
@@ -96,8 +95,7 @@ class Evaluate:
 
         if self.task or self.people:
             raise InputError("--task and --people are for the agent's own environment. Leave them or --env out.")
-        # Whatever an environment prints, standard output is for the row.
-        with redirect_stdout(sys.stderr), closing(gymnasium_environment(env)) as made:
+        with closing(gymnasium_environment(env)) as made:
             return evaluate(self.agent, made, self.episodes, self.seed, naming=self.object)
 
     def _in_own_environment(self) -> dict[str, Any]:
@@ -118,7 +116,8 @@ class Evaluate:
         from ..runtime import hosts
 
         hosts.start()
-        row = {"study": "evaluate", **(self._in_gymnasium(self.env) if self.env else self._in_own_environment())}
+        with prints_aside():
+            row = {"study": "evaluate", **(self._in_gymnasium(self.env) if self.env else self._in_own_environment())}
         show(row, self.json, describe_row(row))
 
 

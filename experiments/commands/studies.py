@@ -12,7 +12,7 @@ from ...data.files import FORMAT
 from ..config.schema import BABYAI, Cluster, Experiment, Runtime
 from ..runtime.progress import clock, say
 from ..studies.grids import built_in_names, own_preset, read_study
-from .options import Flag, Unprefixed, chosen_preset, show
+from .options import Flag, Unprefixed, chosen_preset, prints_aside, show
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ class Ablate:
         from ..studies.ablation import Sweep
 
         sweep = Sweep(studies, self.out or Path(f"runs/studies-{self.experiment.preset}"), self.runtime)
-        sweep.check()
+        with prints_aside():
+            sweep.check()
         if self.dry_run:
             runs = sweep.estimate()
             lines = [
@@ -67,7 +68,8 @@ class Ablate:
             total = sum(run["seconds"] for run in runs)
             summary = "\n".join([*lines, f"Estimated time on two CPU cores: {clock(total)}"])
             return show({"runs": runs, "seconds": total}, self.json, summary)
-        results = sweep.run(self.cluster)
+        with prints_aside():
+            results = sweep.run(self.cluster)
         tables = redraw(sweep.out)
         summary = "\n\n".join(f"{s.name}\n{tables[s.name]}" for s in studies if s.name in tables)
         show({"format": FORMAT, "studies": results}, self.json, f"{summary}\n\nReport: {sweep.out / 'summary.html'}")

@@ -8,9 +8,19 @@ from ...agents.config import BUILT_IN_PARTS, NetworkConfig
 from ...data.errors import InputError
 from ...data.own_code import code_fingerprint, resolve
 from ...data.ranges import Range
-from .schema import HOUSE, AgentConfig, CaptionConfig, CaptionerConfig, DemonstrationConfig, Experiment, Runtime
+from .schema import (
+    HOUSE,
+    AgentConfig,
+    CaptionConfig,
+    CaptionerConfig,
+    DatasetConfig,
+    DemonstrationConfig,
+    Experiment,
+    Runtime,
+)
 from .settings import flatten, to_json
 
+CODE = "code"
 OWN_CODE = ("environment", *BUILT_IN_PARTS)  # the settings that may name a class
 
 
@@ -87,6 +97,12 @@ def _conflicts(config: Any, at: str) -> Iterator[str]:
                 yield f"{at}hosts and host_index do nothing without {at}coordinator or {at}distributed."
             if config.hosts and (config.host_index or 0) >= config.hosts:
                 yield f"{at}host_index counts from 0, so it must be below {at}hosts, {config.hosts}."
+        case DatasetConfig():
+            yield from _repeated("held_out", config.held_out)
+            if config.captions and config.captioner:
+                yield "--captions trains a captioner, and --captioner gives one. Leave out either."
+            if config.captioning.validations > 1:
+                yield "captioning.validations needs validation frames, which a dataset lacks. Leave it at 1."
         case Experiment():
             yield from _repeated("conditions", config.conditions)
             if config.environment != HOUSE:
@@ -109,4 +125,4 @@ def own_code(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A further setting with a fingerprint of each class of the user's that `settings` name, if they name any."""
     names = {value for name, value in flatten(to_json(settings)) if name.split(".")[-1] in OWN_CODE and ":" in value}
     code = {name: code_fingerprint(resolve(name, "The class")) for name in sorted(names)}
-    return {"code of": code} if code else {}
+    return {CODE: code} if code else {}

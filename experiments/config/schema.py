@@ -1,6 +1,7 @@
 """Every setting of an experiment, as frozen dataclasses. The defaults are the `quick` preset. Imports no JAX."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated, Literal
 
 from tyro.conf import Suppress
@@ -225,3 +226,26 @@ class OwnImagesConfig:
         rare_below=0.0,
         flip=False,
     )
+
+
+@dataclass(frozen=True)
+class DatasetConfig:
+    """An agent for a user's own dataset."""
+
+    captions: Path | None = None
+    """Captions of some of its frames, to train a captioner on: a table of episode, step and caption, or a file from
+    `innerspeech label`. With it, the agent's defaults are those of the `transfer` preset."""
+    held_out: tuple[str, ...] = ()
+    """Words that no instruction or answer may have. The audit also counts the captions that have them."""
+    captioner: str | None = None
+    """Other inner speech: a trained captioner's folder, a caption file to use as it is, or package.module:function."""
+    encoding: str | None = None
+    """Of the caption file. By default it is detected."""
+    image_key: str | None = None
+    """Which observation is the image, if there are several."""
+    text_key: str | None = None
+    """Which is the instruction."""
+    seed: Seed = 0
+    agent: AgentConfig = AgentConfig()
+    captioning: CaptionerConfig = CaptionerConfig()
+    """The captioner that --captions trains."""

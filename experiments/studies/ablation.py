@@ -11,7 +11,7 @@ import filelock
 
 from ...data.errors import InputError
 from ...data.files import read_document, well_formed, write_document
-from ..config.checks import own_code
+from ..config.checks import CODE, own_code
 from ..config.schema import Cluster, Experiment, Runtime
 from ..config.settings import changed, fingerprint, to_json
 from ..reproduction.pipeline import Pipeline
@@ -47,10 +47,12 @@ class Sweep:
     def _pipeline(self, config: Experiment) -> Pipeline:
         return Pipeline(config, Workspace(self.out / "stages", shared=True), self.runtime)
 
-    def _path(self, config: Experiment, ending: str) -> Path:
-        return self.out / "stages/runs" / f"run-{fingerprint({'config': config} | own_code(vars(config)))}{ending}"
+    def _path(self, config: Experiment, ending: str, code: dict[str, Any] | None = None) -> Path:
+        """`code` is what `own_code` gave when the run was made, and by default what it gives now."""
+        identity = {"config": config} | (own_code(vars(config)) if code is None else code)
+        return self.out / "stages/runs" / f"run-{fingerprint(identity)}{ending}"
 
-    def _recalled(self) -> dict[Experiment, dict[str, Any]]:
+    def _recalled(self) -> dict[Path, dict[str, Any]]:
         """The runs that the folder's results list, as `_carry_out` stored them. They outlive a deleted `stages`."""
         records = {}
         for path in sorted(self.out.glob(f"*/{RESULTS}")):
@@ -59,12 +61,9 @@ class Sweep:
                 for record in results.get("runs", ()):
                     name = {key: record.pop(key) for key in ("cell", "seed")}
                     own = {key: [r for r in results[key] if name.items() <= r.items()] for key in ("rows", "swaps")}
-                    records[changed(Experiment(), record.pop("config"))] = own | record
-        return {
-            config: record
-            for config, record in records.items()
-            if config in self._names and own_code(vars(config)).items() <= record.items()
-        }
+                    config, code = changed(Experiment(), record.pop("config")), record.get(CODE)
+                    records[self._path(config, ".json", {CODE: code} if code else {})] = own | record
+        return records
 
     def check(self) -> None:
         for config, name in self._names.items():
@@ -79,7 +78,7 @@ class Sweep:
         listing, recalled = [], self._recalled()
         for study in self.studies:
             for cell, config in study.runs:
-                done = config in recalled or self._path(config, ".json").exists()
+                done = (path := self._path(config, ".json")) in recalled or path.exists()
                 steps = steps_of(self._pipeline(config))
                 costs = [s.cost for s in steps if not (done or s.result in counted or s.result.exists())]
                 counted |= {step.result for step in steps if not done}
@@ -164,9 +163,9 @@ class Sweep:
         """Returns each study's results, which it also stores as the runs end. Runs that failed before are retried."""
         with locked(self.out):
             (self.out / "stages/runs").mkdir(parents=True, exist_ok=True)
-            for config, record in self._recalled().items():
-                if not self._path(config, ".json").exists():
-                    write_document(self._path(config, ".json"), record)
+            for path, record in self._recalled().items():
+                if not path.exists():
+                    write_document(path, record)
             for config in self._names:
                 self._path(config, ".failed").unlink(missing_ok=True)
             if cluster.executor:

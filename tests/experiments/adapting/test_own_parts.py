@@ -60,6 +60,7 @@ def train(shape_demonstrations, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_own_networks_are_recorded_load_in_a_fresh_process_and_are_not_reused_once_edited(train, own_module, tmp_path):
     config = replace(QUICK, network=replace(TINY, vision=own_module(PARTS).Eye, fusion="mine:Ear"))
     model = train(config)
@@ -74,7 +75,7 @@ def test_own_networks_are_recorded_load_in_a_fresh_process_and_are_not_reused_on
     own_module(PARTS + "\nUNRELATED = 1\n")
     assert train(config).digest == model.digest
     own_module(PARTS.replace("WIDTH = 5", "WIDTH = 16"))
-    with pytest.raises(InputError, match=r"code of.mine:Eye was"):
+    with pytest.raises(InputError, match=r"code.mine:Eye was"):
         train(config)
     (tmp_path / "mine.py").unlink()
     del sys.modules["mine"]
@@ -105,6 +106,7 @@ def stored_speech(folder):
     return [[words_of(table)[0].decode(tokens) for tokens in frame] for shard in table.shards() for frame in shard]
 
 
+@pytest.mark.slow
 def test_a_function_captions_each_frame_once_and_is_not_reused_once_edited(train, shape_demonstrations, tmp_path):
     seen = []
 
@@ -132,6 +134,7 @@ def test_a_function_that_returns_something_else_is_explained(train, result):
         train(captioner=lambda images: result)
 
 
+@pytest.mark.slow
 def test_a_caption_file_gives_inner_speech_to_its_frames_alone(train, tmp_path):
     rows = [{"frame": 30, "caption": "A dot."}, {"frame": 30, "caption": "a bar"}, {"frame": 2, "caption": "a ring"}]
     (tmp_path / "captions.jsonl").write_text("\n".join(map(json.dumps, rows)))
@@ -147,6 +150,7 @@ class Head(nn.Module):
         return (self.param("level", nn.initializers.zeros, ()) - 2) ** 2
 
 
+@pytest.mark.slow
 def test_a_loss_trains_its_own_parameters_and_is_not_reused_once_edited(train, tmp_path):
     settings = {"target": 3.0}
 
