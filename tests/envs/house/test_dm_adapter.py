@@ -1,10 +1,13 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from absl.testing import absltest
 from dm_env import test_utils
 
 from innerspeech.data.errors import InputError
-from innerspeech.envs import make
+from innerspeech.envs import Environment, make
 
 
 class LiftTest(test_utils.EnvironmentTestMixin, absltest.TestCase):
@@ -71,3 +74,8 @@ def test_bad_actions_are_named(action):
     env.reset()
     with pytest.raises(InputError, match=next(iter(action))):
         env.step(action)
+
+
+def test_copies_share_a_world_so_that_it_is_compiled_once(world):
+    assert copy.deepcopy(Environment(world, "lift", "drum")).world is world
+    assert pickle.loads(pickle.dumps(make("lift"))).world is make("lift").world
