@@ -42,15 +42,15 @@ __all__ = [
 def make_gymnasium(
     task: str,
     object: str = "drum",
-    seed: int = 0,
+    seed: int | None = 0,
     *,
     width: int = 64,
     height: int = 48,
     render_mode: str | None = None,
     split: Split = "evaluation",
 ) -> "gymnasium.Env":
-    """As `make`, for Gymnasium. A timeout is a truncation."""
+    """As `make`, for Gymnasium. A timeout is a truncation. With `seed=None`, one is drawn."""
     gymnasium = require("gymnasium", extra="gymnasium")
-    make(task, object, seed, width=width, height=height, split=split)  # for its messages, which Gymnasium would rewrite
+    gym_adapter.check_arguments(task, object, seed, width, height, split)  # Gymnasium would rewrite these messages
     options = {"object": object, "seed": seed, "width": width, "height": height, "render_mode": render_mode}
     return gymnasium.make(gym_adapter.gymnasium_id(task), split=split, **options).unwrapped
