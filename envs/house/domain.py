@@ -11,7 +11,7 @@ import numpy as np
 
 from ...data.records import from_records
 from ..domain import Demonstration, Domain, Request, split_index
-from ..outcomes import SUCCESS
+from ..outcomes import OUTCOMES, SUCCESS
 from ..rollout import Player
 from .background import reset_background
 from .dm_adapter import Environment
@@ -19,6 +19,7 @@ from .kinds import built_in_kinds
 from .narrator import VISIBLE_SHARE, Narrator, Sighting, sightings
 from .playing import house_player
 from .scripted import RecordedDemonstrator
+from .tasks import TASKS
 from .types import MOVEMENT_RANGES, NOTHING, Scene, State
 from .world import World, episode_key
 
@@ -73,8 +74,13 @@ class House(Domain):
         self.words = [kind.name for kind in world.kinds if kind.portable]
         self._featured = NOTHING if featured is None else world.kind_index(featured)
         self._kinds = {kind.name: kind for kind in world.kinds}
+        self._unrewarded: dict[str, str] = {}  # the last request's episodes without reward, and how each ended
 
     def demonstrate(self, request: Request, numbers: Sequence[int]) -> Iterator[Demonstration]:
+        self._unrewarded = {}  # here, since a generator that is asked for no episode never starts
+        return self._play(request, numbers)
+
+    def _play(self, request: Request, numbers: Sequence[int]) -> Iterator[Demonstration]:
         world = self.world
         held_out = np.isin(np.arange(len(world.kinds)), [world.kind_index(name) for name in request.held_out])
         queue = np.zeros((len(numbers), 4 + len(held_out)), np.int32)
@@ -84,7 +90,10 @@ class House(Domain):
         for episode in _demonstrator(world, request.noise).play(queue, step_limit=request.step_limit):
             ended[episode.number] = episode.steps
             while due in ended:
-                yield demonstration_of(world, ended.pop(due))
+                steps = ended.pop(due)
+                if (outcome := steps["outcome"][-1]) != SUCCESS:
+                    self._unrewarded[str(numbers[due])] = OUTCOMES[outcome]
+                yield demonstration_of(world, steps)
                 due += 1
 
     def describe(self, scenes: np.ndarray, rng: random.Random) -> Iterator[str]:
@@ -118,5 +127,11 @@ class House(Domain):
         return self.world.phrases
 
     def notes(self) -> Mapping[str, Any]:
+        """A user's own rules cannot be stored and replayed, so what they decided is stored."""
+        own = {"wordings": [task.wordings for task in self.world.tasks], "unrewarded": self._unrewarded}
         added = [asdict(kind) for kind in self.world.kinds if kind not in built_in_kinds()]
-        return {"kinds": list(self._kinds), "added_kinds": added}
+        return {
+            "kinds": list(self._kinds),
+            "added_kinds": added,
+            "own_tasks": None if self.world.tasks == TASKS else own,
+        }

@@ -1,22 +1,28 @@
 """The house's demonstrations as a Minari dataset, with nothing lost."""
 
-import contextlib
-import sys
+import itertools
+import os
+import shutil
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError, require
+from ...data.files import read_document
 from ...data.minari_import import CHOSEN
 from ...data.records import from_records
-from ...envs.house.types import Action, Observation, State
-from ...envs.outcomes import RUNNING, TIMEOUT
-from ..runtime.progress import progress
+from ...envs.house.tasks import TASKS
+from ...envs.house.types import Action, State
+from ...envs.house.world import TIME_LIMIT, World
+from ...envs.outcomes import OUTCOMES, RUNNING, SUCCESS, TIMEOUT
+from ..runtime.progress import progress, say
+from ..runtime.workspace import STAGE_FILE
 from .collection import scenes_of
 from .worlds import world_of_demonstrations
 
@@ -24,77 +30,150 @@ DESCRIPTION = (
     "Scripted demonstrations in the innerspeech house. The actions are those carried out, noise included. "
     f"The info {CHOSEN} holds the demonstrator's own choice, with the last repeated for the final observation."
 )
+UNFINISHED = (RUNNING, TIMEOUT)
 
 
-def _episodes(folder: Path) -> Iterator[list[Any]]:
+class Endings(NamedTuple):
+    """What follows each episode's last step. Minari needs it, and it is not stored, since a learner never sees it."""
+
+    states: Any
+    texts: list[str]
+    terminated: np.ndarray
+    doubts: list[str]  # sentences on what the folder does not tell
+
+
+def _world_of(folder: Path) -> World:
+    """With the kinds in their stored order, which a user may have chosen. Its tasks are the built-in ones."""
+    world = world_of_demonstrations(folder)
+    by_name = {kind.name: kind for kind in world.kinds}
+    kinds = tuple(by_name[name] for name in scenes_of(folder).details["kinds"])
+    return world if kinds == world.kinds else World(world.width, world.height, kinds)
+
+
+def _movements(data: Demonstrations, choices: np.ndarray) -> dict[str, np.ndarray]:
+    columns = choices.astype(np.int64).T
+    return {name: column + low for (name, (low, _)), column in zip(data.movement.items(), columns, strict=True)}
+
+
+def _step_limit(folder: Path) -> int:
+    """0 if it is not recorded."""
+    settings = read_document(folder / STAGE_FILE, "settings")["settings"] if (folder / STAGE_FILE).exists() else {}
+    return min(settings.get("demonstrations", {}).get("step_limit", 0), TIME_LIMIT)
+
+
+def _endings(data: Demonstrations, world: World) -> Endings:
+    """Physics is the same for every task, so a replay gives the last scene. Texts and rules may be the user's own."""
+    scenes, firsts = scenes_of(data.folder), np.concatenate([steps["first"] for steps in data.steps.shards()])
+    lasts = np.flatnonzero(np.roll(firsts, -1))
+    steps, before = data.steps.take(lasts), from_records(State, scenes.take(lasts)["state"])
+    executed = _movements(data, steps["executed_movement"])
+    action = Action._make(np.array([*executed.values(), steps["executed_speech"]], np.int32))
+    states, replayed = jax.device_get(jax.jit(jax.vmap(world.step))(before, action))
+
+    rewarded, lengths, doubts = steps["reward"] > 0, states.time, []
+    at_limit = ~rewarded & (lengths >= (_step_limit(data.folder) or lengths[~rewarded].max(initial=0)))
+    terminated, own = ~at_limit, scenes.details.get("own_tasks")
+    fits_built_in = (
+        all(text == "" or world.phrases[index : index + 1] == (text,) for index, text in enumerate(data.texts))
+        and (states.goal.task < len(TASKS)).all()
+        and np.array_equal(replayed == SUCCESS, rewarded)
+        and (replayed[terminated] != RUNNING).all()
+    )
+    is_recorded = "own_tasks" in scenes.details  # which the first release did not do
+    if own is None and (is_recorded or fits_built_in):
+        phrases, terminated = dict(enumerate(world.phrases)), ~np.isin(replayed, UNFINISHED)
+        if not is_recorded and at_limit.any():
+            doubts.append(
+                f"The demonstrations do not record their tasks, and fit the built-in ones, so those decided whether "
+                f"each of the {at_limit.sum():,} episodes at the step limit failed or was cut."
+            )
+    else:
+        phrases = {index: text for index, text in enumerate(data.texts) if text}
+        if own:
+            worded = [replace(TASKS[0], wordings=tuple(wordings)) for wordings in own["wordings"]]
+            phrases = dict(enumerate(World(kinds=world.kinds, tasks=worded).phrases))
+            for number, outcome in own["unrewarded"].items():
+                terminated[int(number)], at_limit[int(number)] = OUTCOMES.index(outcome) not in UNFINISHED, False
+        if at_limit.any():
+            doubts.append(
+                f"{at_limit.sum():,} episodes at the step limit are marked as truncated, though one may have failed in "
+                "its very last step: that is not stored. Collect them again, in one go, to have it."
+            )
+
+    texts, goal = [data.texts[index] for index in steps["text"]], states.goal
+    just_told = np.flatnonzero(lengths == goal.delay)  # the instruction appears in the final observation alone
+    for episode in just_told:
+        texts[episode] = phrases.get(goal.instruction[episode], "")
+    if lost := sum(not texts[episode] for episode in just_told):
+        doubts.append(
+            f"The final text of {lost:,} episodes is left empty: their instruction came just then, and is not stored. "
+            "Collect them again to have it."
+        )
+    return Endings(states, texts, terminated, doubts)
+
+
+def _episodes(data: Demonstrations, world: World, endings: Endings) -> Iterator[list[Any]]:
     """The episodes of each shard."""
     from minari.data_collector import EpisodeBuffer
 
-    demonstrations, world = Demonstrations(folder), world_of_demonstrations(folder)
-    texts = np.array(demonstrations.texts, object)
+    texts, draw = np.array(data.texts, object), jax.jit(lambda scene: world.render(scene).image)
 
-    @jax.jit
-    def last_step(state: State, action: Action) -> tuple[Observation, jax.Array]:
-        """Minari needs the observation after the last step too, which a learner never sees."""
-        state, outcome = world.step(state, action)
-        return world.observe(state)[0], outcome
-
-    def movements(steps: np.ndarray, prefix: str) -> dict[str, np.ndarray]:
-        columns = steps[f"{prefix}movement"].astype(np.int64).T
-        return {name: c + low for (name, (low, _)), c in zip(demonstrations.movement.items(), columns, strict=True)}
-
-    def episode(frames: np.ndarray, steps: np.ndarray, states: np.ndarray) -> Any:
-        executed, padded = movements(steps, "executed_"), steps[[*range(len(steps)), -1]]
-        action = Action._make(np.array([*(c[-1] for c in executed.values()), steps["executed_speech"][-1]], np.int32))
-        final, outcome = jax.device_get(last_step(from_records(State, states["state"][-1]), action))
-        is_last = np.arange(len(steps)) == len(steps) - 1
+    def episode(number: int, frames: np.ndarray, steps: np.ndarray) -> Any:
+        final = np.asarray(draw(jax.tree.map(lambda field: field[number], endings.states.scene)))
+        padded, is_last = steps[[*range(len(steps)), -1]], np.arange(len(steps)) == len(steps) - 1
         return EpisodeBuffer(
             observations={
-                "image": np.concatenate([frames, final.image[None]]),
-                "text": [*texts[steps["text"]], world.phrases[final.text]],
+                "image": np.concatenate([frames, final[None]]),
+                "text": [*texts[steps["text"]], endings.texts[number]],
             },
-            actions={**executed, "text": list(texts[steps["executed_speech"]])},
+            actions={**_movements(data, steps["executed_movement"]), "text": list(texts[steps["executed_speech"]])},
             rewards=steps["reward"],
-            terminations=is_last & (outcome not in (RUNNING, TIMEOUT)),
-            truncations=is_last & (outcome in (RUNNING, TIMEOUT)),
-            infos={CHOSEN: {**movements(padded, ""), "text": list(texts[padded["speech"]])}},
+            terminations=is_last & endings.terminated[number],
+            truncations=is_last & ~endings.terminated[number],
+            infos={CHOSEN: {**_movements(data, padded["movement"]), "text": list(texts[padded["speech"]])}},
         )
 
-    tables = demonstrations.frames, demonstrations.steps, scenes_of(folder)
-    for shard in zip(*(table.shards() for table in tables), strict=True):
-        starts = np.flatnonzero(shard[1]["first"])[1:]
-        yield [episode(*parts) for parts in zip(*(np.split(rows, starts) for rows in shard), strict=True)]
+    numbers = itertools.count()
+    for frames, steps in zip(data.frames.shards(), data.steps.shards(), strict=True):
+        starts = np.flatnonzero(steps["first"])[1:]
+        parts = zip(np.split(frames, starts), np.split(steps, starts), strict=True)
+        yield [episode(next(numbers), *part) for part in parts]
 
 
 def export_dataset(folder: Path, dataset_id: str) -> Path:
     """Writes the dataset among Minari's local ones, whole or not at all, and returns its folder."""
     minari = require("minari", extra="minari")
-    from ...envs.house import gym_adapter
+    from ...envs.house import gym_spaces
 
-    frames = Demonstrations(folder).frames
+    if root := os.environ.get("MINARI_DATASETS_PATH"):  # Minari joins a relative one to itself
+        os.environ["MINARI_DATASETS_PATH"] = str(Path(root).absolute())
+    data = Demonstrations(folder)
     try:
         minari.dataset.minari_dataset.parse_dataset_id(dataset_id)
     except (ValueError, TypeError):
         raise InputError(f"{dataset_id!r} is no Minari id: write one like innerspeech/background-v0.") from None
     if (path := minari.storage.get_dataset_path(dataset_id)).exists():
         raise InputError(f"The dataset {dataset_id} is already in {path}. Delete it, or raise the version.")
-    with warnings.catch_warnings(), progress("Exporting", len(frames)) as advance:
+    world = _world_of(folder)
+    endings = _endings(data, world)
+    with warnings.catch_warnings(), progress("Exporting", len(data)) as advance:
         warnings.simplefilter("ignore")  # Minari asks for an author and an address, which are the user's to give
-        dataset = minari.create_dataset_from_buffers(
-            dataset_id,
-            [],
-            observation_space=gym_adapter.observation_space(*frames.row_shape[1::-1]),
-            action_space=gym_adapter.action_space(),
-            algorithm_name="scripted demonstrator",
-            description=DESCRIPTION,
-            jpeg_encoding=False,
-        )
         try:
-            for episodes in _episodes(folder):
+            dataset = minari.create_dataset_from_buffers(
+                dataset_id,
+                [],
+                observation_space=gym_spaces.observation_space(world.width, world.height, data.texts + endings.texts),
+                action_space=gym_spaces.action_space(),
+                algorithm_name="scripted demonstrator",
+                description=" ".join([DESCRIPTION, *endings.doubts]),
+                jpeg_encoding=False,
+            )
+            for episodes in _episodes(data, world, endings):
                 dataset.update_dataset_from_buffer(episodes)
                 advance(sum(len(episode.rewards) for episode in episodes))
         except BaseException:
-            with contextlib.redirect_stdout(sys.stderr):
-                minari.delete_dataset(dataset_id)
+            shutil.rmtree(path, ignore_errors=True)
             raise
+    for doubt in endings.doubts:
+        say(doubt)
     return path
