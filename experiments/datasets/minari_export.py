@@ -42,14 +42,6 @@ class Endings(NamedTuple):
     doubts: list[str]  # sentences on what the folder does not tell
 
 
-def _world_of(folder: Path) -> World:
-    """With the kinds in their stored order, which a user may have chosen. Its tasks are the built-in ones."""
-    world = world_of_demonstrations(folder)
-    by_name = {kind.name: kind for kind in world.kinds}
-    kinds = tuple(by_name[name] for name in scenes_of(folder).details["kinds"])
-    return world if kinds == world.kinds else World(world.width, world.height, kinds)
-
-
 def _movements(data: Demonstrations, choices: np.ndarray) -> dict[str, np.ndarray]:
     columns = choices.astype(np.int64).T
     return {name: column + low for (name, (low, _)), column in zip(data.movement.items(), columns, strict=True)}
@@ -154,7 +146,7 @@ def export_dataset(folder: Path, dataset_id: str) -> Path:
         raise InputError(f"{dataset_id!r} is no Minari id: write one like innerspeech/background-v0.") from None
     if (path := minari.storage.get_dataset_path(dataset_id)).exists():
         raise InputError(f"The dataset {dataset_id} is already in {path}. Delete it, or raise the version.")
-    world = _world_of(folder)
+    world = world_of_demonstrations(folder)
     endings = _endings(data, world)
     with warnings.catch_warnings(), progress("Exporting", len(data)) as advance:
         warnings.simplefilter("ignore")  # Minari asks for an author and an address, which are the user's to give

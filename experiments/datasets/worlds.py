@@ -33,10 +33,15 @@ def is_of_the_house(folder: Path) -> bool:
 
 
 def world_of_demonstrations(folder: Path) -> World:
+    """With the kinds in their stored order, which a user may have chosen. Its tasks are the built-in ones."""
     if not is_of_the_house(folder):
         raise InputError(f"This needs demonstrations that were collected in the house, and those in {folder} were not.")
     height, width, _ = Demonstrations(folder).frames.row_shape
-    return world_of(width, height, scenes_of(folder).details["added_kinds"])
+    notes = scenes_of(folder).details
+    world = world_of(width, height, notes["added_kinds"])
+    by_name = {kind.name: kind for kind in world.kinds}
+    kinds = tuple(by_name[name] for name in notes["kinds"])
+    return world if kinds == world.kinds else World(width, height, kinds)
 
 
 def find_demonstrations(folder: Path) -> Path:
