@@ -53,7 +53,7 @@ def test_samples_follow_the_probabilities_that_teacher_forcing_gives(captioner):
 
 def test_the_unpaired_loss_trains_the_encoder_but_not_what_rewards_it(captioner):
     module, variables = captioner
-    objective = captioner_objective(module, UnpairedConfig(prior_weight=1.0), flip=True)
+    objective = captioner_objective(module, UnpairedConfig(prior_weight=1.0), partial(augment, flip=True))
     batch = CaptionerBatch(IMAGES, TOKENS, IMAGES, np.ones((4, 5)))
     loss = lambda params, sampler: objective.losses(params, sampler, batch, KEY)[0]["unpaired"]  # noqa: E731
     online, sampler = jax.jit(jax.grad(loss, (0, 1)))(variables["params"], variables["params"])

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("unoptimised", "shapes")
 
 OPTIONS = [
     *("--preset", "transfer", "--environment", "own_environment:Shapes"),
-    *("--demonstrations.held-out", "ring", "--evaluation.known", "cross", "--evaluation.episodes", "60"),
+    *("--demonstrations.held-out", "ring", "dot", "--evaluation.known", "cross", "--evaluation.episodes", "60"),
     *(
         "--demonstrations.episodes",
         "600",
@@ -55,9 +55,11 @@ def results_of(run):
 def test_the_held_out_word_is_learned_from_inner_speech_alone(run, cli):
     results = results_of(run)
     found = rewards(results)
-    assert found.pop(("bc", "ring")) < 0.6
+    assert min(found.pop(("bc", "ring")), found.pop(("bc", "dot"))) < 0.6  # one may be found by elimination
     assert min(found.values()) > 0.9
-    assert {(row["environment"], row["held_out"]) for row in results["rows"]} == {("own_environment:Shapes", "ring")}
+    assert {(row["environment"], row["held_out"]) for row in results["rows"]} == {
+        ("own_environment:Shapes", "ring, dot")
+    }
     assert results["audit"]["held_out"]["ring"]["captions"] == 40
     row = cli("evaluate", run / "agent-bc+cm", "--episodes", 60, "--json")
     assert (row["task"], row["object"], row["reward"]) == ("find", "ring", found["bc+cm", "ring"])
