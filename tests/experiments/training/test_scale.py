@@ -89,7 +89,7 @@ def test_two_hosts_take_up_the_checkpoint_of_one(smoke, innerspeech, tmp_path):
 @pytest.mark.parametrize("name", ["captioner", "agent"])
 def test_the_paper_update_lowers_for_cuda_and_tpu_in_bfloat16(name):
     learner = stand_in_learners(preset("paper"))[name]
-    _, objective, batch = learner.phases[-1]
+    _, objective, batch, _ = learner.phases[-1]
     shapes = (
         jax.eval_shape(learner.first_state),
         jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), batch(0)),
