@@ -41,9 +41,10 @@ def test_every_run_of_a_built_in_study_is_published_on_one_preset(name):
     assert {(row["cell"], row["seed"]) for row in rows} == declared
 
 
-def test_the_shipped_weights_are_the_published_ones():
-    row = next(row for row in published("studies/losses")["rows"] if (row["cell"], row["seed"]) == ("bc+cm", 0))
-    assert row["params_sha256"] == params_sha256(open_agent("pretrained").params)
+@pytest.mark.parametrize(("agent", "study"), [("pretrained", "losses"), ("pretrained-babyai", "babyai")])
+def test_the_shipped_weights_are_the_published_ones(agent, study):
+    row = next(row for row in published(f"studies/{study}")["rows"] if (row["cell"], row["seed"]) == ("bc+cm", 0))
+    assert row["params_sha256"] == params_sha256(open_agent(agent).params)
 
 
 @pytest.mark.parametrize("path", DOCS, ids=lambda path: path.name)
