@@ -11,7 +11,9 @@ import jax.numpy as jnp
 
 from ...data.vocabulary import END
 from ..config import NetworkConfig
+from .attention import attend
 from .language import Grounding, shift_right
+from .layers import Dense
 
 IDENTITY_WIDTH = 6  # room to tell a few verbs apart, and too little for a rule about every noun
 CONTEXT_WORDS = 3  # reaches the verb or preposition past "the" and an adjective
@@ -55,16 +57,16 @@ class PointingFusion(nn.Module):
         for _ in range(CONTEXT_WORDS):
             heard = shift_right(heard)
             context.append(identity(heard))
-        roles = nn.Dense(slots)(nn.relu(nn.Dense(ROLE_WIDTH)(GAIN * jnp.concatenate(context, axis=-1))))
+        roles = Dense(slots)(nn.relu(Dense(ROLE_WIDTH)(GAIN * jnp.concatenate(context, axis=-1))))
         roles = nn.softmax(jnp.where(is_word[..., None], roles, NEVER), axis=2) * is_word[..., None]
         focus = jnp.einsum("ftls,ftlc->ftsc", roles, pointing.reshape(frames, texts, length, cells))
 
         found = focus.sum(axis=-1)  # [frame, text, slot]: the share that did not go to nothing
-        read = jnp.einsum("fpc,fcr->fpr", focus.reshape(frames, -1, cells), nn.Dense(READ_WIDTH)(grid))
+        read = jnp.einsum("fpc,fcr->fpr", focus.reshape(frames, -1, cells), Dense(READ_WIDTH)(grid))
         gist = (identity(tokens) * is_word[..., None]).sum(axis=2)
         summary = [GAIN * focus, read, GAIN * found - GAIN // 2, gist]
         summary = [part.reshape(frames, texts, -1) for part in summary]
-        return Fused(nn.relu(nn.Dense(self.config.fusion_width)(jnp.concatenate(summary, axis=-1))), focus)
+        return Fused(nn.relu(Dense(self.config.fusion_width)(jnp.concatenate(summary, axis=-1))), focus)
 
 
 class _TransformerBlock(nn.Module):
@@ -73,17 +75,11 @@ class _TransformerBlock(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, lengths: jax.Array) -> jax.Array:
         width = x.shape[-1]
-        projected = nn.Dense(3 * width)(nn.LayerNorm()(x)).reshape(*x.shape[:2], 3 * self.heads, -1)
-        # cuDNN's fused kernel needs half precision and heads of a width that it supports.
-        fused = jax.default_backend() == "gpu" and x.dtype == jnp.bfloat16 and projected.shape[-1] % 8 == 0
-        attended = jax.nn.dot_product_attention(
-            *jnp.split(projected, 3, axis=2),
-            query_seq_lengths=lengths,
-            key_value_seq_lengths=lengths,
-            implementation="cudnn" if fused else "xla",
-        )
-        x += nn.Dense(width)(attended.reshape(x.shape))
-        return x + nn.Dense(width)(nn.gelu(nn.Dense(4 * width)(nn.LayerNorm()(x))))
+        projected = Dense(3 * width)(nn.LayerNorm()(x)).reshape(*x.shape[:2], 3 * self.heads, -1)
+        query, key, value = jnp.split(projected, 3, axis=2)
+        attended = attend(query, key, value, lengths)
+        x += Dense(width)(attended.reshape(x.shape))
+        return x + Dense(width)(nn.gelu(Dense(4 * width)(nn.LayerNorm()(x))))
 
 
 class TransformerFusion(nn.Module):
@@ -96,8 +92,8 @@ class TransformerFusion(nn.Module):
         config, (frames, texts, length), cells = self.config, tokens.shape, grid.shape[1]
         width = config.fusion_width
         position = self.param("position", nn.initializers.normal(0.3), (1 + cells + MAX_TEXT_LENGTH, width))
-        seen = nn.Dense(width)(jnp.concatenate([grid, grounding.keys], axis=-1))
-        heard = nn.Dense(width)(GAIN * grounding.words[tokens.reshape(-1, length)])
+        seen = Dense(width)(jnp.concatenate([grid, grounding.keys], axis=-1))
+        heard = Dense(width)(GAIN * grounding.words[tokens.reshape(-1, length)])
         x = jnp.concatenate([jnp.zeros_like(heard[:, :1]), jnp.repeat(seen, texts, axis=0), heard], axis=1)
         x += position[: x.shape[1]]
         lengths = 1 + cells + (tokens > END).sum(axis=-1).ravel()
@@ -105,5 +101,5 @@ class TransformerFusion(nn.Module):
         for index in range(config.fusion_layers):
             x = block(config.fusion_heads, name=f"block_{index}")(x, lengths)
         x = nn.LayerNorm()(x[:, : 1 + cells]).reshape(frames, texts, 1 + cells, width)
-        focus = nn.softmax(nn.Dense(config.fusion_heads)(x[:, :, 1:]).swapaxes(-1, -2))
+        focus = nn.softmax(Dense(config.fusion_heads)(x[:, :, 1:]).swapaxes(-1, -2))
         return Fused(x[:, :, 0] + jnp.einsum("ftc,ftcw->ftw", focus.mean(axis=2), x[:, :, 1:]), focus)
