@@ -15,6 +15,9 @@ from .update import Metrics, Objective, Params, cast
 
 LIKENESS = 4.0  # the log of how much likelier a text with the same words is to be drawn
 BAG_WIDTH = 256
+# Negatives are chosen among this many texts, so that the cost is linear in the batch. No text is more than
+# exp(LIKENESS) times as likely as another, so a random few hundred hold negatives nearly as hard as any number would.
+CANDIDATES = 256
 
 
 def with_negatives(key: jax.Array, tokens: jax.Array, lanes: int, count: int) -> tuple[jax.Array, jax.Array]:
@@ -29,11 +32,15 @@ def with_negatives(key: jax.Array, tokens: jax.Array, lanes: int, count: int) ->
     bags = jnp.zeros((frames, BAG_WIDTH)).at[jnp.arange(frames)[:, None], tokens % BAG_WIDTH].set(1.0)
     bags *= jnp.log((frames + 1) / (bags.sum(axis=0) + 1))
     bags /= jnp.linalg.norm(bags, axis=1, keepdims=True) + 1e-6
-    likeness = bags @ bags.T
+    candidates = jnp.arange(frames)
+    if frames > (most := max(CANDIDATES, 16 * count)):
+        candidates = jnp.argsort(jax.random.uniform(jax.random.fold_in(key, 1), (frames,)) - has_text)[:most]
+    likeness = bags @ bags[candidates].T  # [frame, candidate]
     lane = jnp.arange(frames) // (frames // lanes)
-    allowed = has_text & (lane[:, None] != lane)
+    allowed = has_text[candidates] & (lane[:, None] != lane[candidates])
     noise = jax.random.gumbel(key, likeness.shape)
-    ranks, others = jax.lax.top_k(jnp.where(allowed, LIKENESS * likeness + noise, -jnp.inf), min(count, frames))
+    ranks, chosen = jax.lax.top_k(jnp.where(allowed, LIKENESS * likeness + noise, -jnp.inf), min(count, frames))
+    others = candidates[chosen]
     usable = jnp.isfinite(ranks) & (tokens[others] != tokens[:, None]).any(axis=-1)
     return jnp.concatenate([tokens[:, None], tokens[others]], axis=1), jnp.column_stack([has_text, usable])
 

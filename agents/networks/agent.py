@@ -10,6 +10,7 @@ import numpy as np
 from ..config import NetworkConfig
 from .fusion import Fused
 from .language import Decoder, Grounder, Grounding
+from .layers import Dense
 from .parts import fusion_of, vision_of
 
 Memory = tuple[jax.Array, jax.Array]  # the LSTM's cell and output, `[lane, width]`
@@ -43,7 +44,7 @@ class _Core(nn.Module):
             output = nn.sigmoid(read) * jnp.tanh(cell)
             return (cell, output), output
 
-        projected = nn.Dense(4 * self.width)(inputs).swapaxes(0, 1)
+        projected = Dense(4 * self.width)(inputs).swapaxes(0, 1)
         memory = jax.tree.map(lambda part: part.astype(projected.dtype), memory)  # at `init`, weights are float32
         memory, outputs = jax.lax.scan(step, memory, (projected, first.T))
         return memory, outputs.swapaxes(0, 1)
@@ -60,15 +61,15 @@ class Agent(nn.Module):
         self.vision = vision_of(config)
         self.grounder = Grounder(self.vocabulary_size, config.word_width, self.uncaptioned)
         self.fusion = fusion_of(config)
-        self.glance = nn.Dense(GLANCE_WIDTH)
-        self.surroundings = nn.Dense(width // 2)
+        self.glance = Dense(GLANCE_WIDTH)
+        self.surroundings = Dense(width // 2)
         self.core = _Core(width)
-        self.think = nn.Dense(width)
+        self.think = Dense(width)
         self.controller = _Core(width)
-        self.movement_head = nn.Dense(sum(self.movement_sizes), kernel_init=nn.initializers.zeros)
+        self.movement_head = Dense(sum(self.movement_sizes), kernel_init=nn.initializers.zeros)
         self.purpose = nn.Embed(2, width)
         self.decoder = Decoder(self.vocabulary_size, config.decoder_width, config.word_width, config.fusion_heads)
-        self.matchers = {name: nn.Dense(1, use_bias=False) for name in MATCHERS}
+        self.matchers = {name: Dense(1, use_bias=False) for name in MATCHERS}
 
     @nn.nowrap
     def blank_memory(self, *lanes: int) -> Memory:

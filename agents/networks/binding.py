@@ -8,6 +8,7 @@ from ...data.vocabulary import END, UNKNOWN
 from ..config import NetworkConfig
 from .fusion import CONTEXT_WORDS, GAIN, IDENTITY_WIDTH, ROLE_WIDTH, Fused
 from .language import Grounding
+from .layers import Dense
 
 FIT_GAIN = 3  # so that a word can grow sure of a cell while its embedding is still small
 # A cell is in focus once its words' joint log-probability passes the threshold. The policy then sees nearly 0 or 1,
@@ -45,7 +46,7 @@ class BindingFusion(nn.Module):
             return jnp.ones((*tokens.shape, 1), grounding.keys.dtype)
         identity = self._identity("syntax", grounding, tokens, 0.1)
         context = jnp.concatenate([_earlier(identity, distance + 1) for distance in range(CONTEXT_WORDS)], axis=-1)
-        moving = nn.sigmoid(nn.Dense(1)(nn.relu(nn.Dense(ROLE_WIDTH)(GAIN * context))) - STAY)
+        moving = nn.sigmoid(Dense(1)(nn.relu(Dense(ROLE_WIDTH)(GAIN * context))) - STAY)
 
         def step(role: jax.Array, moving: jax.Array) -> tuple[jax.Array, jax.Array]:
             role += moving * (jnp.roll(role, 1, axis=-1) - role)
@@ -70,5 +71,5 @@ class BindingFusion(nn.Module):
         gist = self._identity("gist", grounding, tokens, 0.0).sum(axis=2)
         summary = [GAIN * focus, GAIN * best, GAIN * focus.max(axis=-1) - GAIN // 2, gist]
         summary = [part.reshape(*tokens.shape[:2], -1) for part in summary]
-        encoding = nn.relu(nn.Dense(self.config.fusion_width)(jnp.concatenate(summary, axis=-1)))
+        encoding = nn.relu(Dense(self.config.fusion_width)(jnp.concatenate(summary, axis=-1)))
         return Fused(encoding, focus, evidence)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from ...losses import VectorQuantized, quantize
 from ..config import ImageModelConfig
+from .layers import Dense
 from .vision import CELL, fold, pad_to_cells, windows
 
 CODE_WIDTH = 8
@@ -26,8 +27,8 @@ class Autoencoder(nn.Module):
 
     def setup(self) -> None:
         width = 2 * self.config.width
-        self.encoder = nn.Sequential([nn.Dense(width), nn.relu, nn.Dense(width), nn.relu, nn.Dense(CODE_WIDTH)])
-        self.decoder = nn.Sequential([nn.Dense(width), nn.relu, nn.Dense(width), nn.relu, nn.Dense(3 * CELL**2)])
+        self.encoder = nn.Sequential([Dense(width), nn.relu, Dense(width), nn.relu, Dense(CODE_WIDTH)])
+        self.decoder = nn.Sequential([Dense(width), nn.relu, Dense(width), nn.relu, Dense(3 * CELL**2)])
         self.codebook = self.param("codebook", nn.initializers.normal(1.0), (self.config.codes, CODE_WIDTH))
 
     def encode(self, image: jax.Array) -> VectorQuantized:
@@ -64,13 +65,13 @@ class CodeDecoder(nn.Module):
         width, cells = self.config.width, codes.shape[1]
         words = nn.Embed(self.vocabulary_size, width, embedding_init=nn.initializers.normal(0.5))(tokens)
         # Each word with the one before stands in for word order, and suits a caption of any length.
-        words += nn.Dense(width)(jnp.pad(words, ((0, 0), (1, 0), (0, 0)))[:, :-1])
+        words += Dense(width)(jnp.pad(words, ((0, 0), (1, 0), (0, 0)))[:, :-1])
         earlier = jnp.pad(codes[:, :-1] + 1, ((0, 0), (1, 0)))
         image = nn.Embed(self.config.codes + 1, width, embedding_init=nn.initializers.normal(0.5))(earlier)
         x = jnp.concatenate([words, image + self.param("position", nn.initializers.normal(0.5), (cells, width))], 1)
         for _ in range(self.config.layers):
-            projected = nn.Dense(3 * width)(nn.RMSNorm()(x)).reshape(*x.shape[:2], 3 * HEADS, -1)
+            projected = Dense(3 * width)(nn.RMSNorm()(x)).reshape(*x.shape[:2], 3 * HEADS, -1)
             attended = jax.nn.dot_product_attention(*jnp.split(projected, 3, axis=2), is_causal=True)
-            x += nn.Dense(width)(attended.reshape(x.shape))
-            x += nn.Dense(width)(nn.relu(nn.Dense(2 * width)(nn.RMSNorm()(x))))
-        return nn.Dense(self.config.codes)(nn.RMSNorm()(x[:, -cells:]))
+            x += Dense(width)(attended.reshape(x.shape))
+            x += Dense(width)(nn.relu(Dense(2 * width)(nn.RMSNorm()(x))))
+        return Dense(self.config.codes)(nn.RMSNorm()(x[:, -cells:]))

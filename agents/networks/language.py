@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...data.vocabulary import END, PAD, UNKNOWN
+from .layers import Dense
 
 
 class Grounding(NamedTuple):
@@ -32,7 +33,7 @@ class Grounder(nn.Module):
     def __call__(self, grid: jax.Array) -> Grounding:
         words = self.param("embedding", nn.initializers.normal(0.1), (self.vocabulary_size, self.width))
         position = self.param("position", nn.initializers.normal(0.1), (grid.shape[1], self.width))
-        keys = nn.Dense(self.width)(grid)
+        keys = Dense(self.width)(grid)
         fit = keys @ words.T
         best = jax.lax.stop_gradient(fit.max(axis=1))
         captioned = jnp.asarray(~np.isin(np.arange(self.vocabulary_size), self.uncaptioned))
@@ -83,7 +84,7 @@ class LanguagePrior(nn.Module):
     def __call__(self, tokens: jax.Array) -> jax.Array:
         start = self.param("start", nn.initializers.zeros, (self.width,))
         start = jnp.broadcast_to(start, (*tokens.shape[:-1], self.width))
-        return nn.Dense(self.vocabulary_size)(TokenGru(self.vocabulary_size, self.width)(start, shift_right(tokens)))
+        return Dense(self.vocabulary_size)(TokenGru(self.vocabulary_size, self.width)(start, shift_right(tokens)))
 
 
 class Decoder(nn.Module):
@@ -99,11 +100,11 @@ class Decoder(nn.Module):
     slots: int = 0
 
     def setup(self) -> None:
-        self.start = nn.Dense(self.width)
+        self.start = Dense(self.width)
         self.gru = TokenGru(self.vocabulary_size, self.width)
-        self.query = nn.Dense(self.word_width + 1 + self.slots, kernel_init=nn.initializers.normal(0.01))
-        self.mix = nn.Dense(self.width)
-        self.output = nn.Dense(self.vocabulary_size)
+        self.query = Dense(self.word_width + 1 + self.slots, kernel_init=nn.initializers.normal(0.01))
+        self.mix = Dense(self.width)
+        self.output = Dense(self.vocabulary_size)
 
     def _logits(
         self, grounding: Grounding, states: jax.Array, previous: jax.Array, focus: jax.Array | None

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from ..config import NetworkConfig
+from .layers import Dense
 
 CELL = 8
 PATCH = CELL // 2  # one pooling then gives a cell
@@ -56,14 +57,14 @@ class _PatchBlock(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         width = x.shape[-1]
-        narrow = nn.relu(nn.Dense(width // 3)(x))  # since its window has nine times its features
-        return x + nn.Dense(width)(nn.relu(nn.Dense(width)(windows(narrow))))
+        narrow = nn.relu(Dense(width // 3)(x))  # since its window has nine times its features
+        return x + Dense(width)(nn.relu(Dense(width)(windows(narrow))))
 
 
 class _CellBlock(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        return x + nn.Dense(x.shape[-1])(nn.relu(nn.Dense(x.shape[-1])(nn.relu(x))))
+        return x + Dense(x.shape[-1])(nn.relu(Dense(x.shape[-1])(nn.relu(x))))
 
 
 class _ResidualBlock(nn.Module):
@@ -90,14 +91,14 @@ class Vision(nn.Module):
 
         if config.vision == "patch":
             # The layers before the pooling run at four times the positions, so they are narrower.
-            x = nn.relu(nn.Dense(width // 4)(_patches(image, config.dtype)))
-            x = nn.Dense(width * 2 // 3)(windows(x))
-            x = nn.Dense(width)(nn.relu(_max_pool(x)))
+            x = nn.relu(Dense(width // 4)(_patches(image, config.dtype)))
+            x = Dense(width * 2 // 3)(windows(x))
+            x = Dense(width)(nn.relu(_max_pool(x)))
             x = blocks(_PatchBlock, x, "block")
         elif config.vision == "cell":
             # Where a cell sees its neighbours, a word may settle on the one beside its object, and each on another.
-            x = fold(nn.relu(nn.Dense(width // 2)(_patches(image, config.dtype))), CELL // PATCH)
-            x = blocks(_CellBlock, nn.Dense(width)(x), "block")
+            x = fold(nn.relu(Dense(width // 2)(_patches(image, config.dtype))), CELL // PATCH)
+            x = blocks(_CellBlock, Dense(width)(x), "block")
         else:
             x = (image.astype(config.dtype) - MID_GREY) / PIXEL_SCALE
             for scale, channels in enumerate((width // 4, width // 2, width)):

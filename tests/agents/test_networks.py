@@ -113,6 +113,26 @@ def test_negatives_come_from_other_lanes_and_favour_shared_words():
     assert (source % 8 == colours[:, None]).mean() > 1.5 / 8
 
 
+def test_negatives_of_a_large_batch_are_as_hard_and_take_linear_memory(monkeypatch):
+    def texts(frames):
+        colour, noun = np.random.default_rng(0).integers((10, 18), size=(frames, 2)).T
+        return np.column_stack([3 + colour, 20 + noun, np.full(frames, END)])
+
+    def choose(tokens):
+        return with_negatives(KEY, tokens, len(tokens) // 4, 3)
+
+    def shared_words():
+        candidates, usable = jax.device_get(jax.jit(partial(choose))(texts(2048)))
+        return (candidates[:, 1:, :2] == candidates[:, :1, :2]).any(axis=-1)[usable[:, 1:]].mean()
+
+    small, large = (jax.jit(choose).lower(texts(frames)).compile().memory_analysis() for frames in (1024, 8192))
+    assert large.temp_size_in_bytes < 9 * small.temp_size_in_bytes
+    among_some = shared_words()
+    monkeypatch.setattr("innerspeech.agents.agent_objective.CANDIDATES", 2048)
+    assert among_some == pytest.approx(shared_words(), abs=0.03)
+    assert among_some > 2 * (1 / 10 + 1 / 18)
+
+
 def test_a_negative_equal_to_the_true_text_is_not_used():
     assert not with_negatives(KEY, jnp.tile(TOKENS[:1], (4, 1)), 4, 2)[1][:, 1:].any()
 
