@@ -9,6 +9,11 @@ from .types import State
 from .world import TIME_LIMIT, World
 
 
-def house_player(world: World, policy: Policy, begin: Callable[[jax.Array], tuple[State, jax.Array]]) -> Player:
+def house_player(
+    world: World,
+    policy: Policy,
+    begin: Callable[[jax.Array], tuple[State, jax.Array]],
+    lanes_per_device: int | None = None,
+) -> Player:
     """It records the thing `held` after each step."""
-    return Player(world, policy, begin, lambda state: {"held": state.scene.avatar.held}, TIME_LIMIT)
+    return Player(world, policy, begin, lambda state: {"held": state.scene.avatar.held}, TIME_LIMIT, lanes_per_device)

@@ -17,6 +17,7 @@ from .camera import Rays
 from .solids import MISS, NEAR, Patches, trace_patches
 
 CURVED_PATCH, BOX_PATCH = 8, 16
+LARGE_HEIGHT = 96  # from which windows are so large that patches of twice the side take less time
 
 
 class _Views(NamedTuple):
@@ -59,7 +60,8 @@ def _trace_windows(
     """Adds a group of things to `hits`. `hits`, `rays` and `views` have a leading axis of frames."""
     frames, height, width = hits.shape
     things = views.kind.shape[1]
-    side = min(CURVED_PATCH if curved else BOX_PATCH, height, width)
+    side = (CURVED_PATCH if curved else BOX_PATCH) * (2 if height >= LARGE_HEIGHT else 1)
+    side = min(side, height, width)
     views = jax.tree.map(lambda field: field.reshape(-1, *field.shape[2:]), views)
     grid = -(-views.extent // side)
     counts = grid[:, 0] * grid[:, 1]
