@@ -1,6 +1,7 @@
 """Training batches, each a pure function of a seed and a step. The step is therefore the data position.
 
-`share` maps a batch's size to the part of the global batch that one host reads.
+A batch names its frames by their `Rows`, so that they can be read wherever they are kept. `share`
+maps a batch's size to the part of the global batch that one host reads.
 """
 
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from .demonstrations import Demonstrations
@@ -15,6 +17,19 @@ from .table import Table
 from .vocabulary import PAD, UNKNOWN
 
 WINDOWS_PER_LEG = 32
+
+
+class Rows(NamedTuple):
+    """Stands in a batch for frames of a table."""
+
+    numbers: Any  # int32 [...]
+
+
+def with_frames(batch: Any, take: Callable[[Any], Any]) -> Any:
+    def is_rows(field: Any) -> bool:
+        return isinstance(field, Rows)
+
+    return jax.tree.map(lambda field: take(field.numbers) if is_rows(field) else field, batch, is_leaf=is_rows)
 
 
 class AgentBatch(NamedTuple):
@@ -58,6 +73,14 @@ class AgentBatches:
     seed: int
     share: Callable[[int], slice] = slice
 
+    @cached_property
+    def _steps(self) -> Callable[[np.ndarray], np.ndarray]:
+        return self.demonstrations.steps.reader()
+
+    @cached_property
+    def _samples(self) -> Callable[[np.ndarray], np.ndarray] | None:
+        return None if self.inner_speech is None else self.inner_speech.reader()
+
     def __call__(self, step: int) -> AgentBatch:
         share, stride = self.share(self.lanes), self.actions_per_observation
         span = self.unroll * stride
@@ -69,22 +92,24 @@ class AgentBatches:
             leg = _shuffled(self.seed, epoch, legs)[place]
             starts.append((leg * WINDOWS_PER_LEG + window) * span + epoch)
 
+        rows = (np.array(starts)[:, None] + np.arange(1 - stride, span)) % len(self.demonstrations)
+        observed = rows[:, stride - 1 :: stride]
         # The steps just before the window say whether an episode began since the last observation.
-        steps = self.demonstrations.steps.windows([start - stride + 1 for start in starts], span + stride - 1)
+        steps = self._steps(rows)
         first = steps["first"][:, :span].reshape(-1, self.unroll, stride).max(axis=-1)
         first[:, 0] |= window == 0
         steps = steps[:, stride - 1 :].reshape(-1, self.unroll, stride)
         begun = steps["first"].cumsum(axis=-1)
 
         caption = np.zeros((*first.shape, 1), np.int32)
-        if self.inner_speech is not None:
-            samples = self.inner_speech.windows(starts, span)[:, ::stride]
+        if self._samples:
+            samples = self._samples(observed)
             picks = np.random.default_rng([self.seed, step]).integers(
                 samples.shape[2], size=(self.lanes, self.unroll, 1, 1)
             )
             caption = np.take_along_axis(samples, picks[share], axis=2)[:, :, 0].astype(np.int32)
         return AgentBatch(
-            image=self.demonstrations.frames.windows(starts, span)[:, ::stride],
+            image=Rows(observed.astype(np.int32)),
             first=first,
             text=self.text_tokens[steps["text"][..., 0]],
             movement=steps["movement"].astype(np.int32),
@@ -126,8 +151,8 @@ class CaptionerBatches:
         others = rng.integers(len(self.unpaired_rows), size=unpaired)[self.share(unpaired)]
         rarity = np.tile(np.log(self.boosts, dtype=np.float32), (len(others), 1))
         return CaptionerBatch(
-            image=self.images.take(self.captioned_rows[chosen]),
+            image=Rows(self.captioned_rows[chosen].astype(np.int32)),
             caption=self.captions[chosen],
-            unpaired=self.images.take(self.unpaired_rows[index] for index in others) if unpaired else None,
+            unpaired=Rows(np.array([self.unpaired_rows[index] for index in others], np.int32)) if unpaired else None,
             word_rarity=rarity if rarity.any() else None,
         )

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
-from .table import Table, is_sealed, seal_table, shard_path, write_shard
+from .shards import shard_path, write_shard
+from .table import Table, is_sealed, seal_table
 
 FRAMES, STEPS = "frames", "steps"
 TEXT_FIELDS = ("text", "speech", "executed_speech")
@@ -30,7 +31,7 @@ def step_dtype(movement_fields: int) -> np.dtype:
 
 
 def write_demonstration_shard(folder: Path, index: int, frames: np.ndarray, steps: np.ndarray) -> None:
-    write_shard(folder / FRAMES, index, frames)
+    write_shard(folder / FRAMES, index, frames, packed=True)
     write_shard(folder / STEPS, index, steps)
 
 

@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,6 +14,8 @@ from .errors import InputError
 
 FORMAT = 1
 MAX_TEXT_BYTES = 1_000_000
+WRITE_WATCHERS: list[Callable[[Path], object]] = []
+"""Each is told of every file that is written."""
 
 # What editors and spreadsheets save. Given all that it knows, chardet takes `piñata` for a Baltic ISO code page.
 _ENCODINGS = (
@@ -34,6 +36,8 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+        for watcher in WRITE_WATCHERS:
+            watcher(path)
     except OSError as error:
         error.filename = str(path)
         raise
@@ -47,16 +51,17 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_document(path: Path, content: Mapping[str, Any]) -> None:
-    """Stores a JSON object under the current format version."""
+    """Stores a JSON object, under format 1 unless it states another."""
     write_text(path, json.dumps({"format": FORMAT, **content}, indent=1, ensure_ascii=False) + "\n")
 
 
-def check_format(version: object, path: Path) -> None:
-    if version != FORMAT:
-        raise InputError(f"{path} has format {version!r}, and this release reads format {FORMAT}.")
+def check_format(version: object, path: Path, newest: int = FORMAT) -> None:
+    if version not in range(FORMAT, newest + 1):
+        known = f"format {FORMAT}" if newest == FORMAT else f"formats {FORMAT} to {newest}"
+        raise InputError(f"{path} has format {version!r}, and this release reads {known}.")
 
 
-def read_document(path: Path, *required: str) -> dict[str, Any]:
+def read_document(path: Path, *required: str, newest: int = FORMAT) -> dict[str, Any]:
     """Reads what `write_document` stored, checking its version and its `required` keys."""
     try:
         content = json.loads(path.read_bytes())
@@ -66,7 +71,7 @@ def read_document(path: Path, *required: str) -> dict[str, Any]:
         raise InputError(f"{path} is damaged: {error}.") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} is damaged: it should hold a JSON object.")
-    check_format(content.pop("format", None), path)
+    check_format(content.pop("format", None), path, newest)
     if missing := [key for key in required if key not in content]:
         raise InputError(f"{path} is damaged: it lacks {', '.join(missing)}.")
     return content

@@ -8,8 +8,8 @@ import numpy as np
 
 from .demonstrations import seal_demonstrations, step_dtype, write_demonstration_shard
 from .errors import InputError, require
+from .shards import file_digest
 from .spaces import Field, Keys, action_fields, at, leaves, name_of
-from .table import file_digest
 
 BINS = 21  # of a continuous action
 OUTLYING = 0.005  # the share of a field's values, at each end, that may be taken for outliers

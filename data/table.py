@@ -1,88 +1,45 @@
-"""Rows of one NumPy type, stored as numbered `.npy` shards and read without loading or mapping them."""
+"""Rows of one NumPy type, stored as numbered shards and read without loading or mapping them."""
 
-import bisect
 import copy
 import hashlib
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, nullcontext
-from functools import lru_cache
-from io import BufferedReader
+import math
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .errors import InputError, damage_is_mended_by_deleting
-from .files import atomic_write, read_document, write_document
+from .files import FORMAT, read_document, write_document
+from .shards import MANIFEST, PackedShard, open_shard, shard_path
 
-MANIFEST = "table.json"
-
-
-class _Shard(NamedTuple):
-    path: Path
-    offset: int  # of the first row, in bytes
-    shape: tuple[int, ...]
-    dtype: np.dtype
-
-
-def shard_path(folder: Path, index: int) -> Path:
-    return folder / f"{index:05d}.npy"
-
-
-def _open_shard(path: Path) -> _Shard:
-    try:
-        with path.open("rb") as file:
-            np.lib.format.read_magic(file)
-            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-            offset = file.tell()
-        whole = not dtype.hasobject and path.stat().st_size == offset + int(np.prod(shape)) * dtype.itemsize
-    except (FileNotFoundError, ValueError):
-        whole = False
-    if not whole:
-        raise InputError(
-            f"The shard {path} is missing, truncated or damaged. "
-            f"Delete it and {path.with_name(MANIFEST)}, and the command that made it will make it again."
-        )
-    return _Shard(path, offset, shape, dtype)
-
-
-def write_shard(folder: Path, index: int, rows: np.ndarray) -> None:
-    with atomic_write(shard_path(folder, index)) as file:
-        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(rows))
-        file.write(np.ascontiguousarray(rows).view(np.uint8).data)
+PACKED_FORMAT = 2  # of a table with any packed shard
+SMALL_BYTES = 250_000_000
 
 
 def seal_table(folder: Path, shards: int, **details: Any) -> None:
     """Marks a table as whole. `details` come back as `Table.details`."""
-    rows = [_open_shard(shard_path(folder, index)).shape[0] for index in range(shards)]
-    write_document(folder / MANIFEST, {"rows": rows, **details})
+    opened = [open_shard(shard_path(folder, index)) for index in range(shards)]
+    version = PACKED_FORMAT if any(isinstance(shard, PackedShard) for shard in opened) else FORMAT
+    write_document(folder / MANIFEST, {"format": version, "rows": [shard.shape[0] for shard in opened], **details})
 
 
 def is_sealed(folder: Path) -> bool:
     return (folder / MANIFEST).exists()
 
 
-@lru_cache(maxsize=2**16)
-def _digest(path: Path, version: tuple[int, int]) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
-
-
-def file_digest(path: Path) -> str:
-    """A file is read once in a process, unless it changes."""
-    status = path.stat()
-    return _digest(path.absolute(), (status.st_size, status.st_ctime_ns))
-
-
 class Table:
-    """Reads go to the file each time, so memory does not grow with the table."""
+    """Reads go to the files each time, so memory does not grow with the table. Any number of threads may read."""
 
     def __init__(self, folder: Path) -> None:
         with damage_is_mended_by_deleting(folder / MANIFEST) if is_sealed(folder) else nullcontext():
-            self.details = read_document(folder / MANIFEST, "rows")
+            self.details = read_document(folder / MANIFEST, "rows", newest=PACKED_FORMAT)
         rows = self.details.pop("rows")
-        self._shards = [_open_shard(shard_path(folder, index)) for index in range(len(rows))]
+        self._shards = [open_shard(shard_path(folder, index)) for index in range(len(rows))]
         if not rows or rows != [shard.shape[0] for shard in self._shards]:
             raise InputError(
                 f"The shards in {folder} do not have the rows that its {MANIFEST} lists. "
@@ -90,13 +47,14 @@ class Table:
             )
         self.starts = [0, *itertools.accumulate(rows)]
         self.dtype, self.row_shape = self._shards[0].dtype, self._shards[0].shape[1:]
+        self.row_bytes = math.prod(self.row_shape) * self.dtype.itemsize
 
     def __len__(self) -> int:
         return self.starts[-1]
 
     def digest(self) -> str:
         """Of every row and the details."""
-        parts = [file_digest(shard.path) for shard in self._shards]
+        parts = [shard.digest() for shard in self._shards]
         return hashlib.sha256(ascii((parts, self.details)).encode()).hexdigest()[:12]
 
     def joined(self, other: "Table") -> "Table":
@@ -106,38 +64,24 @@ class Table:
         both.starts = self.starts + [len(self) + start for start in other.starts[1:]]
         return both
 
-    def _read_into(self, rows: np.ndarray, start: int, opened: Callable[[int], BufferedReader]) -> None:
-        while len(rows):
-            start %= len(self)
-            index = bisect.bisect_right(self.starts, start) - 1
-            shard, count = self._shards[index], min(len(rows), self.starts[index + 1] - start)
-            file = opened(index)
-            file.seek(shard.offset + (start - self.starts[index]) * rows[:1].nbytes)
-            if file.readinto(rows[:count].view(np.uint8).data) != rows[:count].nbytes:
-                raise InputError(f"The shard {shard.path} was cut short while it was in use.")
-            rows, start = rows[count:], start + count
+    def take(self, indices: ArrayLike) -> np.ndarray:
+        """A row for each of `indices`, which may have any shape and wrap round at the table's end."""
+        wanted = np.asarray(indices, np.int64).ravel() % len(self)
+        rows, order = np.empty((len(wanted), self.row_bytes), np.uint8), np.argsort(wanted, kind="stable")
+        by_shard = np.split(order, np.searchsorted(wanted[order], self.starts[1:-1]))
+        for shard, start, places in zip(self._shards, self.starts, by_shard, strict=False):
+            if len(places):
+                shard.read(wanted[places] - start, rows, places)
+        return rows.view(self.dtype).reshape(*np.shape(indices), *self.row_shape)
 
-    def windows(self, starts: Iterable[int], length: int) -> np.ndarray:
-        """`[start, length, ...]`: consecutive rows from each start, wrapping round at the table's end."""
-        starts = [int(start) % len(self) for start in starts]
-        rows = np.empty((len(starts), length, *self.row_shape), self.dtype)
-        with ExitStack() as files:
-
-            @lru_cache(maxsize=1)
-            def opened(index: int) -> BufferedReader:
-                files.close()
-                return files.enter_context(self._shards[index].path.open("rb"))
-
-            # In the table's order, so that each shard is opened about once.
-            for window in np.argsort(starts):
-                self._read_into(rows[window], starts[window], opened)
-        return rows
-
-    def take(self, indices: Iterable[int]) -> np.ndarray:
-        return self.windows(indices, 1)[:, 0]
+    def reader(self) -> Callable[[np.ndarray], np.ndarray]:
+        """Like `take`, and from memory if the table is small. For one that is read many times over."""
+        if len(self) * self.row_bytes > SMALL_BYTES:
+            return self.take
+        return partial(np.take, self.take(np.arange(len(self))), axis=0, mode="wrap")
 
     def shard(self, index: int) -> np.ndarray:
-        return self.windows([self.starts[index]], self.starts[index + 1] - self.starts[index])[0]
+        return self.take(np.arange(*self.starts[index : index + 2]))
 
     def shards(self) -> Iterator[np.ndarray]:
         return map(self.shard, range(len(self._shards)))

@@ -14,7 +14,8 @@ from ...data.captions import Caption, CaptionFile, Splits, split_by_image, texts
 from ...data.errors import InputError
 from ...data.images import load_image
 from ...data.metrics import best_constant_caption, score_captions
-from ...data.table import Table, is_sealed, seal_table, shard_path, write_shard
+from ...data.shards import shard_path, write_shard
+from ...data.table import Table, is_sealed, seal_table
 from ...data.vocabulary import SPECIAL_WORDS, Vocabulary, space_characters, split_words
 from ..config.checks import own_code
 from ..config.schema import OwnImagesConfig, Runtime

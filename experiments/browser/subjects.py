@@ -16,7 +16,8 @@ from ...data.frame_captions import checksum, checksums
 from ...data.images import list_images, load_picture
 from ...data.labels import LabelFile, read_labels
 from ...data.records import from_records
-from ...data.table import Table, file_digest
+from ...data.shards import file_digest
+from ...data.table import Table
 from ...envs.house.narrator import VISIBLE_SHARE
 from ...envs.house.render import bounding_boxes, render
 from ...envs.house.types import Scene

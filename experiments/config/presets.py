@@ -66,6 +66,22 @@ PRESETS: dict[str, dict[str, Any]] = {
     "transfer": _TRANSFER,
     "babyai": _TRANSFER
     | {"environment": BABYAI, "demonstrations.held_out": ["box"], "evaluation.known": ["ball", "key"]},
+    "gpu": {
+        "demonstrations": {"width": 96, "height": 72, "episodes": 64_000, "episodes_per_shard": 4000},
+        "captions.count": 78_000,
+        "captioner": {
+            "network": _LARGE,
+            "optimizer": {"updates": 3000, "learning_rate": 2e-3},
+            "batch": 512,
+            "unpaired_batch": 2048,
+        },
+        "agent": {
+            "network": _LARGE | {"fusion": "transformer", "fusion_width": 256, "core_width": 512},
+            "optimizer": {"updates": 4000, "learning_rate": 2e-3},
+            "losses.negatives": 1,
+            "lanes": 1024,
+        },
+    },
     "paper": {
         "demonstrations": {"width": 96, "height": 72, "episodes": 1_000_000, "episodes_per_shard": 4000},
         "captions.count": 78_000,

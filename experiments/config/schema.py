@@ -116,7 +116,7 @@ class EvaluationConfig:
 @dataclass(frozen=True)
 class Experiment:
     preset: str = "quick"
-    """Which the other options change: smoke, quick, standard, few-labels, paper, transfer or babyai."""
+    """Which the other options change: smoke, quick, standard, few-labels, gpu, paper, transfer or babyai."""
     environment: str = HOUSE
     """house, babyai, or a Domain of your own as package.module:Class."""
     seed: Seed = 0
@@ -147,6 +147,8 @@ class Runtime:
     """Elsewhere: the first host's ADDRESS:PORT."""
     hosts: Count | None = None
     host_index: Whole | None = None
+    device_frames_gb: Amount | None = None
+    """Training frames up to this size stay on each device. By default a third of its memory, and 0.25 on a CPU."""
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,9 @@ from ...data.demonstrations import (
 )
 from ...data.errors import InputError, damage_is_mended_by_deleting
 from ...data.files import read_document, write_document
+from ...data.shards import shard_path, write_shard
 from ...data.spaces import MAX_CHOICES
-from ...data.table import Table, is_sealed, seal_table, shard_path, write_shard
+from ...data.table import Table, is_sealed, seal_table
 from ...envs.domain import Demonstration, Domain, Request, Split
 from ..config.schema import DemonstrationConfig
 from ..runtime import hosts

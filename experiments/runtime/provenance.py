@@ -26,17 +26,20 @@ def _commit() -> str | None:
         return None
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def hardware() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     name = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.machine())
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     device = jax.devices()[0]
     accelerators = "" if device.platform == "cpu" else f"{jax.device_count()} × {device.device_kind}, "
     # Virtual machines give several generations one name, and the vector width sets their speed and rounding apart.
     flags = {flag for line in lines if line.startswith("flags") for flag in line.split()}
     vectors = " (AVX-512)" if "avx512f" in flags else " (AVX2)" if "avx2" in flags else ""
-    return f"{accelerators}{cores} {'core' if cores == 1 else 'cores'} of {name}{vectors}"
+    return f"{accelerators}{cores()} {'core' if cores() == 1 else 'cores'} of {name}{vectors}"
 
 
 def provenance() -> dict[str, Any]:

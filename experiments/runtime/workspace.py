@@ -16,7 +16,7 @@ from .provenance import provenance
 
 STAGE_FILE = "stage.json"
 # What shows that work was done in a folder that may also hold a user's other files.
-PRODUCTS = ("weights.safetensors", "checkpoints/[0-9]*", "00000.npy", "*/00000.npy")
+PRODUCTS = ("weights.safetensors", "checkpoints/[0-9]*", "00000.npy*", "*/00000.npy*")
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import jax
 from ...agents.agent_objective import agent_objective
 from ...agents.extra_losses import ExtraLosses, agent_params, program_fingerprints, with_own_params
 from ...agents.update import Params
-from ...data.batches import AgentBatch, AgentBatches
+from ...data.batches import AgentBatch, AgentBatches, with_frames
 from ...data.demonstrations import Demonstrations
 from ...data.table import Table
 from ...data.vocabulary import Vocabulary
@@ -57,15 +57,18 @@ def agent_learner(
     seed: int,
     batches: Callable[[int], AgentBatch],
     extra_losses: ExtraLosses | None = None,
+    frames: Table | None = None,
 ) -> Learner:
     def initialize(key: jax.Array) -> tuple[Params, object]:
         params = initial_params(model, key)
         if extra_losses:
-            params = with_own_params(extra_losses, model.module, params, batches(0), key)
+            batch = batches(0) if frames is None else with_frames(batches(0), frames.take)
+            params = with_own_params(extra_losses, model.module, params, batch, key)
         return params, model.module.blank_memory(config.lanes)
 
     objective = agent_objective(model.module, config.losses, extra_losses)
-    return Learner(initialize, [Phase(config.optimizer.updates, objective, batches)], config.optimizer, seed)
+    phase = Phase(config.optimizer.updates, objective, batches)
+    return Learner(initialize, [phase], config.optimizer, seed, frames=frames)
 
 
 class AgentTraining(NamedTuple):
@@ -93,7 +96,9 @@ class AgentTraining(NamedTuple):
         )
 
     def _learner(self) -> Learner:
-        return agent_learner(self.model, self.config, self.seed, self._batches(), self.extra_losses)
+        return agent_learner(
+            self.model, self.config, self.seed, self._batches(), self.extra_losses, self.demonstrations.frames
+        )
 
     def inputs(self) -> dict[str, str]:
         """A fingerprint of everything that the training reads, beyond its settings."""
@@ -107,7 +112,7 @@ class AgentTraining(NamedTuple):
         if not self.extra_losses:
             return {}
         shapes = jax.eval_shape(self._learner().first_state).params
-        batch = replace(self._batches(), share=slice)(0)
+        batch = with_frames(replace(self._batches(), share=slice)(0), self.demonstrations.frames.take)
         return program_fingerprints(self.extra_losses, self.model.module, shapes, batch)
 
     def finish(self, folder: Path, runtime: Runtime, label: str = "Training") -> TrainedAgent:

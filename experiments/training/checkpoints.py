@@ -65,7 +65,7 @@ class Checkpoints:
             yield manager
 
     def save(self, state: TrainState) -> None:
-        step = int(state.step)
+        step = int(jax.device_get(state.step))
         try:
             with self._manager() as manager:
                 manager.save(

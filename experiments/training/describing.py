@@ -38,8 +38,8 @@ def _over_frames(
     for start in range(0, count, size):
         rows = np.arange(start, start + size).clip(max=count - 1)
         chunk = jax.device_put([array[rows] for array in arrays], NamedSharding(mesh, PartitionSpec("frames")))
-        results.append(np.asarray(_compiled(function, model.module, settings, params, *chunk)))
-    return np.concatenate(results)[:count]
+        results.append(_compiled(function, model.module, settings, params, *chunk))
+    return np.concatenate(jax.device_get(results))[:count]
 
 
 def _greedy(captioner: Captioner, length: int, image: jax.Array) -> jax.Array:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data.table import Table, is_sealed, seal_table, write_shard
+from ...data.shards import write_shard
+from ...data.table import Table, is_sealed, seal_table
 from ..runtime import hosts
 from ..runtime.workspace import stored
 from .models import TrainedCaptioner

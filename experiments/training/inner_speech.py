@@ -10,7 +10,8 @@ import numpy as np
 from ...data.errors import InputError, damage_is_mended_by_deleting
 from ...data.files import read_document, write_document
 from ...data.frame_captions import FrameCaption
-from ...data.table import Table, is_sealed, seal_table, shard_path, write_shard
+from ...data.shards import shard_path, write_shard
+from ...data.table import Table, is_sealed, seal_table
 from ...data.vocabulary import PAD, Vocabulary, split_words
 from ..config.schema import InnerSpeechConfig
 from ..runtime import hosts
@@ -105,7 +106,7 @@ def from_function(function: CaptionFunction, frames: Table, folder: Path) -> Tab
                     texts += _call(function, images := frames.take(rows[at : at + FRAMES_PER_CALL]))
                     advance(len(images))
                 write_document(paths[index], {"captions": texts})
-    hosts.on_any(False)  # waits for the other hosts' texts
+    hosts.meet()
     texts = []
     for path in paths:
         with damage_is_mended_by_deleting(path):

@@ -116,7 +116,9 @@ def _autoencoder_learner(config: CaptionerConfig, seed: int, batches: CaptionerB
         autoencoder_objective(autoencoder, _augmentation(config)),
         lambda step: images(step, config.batch).unpaired,
     )
-    return Learner(lambda key: (autoencoder.init(key, image)["params"], None), [phase], optimizer, seed)
+    return Learner(
+        lambda key: (autoencoder.init(key, image)["params"], None), [phase], optimizer, seed, frames=batches.images
+    )
 
 
 def train_captioner(
@@ -134,7 +136,7 @@ def train_captioner(
     elif config.method == "generative":
         learner = _autoencoder_learner(config, batches.seed, batches)
         frozen["autoencoder"] = train(learner, folder / "autoencoder", runtime, "Training the VQ-VAE")
-    learner = captioner_learner(model, config, batches.seed, batches, frozen)
+    learner = captioner_learner(model, config, batches.seed, batches, frozen)._replace(frames=batches.images)
     if score and config.validations > 1:
         validation = Validation(config.validations, lambda params: score(model.trained(params | frozen)))
         learner = learner._replace(validation=validation)

@@ -12,21 +12,21 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
-from jax.sharding import Mesh
 
 from ...agents.config import OptimizerConfig
 from ...agents.optimizer import make_optimizer
 from ...agents.update import Metrics, Objective, Params, TrainState, initial_state, update
 from ...data.compiling import lightly_jit
 from ...data.errors import damage_is_mended_by_deleting
+from ...data.table import Table
 from ..config.schema import Runtime
 from ..runtime import hosts, sharding
 from ..runtime.progress import progress, say
 from .checkpoints import Checkpoints
 from .curves import CurveLog, read_curves
 from .divergence import check_finite, check_level
+from .feeding import gathered, load_batches, resident_frames
 from .weights import read_weights, write_weights
 
 BEST = "best.safetensors"
@@ -56,21 +56,29 @@ class Learner(NamedTuple):
     optimizer: OptimizerConfig
     seed: int
     validation: Validation | None = None
+    frames: Table | None = None  # which the batches' `Rows` are of
 
     def first_state(self) -> TrainState:
         init_key, key = jax.random.split(jax.random.key(self.seed))
         return initial_state(*self.initialize(init_key), make_optimizer(self.optimizer), key)
 
 
-def make_dispatch(objective: Objective, optimizer: optax.GradientTransformation, shardings: Any) -> Any:
-    """Compiles `(state, batches, count)`, which makes an update from each of the first `count` batches.
+def make_dispatch(
+    objective: Objective, optimizer: optax.GradientTransformation, shardings: Any, frame_shape: tuple[int, ...] = ()
+) -> Any:
+    """Compiles `(state, batches, count, kept)`, which makes an update from each of the first `count` batches.
 
-    `count` is a value rather than a shape, so a short last dispatch needs no second compilation.
+    `count` is a value rather than a shape, so a short last dispatch needs no second compilation. `kept` are
+    the frames on the device, if the batches come without theirs.
     """
 
-    def dispatch(state: TrainState, batches: Any, count: jax.Array) -> tuple[TrainState, Metrics]:
+    def dispatch(
+        state: TrainState, batches: Any, count: jax.Array, kept: jax.Array | None = None
+    ) -> tuple[TrainState, Metrics]:
         def one(index: jax.Array, loop: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
-            state, metrics = update(objective, optimizer, loop[0], jax.tree.map(lambda x: x[index], batches))
+            batch = jax.tree.map(lambda x: x[index], batches)
+            batch = batch if kept is None else gathered(batch, kept, frame_shape)
+            state, metrics = update(objective, optimizer, loop[0], batch)
             return state, {name: row.at[index].set(metrics[name]) for name, row in loop[1].items()}
 
         rows = jnp.zeros(len(jax.tree.leaves(batches)[0]))
@@ -78,14 +86,6 @@ def make_dispatch(objective: Objective, optimizer: optax.GradientTransformation,
         return jax.lax.fori_loop(0, count, one, (state, dict.fromkeys(names, rows)))
 
     return jax.jit(dispatch, donate_argnums=0, out_shardings=(shardings, shardings.step))
-
-
-def load_batches(mesh: Mesh, phase: Phase, steps: range, size: int) -> Any:
-    """The batches of `steps`, stacked and padded to `size`, on their devices."""
-    batches = [phase.batch(step) for step in steps]
-    batches += batches[-1:] * (size - len(batches))
-    layout = sharding.batch_sharding(mesh)
-    return jax.tree.map(lambda *rows: jax.make_array_from_process_local_data(layout, np.stack(rows)), *batches)
 
 
 @contextmanager
@@ -132,7 +132,10 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
     # The seed is an argument, so that all seeds share one compiled program.
     initialize = lightly_jit(lambda seed: learner._replace(seed=seed).first_state(), out_shardings=shardings)
     state = saves.restore(template) or initialize(learner.seed)
-    step, last, saved_at = int(state.step), learner.phases[-1].until, time.monotonic()
+    step, last, saved_at = int(jax.device_get(state.step)), learner.phases[-1].until, time.monotonic()
+    kept = resident_frames(mesh, learner.frames if step < last else None, runtime)
+    streamed = learner.frames if kept is None else None
+    frame_shape = () if learner.frames is None else learner.frames.row_shape
 
     with (
         closing(CurveLog(folder, step, hosts.is_leader(), runtime.tensorboard)) as log,
@@ -142,14 +145,14 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
     ):
         for begins, phase in zip((0, *(phase.until for phase in learner.phases)), learner.phases, strict=False):
             optimizer = make_optimizer(learner.optimizer, range(begins, phase.until))
-            dispatch = make_dispatch(phase.objective, optimizer, shardings)
+            dispatch = make_dispatch(phase.objective, optimizer, shardings, frame_shape)
             spans = [range(start, min(start + size, phase.until)) for start in range(step, phase.until, size)]
-            loads = (loader.submit(load_batches, mesh, phase, steps, size) for steps in spans)
+            loads = (loader.submit(load_batches, mesh, phase.batch, steps, size, streamed) for steps in spans)
             upcoming, initial = next(loads, None), _initial_loss(folder, range(begins, step))
             for steps in spans:
                 assert upcoming is not None
                 batches, upcoming = upcoming.result(), next(loads, None)
-                state, metrics = dispatch(state, batches, len(steps))
+                state, metrics = dispatch(state, batches, len(steps), kept)
                 metrics, step = jax.device_get(metrics), steps.stop
                 check_finite(label, folder, metrics, list(phase.objective.weights), steps)
                 means = {name: float(values[: len(steps)].mean()) for name, values in metrics.items()}

@@ -1,42 +1,66 @@
+import json
+
 import numpy as np
 import pytest
 
-from innerspeech.data.batches import WINDOWS_PER_LEG, AgentBatches, word_boosts
+from innerspeech.data.batches import WINDOWS_PER_LEG, AgentBatches, with_frames, word_boosts
 from innerspeech.data.demonstrations import Demonstrations, seal_demonstrations, step_dtype, write_demonstration_shard
 from innerspeech.data.errors import InputError
 from innerspeech.data.files import atomic_write, read_document, write_document
-from innerspeech.data.table import Table, seal_table, shard_path, write_shard
+from innerspeech.data.shards import shard_path, write_shard
+from innerspeech.data.table import Table, seal_table
 from innerspeech.data.vocabulary import END, PAD, UNKNOWN, Vocabulary
 
 ROWS = np.arange(30, dtype=np.int16).reshape(10, 3)
 
 
-@pytest.fixture
-def folder(tmp_path):
+@pytest.fixture(params=[(), (0, 1, 2), (2,)], ids=["plain", "packed", "mixed"])
+def folder(tmp_path, request):
     for index, rows in enumerate(np.split(ROWS, [4, 5])):
-        write_shard(tmp_path, index, rows)
+        write_shard(tmp_path, index, rows, packed=index in request.param)
     seal_table(tmp_path, 3, note="kept")
     return tmp_path
 
 
-def test_windows_cross_shards_and_wrap_round(folder):
-    table = Table(folder)
-    np.testing.assert_array_equal(table.windows([2, 8, -1], 4), ROWS[[[2, 3, 4, 5], [8, 9, 0, 1], [9, 0, 1, 2]]])
-    assert (len(table), table.details) == (10, {"note": "kept"})
+def test_reads_cross_shards_and_wrap_round(folder):
+    table, wanted = Table(folder), np.array([[2, 3, 4, 5], [8, 9, 10, 11], [-1, 0, 7, 7]])
+    np.testing.assert_array_equal(table.take(wanted), ROWS[wanted % 10])
+    np.testing.assert_array_equal(table.reader()(wanted), ROWS[wanted % 10])
+    assert (len(table), table.details, table.take([]).shape) == (10, {"note": "kept"}, (0, 3))
 
 
 @pytest.mark.parametrize("kept", [0, 5, 60, -1])
 def test_a_truncated_shard_is_named(folder, kept):
     path = shard_path(folder, 2)
     path.write_bytes(path.read_bytes()[:kept])
-    with pytest.raises(InputError, match=r"00002\.npy is missing, truncated"):
+    with pytest.raises(InputError, match=r"00002\.npyz? is missing, truncated"):
         Table(folder)
 
 
-def test_a_pickled_shard_is_refused(folder):
-    np.save(shard_path(folder, 1), np.array([{}], object))
-    with pytest.raises(InputError, match=r"00001\.npy"):
-        Table(folder)
+def test_a_shard_that_is_cut_or_garbled_in_use_is_named(folder):
+    table, path = Table(folder), shard_path(folder, 2)
+    path.write_bytes(path.read_bytes()[:-3] + (b"xyz" if path.suffix == ".npyz" else b""))
+    with pytest.raises(InputError, match=r"00002\.npyz? is missing, truncated or damaged"):
+        table.take([9])
+
+
+def test_the_digest_follows_the_rows_and_not_how_they_are_stored(folder):
+    before = Table(folder).digest()
+    for packed in (True, False):
+        write_shard(folder, 0, ROWS[:4] + 1, packed)
+        assert Table(folder).digest() != before
+        write_shard(folder, 0, ROWS[:4], packed)
+        assert Table(folder).digest() == before
+
+
+def test_only_a_table_with_a_packed_shard_has_format_2(folder):
+    assert json.loads((folder / "table.json").read_text())["format"] == 1 + any(folder.glob("*.npyz"))
+
+
+def test_a_pickled_shard_is_refused(tmp_path):
+    np.save(shard_path(tmp_path, 0), np.array([{}], object))
+    with pytest.raises(InputError, match=r"00000\.npy"):
+        seal_table(tmp_path, 1)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +115,8 @@ def demonstrations(tmp_path):
 
 
 def batches(demonstrations, stride=1, **more):
-    return AgentBatches(demonstrations, None, np.eye(3, dtype=np.int32), 2, 2, 2, stride, seed=0, **more)
+    named = AgentBatches(demonstrations, None, np.eye(3, dtype=np.int32), 2, 2, 2, stride, seed=0, **more)
+    return lambda step: with_frames(named(step), demonstrations.frames.take)
 
 
 def test_only_texts_in_use_are_stored(demonstrations):

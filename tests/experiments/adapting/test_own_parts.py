@@ -11,6 +11,7 @@ import pytest
 
 from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.errors import InputError
+from innerspeech.data.shards import write_shard
 from innerspeech.data.table import Table
 from innerspeech.experiments import AgentConfig, AgentLossConfig, NetworkConfig, OptimizerConfig, train_agent
 from innerspeech.experiments.training.curves import read_curves
@@ -175,9 +176,9 @@ def test_a_loss_that_is_no_scalar_is_explained(train):
 
 def test_an_agent_is_not_reused_for_other_frames_of_the_same_number(train, shape_demonstrations):
     train()
-    frames = np.load(path := shape_demonstrations / "frames/00001.npy")
+    frames = Table(shape_demonstrations / "frames").shard(1)
     frames[3, 0, 0, 0] ^= 1
-    np.save(path, frames)
+    write_shard(shape_demonstrations / "frames", 1, frames, packed=True)
     with pytest.raises(InputError, match="before a change to its demonstrations"):
         train()
 

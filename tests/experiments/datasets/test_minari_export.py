@@ -114,7 +114,7 @@ def test_a_released_collection_goes_on_with_new_shards(own_world, folder, capsys
     _, texts, outcomes, lengths = replayed(own_world, folder)
     for table in ("states", "frames", "steps"):
         (folder / table / "table.json").unlink()
-        (folder / table / "00001.npy").unlink()
+        next((folder / table).glob("00001.npy*")).unlink()
     collect_demonstrations(own_world, folder, CONFIG)
     _, final_texts, terminated, _ = exported(folder)
     unknown = (lengths == LIMIT) & (outcomes != SUCCESS) & (np.arange(CONFIG.episodes) < CONFIG.episodes_per_shard)

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from innerspeech.data.batches import AgentBatches
+from innerspeech.data.batches import AgentBatches, with_frames
 from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.table import Table
 from innerspeech.experiments.training.inner_speech import words_of
@@ -77,7 +77,7 @@ def truncate(path):
 
 
 def reword(path):
-    path.write_text(path.read_text().replace("a dot", "a spot", 1))
+    path.write_text(path.read_text().replace("a cross", "one cross", 1))
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,9 @@ def test_a_faulty_domain_is_explained(own_module, refusal, tmp_path, change, cau
 def test_a_frame_is_trained_with_its_own_inner_speech(run, stride):
     data, speech = Demonstrations(run / "demonstrations"), Table(run / "inner-speech")
     vocabulary, shapes = words_of(speech)[0], sys.modules["own_environment"].SHAPES
-    batch = AgentBatches(data, speech, vocabulary.encode(data.texts, 2), 2, 8, 8, stride, 0)(3)
+    batch = with_frames(
+        AgentBatches(data, speech, vocabulary.encode(data.texts, 2), 2, 8, 8, stride, 0)(3), data.frames.take
+    )
     truthful = []
     for image, tokens in zip(batch.image.reshape(-1, 8, 24, 3), batch.caption.reshape(64, -1), strict=True):
         named = shapes.get(vocabulary.decode(tokens).removeprefix("a "))

@@ -38,7 +38,7 @@ def results(folder):
 
 def contents(folder):
     """Every stored array and curve."""
-    kinds = (".npy", ".safetensors", ".jsonl")
+    kinds = (".npy", ".npyz", ".safetensors", ".jsonl")
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.suffix in kinds}
 
 

@@ -15,7 +15,7 @@ from innerspeech.experiments.bench.sizing import stand_in_learners
 from innerspeech.experiments.config.presets import preset
 from innerspeech.experiments.config.schema import Runtime
 from innerspeech.experiments.runtime import hosts, sharding
-from innerspeech.experiments.training.loop import load_batches
+from innerspeech.experiments.training.feeding import load_batches
 
 
 def varied(batch, step):
@@ -33,7 +33,7 @@ def first_gradients(learner, shard_parameters):
     mesh, phase = sharding.all_devices(), learner.phases[-1]
     shardings = sharding.state_shardings(mesh, jax.eval_shape(learner.first_state), shard_parameters)
     state = jax.jit(learner.first_state, out_shardings=shardings)()
-    batches = load_batches(mesh, phase._replace(batch=partial(varied, phase.batch)), range(1), 1)
+    batches = load_batches(mesh, partial(varied, phase.batch), range(1), 1, None)
     compute = jax.jit(lambda state, batches: gradients(phase.objective, state, jax.tree.map(lambda x: x[0], batches)))
     return sharding.to_host(mesh, compute(state, batches)[:2])
 
