@@ -2,6 +2,7 @@
 
 import errno
 import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -79,6 +80,8 @@ def _describe(error: OSError) -> str:
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal's encoding may lack a caption's letters
         sys.stdout.reconfigure(errors="backslashreplace")
+    # JAX would take three quarters of a GPU at its first use, even in a process that only waits for workers.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if "" not in sys.path:  # as under `python -m`, so that package.module:Class may name a file in this folder
         sys.path.append("")
     try:

@@ -11,6 +11,7 @@ from innerspeech.experiments.cli import main
 from innerspeech.experiments.datasets.worlds import world_of
 from innerspeech.experiments.runtime import hosts
 
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers and their commands share any GPU
 hosts.start()
 
 

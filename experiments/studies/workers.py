@@ -20,6 +20,7 @@ class _Worker:
     work: Callable[[], object]
     arguments: list[str]
     gpus: str | None
+    gpu_share: float | None = None
 
     def __call__(self) -> None:
         """Restores what submitit replaces in a worker: the command, which results record, and this machine's GPUs."""
@@ -27,6 +28,8 @@ class _Worker:
         if os.environ.get("SUBMITIT_EXECUTOR") == "local":
             os.environ.pop(VISIBLE_GPUS, None)
             os.environ.update({} if self.gpus is None else {VISIBLE_GPUS: self.gpus})
+        if self.gpu_share and not any(name.endswith("CLIENT_MEM_FRACTION") for name in os.environ):
+            os.environ["XLA_CLIENT_MEM_FRACTION"] = f"{self.gpu_share:.3f}"
         self.work()
 
     def checkpoint(self) -> Any:
@@ -60,14 +63,14 @@ def submit(work: Callable[[], None], cluster: Cluster, logs: Path) -> list[Any]:
     except RuntimeError:
         raise InputError("Slurm's commands are not on this machine. Try --cluster.executor local.") from None
     executor.update_parameters(name="innerspeech", timeout_min=cluster.minutes, cpus_per_task=cluster.cpus)
+    gpu_share = None
     if cluster.executor == "local":
-        # Or the first worker would take most of a shared accelerator's memory.
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        gpu_share = 0.9 / cluster.workers  # of its memory, by which a worker also decides what frames to keep there
     else:
         asked = {"gpus_per_node": cluster.gpus, "slurm_partition": cluster.partition, "mem_gb": cluster.memory_gb}
         executor.update_parameters(**{name: value for name, value in asked.items() if value})
     jobs = []
     for worker in range(cluster.workers):
         with _on_own_cores(worker, cluster.workers) if cluster.executor == "local" else nullcontext():
-            jobs.append(executor.submit(_Worker(work, sys.argv, os.environ.get(VISIBLE_GPUS))))
+            jobs.append(executor.submit(_Worker(work, sys.argv, os.environ.get(VISIBLE_GPUS), gpu_share)))
     return jobs

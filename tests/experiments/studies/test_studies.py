@@ -143,7 +143,6 @@ def test_damaged_results_are_named(refusal, tmp_path):
 @pytest.mark.parametrize("gpus", [None, "2,3"])
 def test_local_workers_see_the_gpus_that_the_command_sees(gpus, tmp_path, monkeypatch):
     monkeypatch.delenv(VISIBLE_GPUS, raising=False)
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if gpus:
         monkeypatch.setenv(VISIBLE_GPUS, gpus)
     seen = tmp_path / "seen"
@@ -154,7 +153,6 @@ def test_local_workers_see_the_gpus_that_the_command_sees(gpus, tmp_path, monkey
 
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="only Linux assigns cores")
 def test_local_workers_divide_the_cores(tmp_path, monkeypatch):
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     cores = os.sched_getaffinity(0)
 
     def note_cores():
@@ -182,7 +180,6 @@ def test_a_figure_tells_an_unscored_object_from_a_score_of_zero():
 
 
 def test_a_worker_at_its_time_limit_is_queued_again(tmp_path, monkeypatch):
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     starts = tmp_path / "starts"
 
     def work():

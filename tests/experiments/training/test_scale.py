@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -66,6 +67,17 @@ def test_losses_and_gradients_agree_however_the_work_is_split(
     assert split.keys() == on_one_device.keys()
     for name, expected in on_one_device.items():
         np.testing.assert_allclose(split[name], expected, atol=1e-5 + 1e-3 * np.abs(expected).max(), err_msg=name)
+
+
+def test_sigterm_stops_a_host_outside_training():
+    program = f"""
+import signal, time
+from innerspeech.experiments.runtime import hosts
+hosts.start(hosts.Runtime(coordinator="127.0.0.1:{free_port()}", hosts=1, host_index=0))
+signal.raise_signal(signal.SIGTERM)
+time.sleep(5)
+"""
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == -signal.SIGTERM
 
 
 @pytest.mark.slow
