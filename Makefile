@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: reproduce test test-slow install lint examples docs
+.PHONY: accelerator reproduce test test-slow install lint examples docs
 
 reproduce: .venv/.core
 	$(BIN)/innerspeech reproduce $(ARGS)
@@ -14,7 +14,11 @@ test-slow: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 -m slow $(ARGS)
 
 install: .venv/.dev
-	$(PIP) --editable ".[all]"
+	$(PIP) --editable ".[all$$(nvidia-smi --list-gpus > /dev/null 2>&1 && echo ,cuda)]"
+
+# Installs nothing, so that it runs without a network: in .venv if there is one, and otherwise with $(PYTHON).
+accelerator:
+	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m innerspeech.experiments.bench.accelerator $(ARGS)
 
 examples: .venv/.core
 	for example in examples/*.py; do echo "$$example" && $(BIN)/python "$$example" || exit; done

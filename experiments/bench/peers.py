@@ -8,8 +8,11 @@ import random
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 
@@ -46,11 +49,12 @@ PEERS = {
 }
 
 
-def time_peer(name: str, seconds: float, scratch: str) -> dict[str, Any]:
-    """Its steps a second, or the reason that it could not be timed. ViZDoom leaves files in `scratch`."""
+def time_peer(name: str, seconds: float, scratch: Path, copies: int = 1) -> dict[str, Any]:
+    """The steps a second of all copies, or why they could not be timed. ViZDoom leaves files in `scratch`."""
     result: dict[str, Any] = {
         "scenario": PEERS[name][1],
         "resolution": PEERS[name][2],
+        "copies": copies,
         "steps_per_second": None,
     }
     command = [sys.executable, "-P", __file__, name, str(seconds)]
@@ -60,10 +64,16 @@ def time_peer(name: str, seconds: float, scratch: str) -> dict[str, Any]:
         if not shutil.which("xvfb-run"):
             return result | {"skipped": "Miniworld needs xvfb and Mesa: see docs/performance.md"}
         command = ["xvfb-run", "-a", *command]
-    run = subprocess.run(command, capture_output=True, text=True, cwd=scratch, check=False)
-    if run.returncode:
-        return result | {"skipped": f"{name} failed: {(run.stdout + run.stderr).strip().splitlines()[-1:]}"}
-    return result | {"steps_per_second": float(run.stdout.split()[-1])}
+
+    def play(_: int) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(command, capture_output=True, text=True, cwd=tempfile.mkdtemp(dir=scratch), check=False)
+
+    with ThreadPoolExecutor(copies) as side_by_side:
+        runs = list(side_by_side.map(play, range(copies)))
+    for run in runs:
+        if run.returncode:
+            return result | {"skipped": f"{name} failed: {(run.stdout + run.stderr).strip().splitlines()[-1:]}"}
+    return result | {"steps_per_second": sum(float(run.stdout.split()[-1]) for run in runs)}
 
 
 def _steps_per_second(step: Callable[[], object], seconds: float) -> float:

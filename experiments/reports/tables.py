@@ -138,14 +138,20 @@ def own_images_table(rows: Sequence[Row]) -> TextTable:
 
 BENCH_MEASURES = {
     "env.64x48.steps_per_second": ("environment steps/s, 64×48", "{:,.0f}", 1),
-    "env.64x48_compiled.steps_per_second": ("the same in a compiled rollout", "{:,.0f}", 1),
+    "env.64x48_compiled.steps_per_second": ("the same with frames left on the device", "{:,.0f}", 1),
     "env.96x72.steps_per_second": ("environment steps/s, 96×72", "{:,.0f}", 1),
+    "env.160x120.steps_per_second": ("environment steps/s, 160×120", "{:,.0f}", 1),
     "env.64x48.batch": ("environment lanes", "{:,}", 1),
     "env.96x72.compile_seconds": ("environment compile time, 96×72", "{:.0f} s", 1),
     "peers.miniworld.steps_per_second": ("Miniworld steps/s, 96×72", "{:,.0f}", 1),
     "peers.vizdoom.steps_per_second": ("ViZDoom steps/s, 160×120", "{:,.0f}", 1),
+    "peers.vizdoom_on_every_core.steps_per_second": ("the same, a copy on every core", "{:,.0f}", 1),
     "env_vs_miniworld": ("96×72 against Miniworld", "{:.1f}×", 1),
     "env_vs_vizdoom": ("64×48 against ViZDoom", "{:.1f}×", 1),
+    "env_vs_vizdoom_equal": ("160×120 against ViZDoom, both on every core", "{:.2f}×", 1),
+    "rollout_host_waits": ("host waits in 1,000 steps of a rollout", "{:,}", 1),
+    "training_host_waits": ("host waits in 1,000 updates", "{:,}", 1),
+    "collection.preset_bytes": ("the preset's demonstrations on disk", "{:.2f} GB", 1e-9),
     "collection.tenfold_time_ratio": ("time for ten times the demonstrations", "{:.1f}×", 1),
     "training.captioner.frames_per_second": ("captioner frames/s, paired", "{:,.0f}", 1),
     "training.captioner_with_unpaired.frames_per_second": ("captioner frames/s, with unpaired", "{:,.0f}", 1),
@@ -154,16 +160,21 @@ BENCH_MEASURES = {
     "training.agent.compile_seconds": ("agent compile time", "{:.0f} s", 1),
     "gemm.flops_per_second": ("matrix product, GFLOP/s", "{:,.0f}", 1e-9),
     "update_share_of_gemm": ("agent update's share of it", "{:.1%}", 1),
+    "transformer_vs_pointing": ("time of an update, transformer against pointing", "{:.1f}×", 1),
+    "update_memory_growth": ("its memory at 8 times the batch", "{:.1f}×", 1),
     "evaluation.episodes_per_second": ("evaluation episodes/s", "{:,.0f}", 1),
     "peak_memory_bytes": ("peak memory", "{:.1f} GB", 1e-9),
+    "reproduce.seconds": ("reproduce", "{:.1f} min", 1 / 60),
 }
 
 
 def bench_table(rows: Sequence[Row]) -> TextTable:
     """A column for each machine."""
     values = [dict(flatten(row)) for row in rows]
+    stages = [key for v in values for key in v if key.startswith("reproduce.stage_shares.")]
+    measures = BENCH_MEASURES | {key: (f"share of {key.rpartition('.')[2]}", "{:.0%}", 1) for key in stages}
     lines = [
         [title, *("–" if v.get(key) is None else form.format(v[key] * scale) for v in values)]
-        for key, (title, form, scale) in BENCH_MEASURES.items()
+        for key, (title, form, scale) in measures.items()
     ]
     return TextTable(["", *(f"{row['hardware']}, {row['preset']}" for row in rows)], lines, "By machine and preset")

@@ -242,8 +242,14 @@ class Pipeline:
             score = self.examiner.baseline_rows
         return stored_rows(folder, score, self.trials, self.config.evaluation)
 
+    def _trials_of(self, condition: Condition) -> list[Trial]:
+        return self.trials + (self.examiner.swaps(self.held_out) if condition.has_inner_speech else [])
+
+    def scores_path(self, condition: Condition) -> Path:
+        return rows_path(self.agent_stage(condition).folder, self._trials_of(condition), self.config.evaluation)
+
     def scores(self, condition: Condition) -> list[Row]:
         """A row for each trial, and, for an agent with inner speech, one for each swap."""
         model, folder = self.agent(condition), self.agent_stage(condition).folder
-        trials = self.trials + (self.examiner.swaps(self.held_out) if condition.has_inner_speech else [])
+        trials = self._trials_of(condition)
         return stored_rows(folder, partial(self.examiner.agent_rows, model), trials, self.config.evaluation, model)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from ...agents.config import NetworkConfig
 from ...data import frame_captions
+from ...data.demonstrations import STEPS
+from ...data.shards import MANIFEST
 from ..training.models import TrainedAgent, TrainedCaptioner
 from .pipeline import Pipeline
 
@@ -32,7 +34,11 @@ def steps_of(pipeline: Pipeline) -> list[Step]:
     frames = FRAMES_PER_EPISODE * config.demonstrations.episodes
     episodes = len(pipeline.trials) * config.evaluation.episodes
     captions = stages["captions"].folder / frame_captions.FILE
-    steps = [Step("demonstrations and captions", captions, 0.5 * frames, lambda: pipeline.audit)]
+    collected = stages["demonstrations"].folder / STEPS / MANIFEST
+    steps = [
+        Step("demonstrations", collected, 0.4 * frames, lambda: pipeline.demonstrations),
+        Step("captions", captions, 0.1 * frames, lambda: pipeline.audit),
+    ]
     if pipeline.needs_captioner:
         captioner = config.captioner
         unpaired = (captioner.method != "supervised") * captioner.unpaired_share * captioner.unpaired_batch
@@ -40,11 +46,16 @@ def steps_of(pipeline: Pipeline) -> list[Step]:
         cost *= _relative_cost(captioner.network) * (2 if captioner.method == "generative" else 1)
         card = TrainedCaptioner.card_path(stages["captioner"].folder)
         steps.append(Step("captioner", card, cost, pipeline.captioner_quality))
+    if any(condition.has_inner_speech for condition in pipeline.conditions):
+        spoken = stages["inner_speech"].folder / MANIFEST
+        steps.append(Step("inner speech", spoken, 0.4 * frames, lambda: pipeline.inner_speech))
     steps.append(Step("baselines", pipeline.baselines_path, 20 * episodes, pipeline.baselines))
     agent = config.agent
     training = agent.optimizer.updates * agent.lanes * agent.unroll * _relative_cost(agent.network)
     for condition in pipeline.conditions:
-        cost = (training + 0.4 * frames if condition.has_inner_speech else 0.75 * training) + 30 * episodes
+        cost = training if condition.has_inner_speech else 0.75 * training
         card = TrainedAgent.card_path(pipeline.agent_stage(condition).folder)
-        steps.append(Step(f"agent {condition.name}", card, cost, partial(pipeline.scores, condition)))
+        steps.append(Step(f"training {condition.name}", card, cost, partial(pipeline.agent, condition)))
+        scores = pipeline.scores_path(condition)
+        steps.append(Step(f"evaluating {condition.name}", scores, 30 * episodes, partial(pipeline.scores, condition)))
     return steps

@@ -1,6 +1,7 @@
 """Runs an experiment from the first demonstration to the report."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,18 @@ from ..config.schema import Experiment, Runtime
 from ..config.settings import to_json
 from ..runtime import hosts
 from ..runtime.progress import clock, say
-from ..runtime.provenance import provenance
-from ..runtime.workspace import Workspace, locked
+from ..runtime.provenance import hardware, provenance
+from ..runtime.workspace import STAGE_FILE, Workspace, locked
 from ..scoring.rows import normalized
 from .pipeline import Pipeline
 from .plan import steps_of
 from .report import run_report
 
 RESULTS, REPORT = "results.json", "report.html"
+TIMING, LAST_STAGE = "timing.json", "report"
 
 
-def _run_steps(pipeline: Pipeline) -> None:
+def _run_steps(pipeline: Pipeline, note: Callable[[str, float], None]) -> None:
     steps = steps_of(pipeline)
     seconds = spent = 0.0
     for index, (name, _, cost, work) in enumerate(steps):
@@ -28,8 +30,8 @@ def _run_steps(pipeline: Pipeline) -> None:
         say(f"[{index + 1}/{len(steps)}] {name}{estimate}")
         started = time.monotonic()
         work()
-        # A step that was reused says nothing of this machine's speed.
-        if (took := time.monotonic() - started) > 15:
+        note(name, took := time.monotonic() - started)
+        if took > 15:  # a step that was reused says nothing of this machine's speed
             seconds, spent = seconds + took, spent + cost
 
 
@@ -48,7 +50,16 @@ def reproduce(config: Experiment, out: Path, runtime: Runtime = Runtime()) -> di
     pipeline = Pipeline(config, Workspace(out), runtime)
     pipeline.check()
     with locked(out):
-        _run_steps(pipeline)
+        seconds: dict[str, float] = {}
+        is_fresh = not hosts.on_any(any(out.glob(f"*/{STAGE_FILE}")))
+
+        def note(stage: str, took: float) -> None:
+            seconds[stage] = took
+            if is_fresh:
+                hosts.on_leader(lambda: write_document(out / TIMING, {"seconds": seconds, "hardware": hardware()}))
+
+        _run_steps(pipeline, note)
+        started = time.monotonic()
         results = {
             **result_rows(pipeline, "reproduce"),
             "captioner": pipeline.captioner_quality() if pipeline.needs_captioner else None,
@@ -60,4 +71,5 @@ def reproduce(config: Experiment, out: Path, runtime: Runtime = Runtime()) -> di
         say("Drawing the report")
         page = run_report(pipeline, results)
         hosts.on_leader(lambda: write_text(out / REPORT, page))
+        note(LAST_STAGE, time.monotonic() - started)
     return results
