@@ -11,7 +11,7 @@ test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m "not slow" $(ARGS)
 
 test-slow: .venv/.dev
-	$(BIN)/pytest --numprocesses 2 -m slow $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m slow $(ARGS)
 
 install: .venv/.dev
 	$(PIP) --editable ".[all$$(nvidia-smi --list-gpus > /dev/null 2>&1 && echo ,cuda)]"

@@ -15,9 +15,14 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers a
 hosts.start()
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker starts on the smoke run at once, and the other files that need it come last, so that none waits."""
-    needing = {item.path for item in items if "smoke" in item.fixturenames}
+    """The smoke run is slow. One worker starts on it at once, and the other files that need it come last."""
+    needing = set()
+    for item in items:
+        if "smoke" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+            needing.add(item.path)
     items.sort(key=lambda item: (item.path.name != "test_reproduce.py", item.path in needing))
 
 

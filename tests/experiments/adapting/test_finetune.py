@@ -36,6 +36,7 @@ def test_the_rewarded_try_becomes_likelier_and_steps_after_the_end_count_for_not
 
 
 @pytest.mark.usefixtures("unoptimised")
+@pytest.mark.slow
 def test_the_kl_bound_holds_the_agent_near_its_player(tmp_path, monkeypatch):
     """Of two tries of one step, the first is always rewarded, so only the bound slows the policy."""
     agent = Agent(NetworkConfig("cell", 4, word_width=2, decoder_width=2, fusion_width=4, core_width=4), 4, (3,))
@@ -55,6 +56,7 @@ def test_the_kl_bound_holds_the_agent_near_its_player(tmp_path, monkeypatch):
     assert divergence(float(free / 10)) < free / 5
 
 
+@pytest.mark.slow
 def test_practice_shares_houses_among_tries_and_never_names_a_held_out_object(world):
     model, config = open_agent("pretrained"), FinetuneConfig(tries=2, step_limit=20)
     tries = jax.device_get(jax.jit(partial(play, model, world, config))(model.params, np.arange(60), jax.random.key(0)))

@@ -45,6 +45,7 @@ def create(action_space, act, observation_space=SEEN, observations=STEPS + 1):
         )
 
 
+@pytest.mark.slow
 def test_an_export_comes_back_without_loss(world, tmp_path, cli, refusal):
     collect_demonstrations(
         world, tmp_path / "ours", DemonstrationConfig(episodes=30, episodes_per_shard=20, step_limit=15)
@@ -73,6 +74,7 @@ def test_an_export_comes_back_without_loss(world, tmp_path, cli, refusal):
     assert (lifted.observations["image"][-1] != lifted.observations["image"][-2]).any()
 
 
+@pytest.mark.slow
 def test_an_agent_learns_discrete_and_continuous_actions(tmp_path, cli):
     def act(bright, right):
         return {"gear": 3 + right, "wheel": np.stack([bright - 0.5, 1.6 * right], axis=1).astype("f")}
@@ -165,6 +167,7 @@ FILES_ROUTE = [
 ]
 
 
+@pytest.mark.slow
 def test_captions_train_a_captioner_and_then_the_agent(tmp_path, cli, refusal):
     create(spaces.Discrete(2), lambda bright, right: right)
     file, out = tmp_path / "captions.csv", tmp_path / "run"

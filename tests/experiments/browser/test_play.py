@@ -123,6 +123,7 @@ def test_the_released_requests_get_the_released_fields(world, tmp_path, monkeypa
             assert answer.status_code == 200
 
 
+@pytest.mark.slow
 def test_evaluation_normalises_by_peoples_scores(world, tmp_path, monkeypatch, cli, refusal):
     person = Person(world, "drum", tmp_path, monkeypatch)
     assert [person.answer(rightly) for rightly in (True, False)] == ["success", "wrong_words"]

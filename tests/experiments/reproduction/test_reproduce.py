@@ -154,6 +154,7 @@ def test_help_does_not_import_jax():
     assert "--agent.lanes" in run.stdout
 
 
+@pytest.mark.slow
 def test_demo_writes_an_animation(tmp_path):
     assert main(["demo", "--out", str(tmp_path / "demo.gif")]) == 0
     with Image.open(tmp_path / "demo.gif") as film:

@@ -15,6 +15,7 @@ from innerspeech.experiments.training.models import open_agent
 LEVEL = "BabyAI-PickupDistDebug-v0"
 
 
+@pytest.mark.slow
 def test_dm_env_gymnasium_and_the_compiled_rollout_give_one_row(world):
     (expected,) = agent_rows(world, open_agent("pretrained"), [Trial("ask_color", ("drum",))], 8, 4)
     for env in (make("ask_color", seed=4), make_gymnasium("ask_color")):

@@ -59,6 +59,7 @@ def on_one_device(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("devices", "shard_parameters", "hosts"), [(8, True, 1), (2, False, 2)])
+@pytest.mark.slow
 def test_losses_and_gradients_agree_however_the_work_is_split(
     on_one_device, tmp_path, devices, shard_parameters, hosts
 ):
@@ -85,7 +86,8 @@ def test_two_hosts_take_up_the_checkpoint_of_one(smoke, innerspeech, tmp_path):
     """They also share the evaluation, and must come to the same scores."""
     shutil.copytree(smoke, tmp_path, dirs_exist_ok=True)
     for path in (tmp_path / "agent-bc+cm").glob("*.json"):
-        path.unlink()
+        if path.name != "stage.json":
+            path.unlink()
     cluster = ("--runtime.coordinator", f"127.0.0.1:{free_port()}", "--runtime.hosts", 2, "--runtime.shard-parameters")
     command = ("reproduce", "--preset", "smoke", "--out", tmp_path, *cluster)
     processes = [innerspeech.start(*command, "--runtime.host-index", index) for index in range(2)]
@@ -126,7 +128,7 @@ def test_the_paper_networks_learn_at_small_size():
         agent=replace(config.agent, network=network, optimizer=optimizer, lanes=8, unroll=2),
     )
     learner = stand_in_learners(config)["agent"]
-    _, objective, batches = learner.phases[0]
+    _, objective, batches, _ = learner.phases[0]
 
     def batch(step):
         """The right moves, one for each of the two actions, need both the frame and the instruction."""
