@@ -7,7 +7,10 @@ from ..data.own_code import name_of
 from ..data.ranges import Amount, Count, Positive, Range, Share, Temperature
 
 Method = Literal["supervised", "contrastive", "generative"]
-BUILT_IN_PARTS = {"vision": ("patch", "cell", "resnet"), "fusion": ("pointing", "binding", "transformer")}
+BUILT_IN_PARTS = {
+    "vision": ("patch", "cell", "resnet"),
+    "fusion": ("pointing", "binding", "transformer", "cross-attention"),
+}
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class NetworkConfig:
     """Of the embedding by which a word meets the image."""
     decoder_width: Count = 64
     fusion: str = "pointing"
-    """How the agent joins text with the image: pointing, binding, transformer, or package.module:Class."""
+    """How text meets the image: pointing, binding, transformer, cross-attention, or package.module:Class."""
     fusion_width: Count = 96
     fusion_layers: Count = 2
     """For the transformer."""

@@ -10,11 +10,17 @@ from ...data.errors import InputError
 from ...data.own_code import resolve
 from ..config import BUILT_IN_PARTS, NetworkConfig
 from .binding import BindingFusion
+from .cross_attention import CrossAttentionFusion
 from .fusion import Fused, PointingFusion, TransformerFusion
 from .language import Grounding
 from .vision import Vision
 
-FUSIONS = {"pointing": PointingFusion, "binding": BindingFusion, "transformer": TransformerFusion}
+FUSIONS = {
+    "pointing": PointingFusion,
+    "binding": BindingFusion,
+    "transformer": TransformerFusion,
+    "cross-attention": CrossAttentionFusion,
+}
 
 
 def own_class(config: NetworkConfig, part: str) -> Any:

@@ -24,7 +24,15 @@ RATIOS = {
     "env_vs_vizdoom": ("env.64x48.steps_per_second", "peers.vizdoom.steps_per_second"),
     "env_vs_vizdoom_equal": ("env.160x120.steps_per_second", "peers.vizdoom_on_every_core.steps_per_second"),
     "update_share_of_gemm": ("training.agent.flops_per_second", "gemm.flops_per_second"),
-    "transformer_vs_pointing": ("training.pointing.frames_per_second", "training.transformer.frames_per_second"),
+    "transformer_vs_pointing": ("fusion.pointing.frames_per_second", "fusion.transformer.frames_per_second"),
+    "cross_attention_vs_pointing": ("fusion.pointing.frames_per_second", "fusion.cross-attention.frames_per_second"),
+}
+# The fusions are compared at a size at which a CPU can train the transformer.
+LEAN = {
+    "agent.network.fusion_width": 64,
+    "agent.network.fusion_layers": 1,
+    "agent.losses.negatives": 1,
+    "agent.losses.instruction_matching": 0.0,
 }
 
 
@@ -53,9 +61,8 @@ def _measurements(
         "training.captioner_with_unpaired": partial(update, config, "captioner", -1),
         "training.agent": partial(update, config, "agent", 0),
         **{
-            f"training.{fusion}": partial(update, changed(config, {"agent.network.fusion": fusion}), "agent", 0)
-            for fusion in ("pointing", "transformer")
-            if fusion != config.agent.network.fusion
+            f"fusion.{name}": partial(update, changed(config, LEAN | {"agent.network.fusion": name}), "agent", 0)
+            for name in ("pointing", "transformer", "cross-attention")
         },
         "gemm": partial(updates.gemm_speed, config.agent.network.dtype, seconds),
         "training_host_waits": partial(updates.training_host_waits, runtime, scratch),
@@ -65,9 +72,8 @@ def _measurements(
     }
 
 
-def _derived(config: Experiment, results: dict[str, Any]) -> dict[str, Any]:
+def _derived(results: dict[str, Any]) -> dict[str, Any]:
     found = dict(flatten(results))
-    found[f"training.{config.agent.network.fusion}.frames_per_second"] = found.get("training.agent.frames_per_second")
     return {
         **{name: found[a] / found[b] if found.get(a) and found.get(b) else None for name, (a, b) in RATIOS.items()},
         "peak_memory_bytes": rollouts.peak_memory(),
@@ -93,4 +99,4 @@ def benchmark(
                 reduce(lambda node, group: node.setdefault(group, {}), groups, results)[last] = measurements[name]()
             except (jax.errors.JaxRuntimeError, NotImplementedError) as error:
                 results["failed"][name] = str(error).strip().partition("\n")[0]
-            yield results | _derived(config, results)
+            yield results | _derived(results)
