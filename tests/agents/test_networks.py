@@ -81,7 +81,7 @@ def test_only_a_rare_name_begun_with_confidence_earns_the_bonus(text, chances, b
     assert sure_rarity(logits, tokens, np.array([list(rarity.values())])).item() == bonus
 
 
-@pytest.mark.parametrize("fusion", ["pointing", "transformer"])
+@pytest.mark.parametrize("fusion", ["pointing", "transformer", "cross-attention"])
 def test_the_agent_remembers_within_an_episode_only_and_ignores_padding(fusion):
     agent = Agent(replace(TINY, fusion=fusion), 5, (3, 2))
     variables = initial(agent)
