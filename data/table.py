@@ -4,7 +4,9 @@ import copy
 import hashlib
 import itertools
 import math
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -19,6 +21,7 @@ from .shards import MANIFEST, PackedShard, open_shard, shard_path
 
 PACKED_FORMAT = 2  # of a table with any packed shard
 SMALL_BYTES = 250_000_000
+MAX_READERS, BYTES_PER_READER = 16, 4_000_000
 
 
 def seal_table(folder: Path, shards: int, **details: Any) -> None:
@@ -68,10 +71,18 @@ class Table:
         """A row for each of `indices`, which may have any shape and wrap round at the table's end."""
         wanted = np.asarray(indices, np.int64).ravel() % len(self)
         rows, order = np.empty((len(wanted), self.row_bytes), np.uint8), np.argsort(wanted, kind="stable")
-        by_shard = np.split(order, np.searchsorted(wanted[order], self.starts[1:-1]))
-        for shard, start, places in zip(self._shards, self.starts, by_shard, strict=False):
-            if len(places):
-                shard.read(wanted[places] - start, rows, places)
+
+        def read(part: np.ndarray) -> None:
+            by_shard = np.split(part, np.searchsorted(wanted[part], self.starts[1:-1]))
+            for shard, start, places in zip(self._shards, self.starts, by_shard, strict=False):
+                if len(places):
+                    shard.read(wanted[places] - start, rows, places)
+
+        if (threads := min(MAX_READERS, os.cpu_count() or 1, rows.size // BYTES_PER_READER)) < 2:
+            read(order)
+        else:
+            with ThreadPoolExecutor(threads) as readers:  # zlib needs no interpreter lock
+                list(readers.map(read, np.array_split(order, threads)))
         return rows.view(self.dtype).reshape(*np.shape(indices), *self.row_shape)
 
     def reader(self) -> Callable[[np.ndarray], np.ndarray]:

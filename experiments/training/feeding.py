@@ -1,7 +1,6 @@
 """Brings batches to the devices. Frames that fit there stay there, and any others are read ahead by many threads."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -13,24 +12,10 @@ from ...data.batches import with_frames
 from ...data.table import Table
 from ..config.schema import Runtime
 from ..runtime import hosts, sharding
-from ..runtime.provenance import cores
 
 DEVICE_SHARE = 1 / 3  # the rest is for the update
 CPU_BYTES = 250_000_000  # a CPU gains little by keeping frames, and its memory is shared with other work
-MAX_READERS = 16
 PIECES = 16  # at most, in which frames are copied over, so that the host never holds them all
-
-
-def _read(frames: Table, indices: np.ndarray) -> np.ndarray:
-    """Each reader decompresses some of `indices` along their first axis, which needs no interpreter lock."""
-    rows = np.empty((*indices.shape, *frames.row_shape), frames.dtype)
-
-    def fill(part: int) -> None:
-        rows[part] = frames.take(indices[part])
-
-    with ThreadPoolExecutor(min(MAX_READERS, cores())) as readers:
-        list(readers.map(fill, range(len(indices))))
-    return rows
 
 
 def _room(runtime: Runtime) -> float:
@@ -52,7 +37,7 @@ def resident_frames(mesh: Mesh, frames: Table | None, runtime: Runtime) -> jax.A
     kept = jax.jit(lambda: jnp.zeros(shape, frames.dtype), out_shardings=on_all)()
     put = jax.jit(lambda kept, rows, at: jax.lax.dynamic_update_slice_in_dim(kept, rows, at, 0), donate_argnums=0)
     for start in starts:
-        rows = _read(frames, np.arange(start, start + piece).reshape(min(piece, MAX_READERS), -1)).reshape(piece, -1)
+        rows = frames.take(np.arange(start, start + piece)).reshape(piece, -1)
         kept = put(kept, jax.make_array_from_process_local_data(on_all, rows), start)
     return kept
 
@@ -74,6 +59,6 @@ def load_batches(mesh: Mesh, batch: Callable[[int], Any], steps: range, size: in
     batches = [batch(step) for step in steps]
     stacked = jax.tree.map(lambda *rows: np.stack(rows), *batches, *batches[-1:] * (size - len(batches)))
     if streamed is not None:
-        stacked = with_frames(stacked, lambda index: _read(streamed, index))
+        stacked = with_frames(stacked, streamed.take)
     layout = sharding.batch_sharding(mesh)
     return jax.tree.map(lambda rows: jax.make_array_from_process_local_data(layout, rows), stacked)

@@ -22,7 +22,9 @@ def folder(tmp_path, request):
     return tmp_path
 
 
-def test_reads_cross_shards_and_wrap_round(folder):
+@pytest.mark.parametrize("bytes_per_reader", [1, 10**6])
+def test_reads_cross_shards_and_wrap_round(folder, monkeypatch, bytes_per_reader):
+    monkeypatch.setattr("innerspeech.data.table.BYTES_PER_READER", bytes_per_reader)
     table, wanted = Table(folder), np.array([[2, 3, 4, 5], [8, 9, 10, 11], [-1, 0, 7, 7]])
     np.testing.assert_array_equal(table.take(wanted), ROWS[wanted % 10])
     np.testing.assert_array_equal(table.reader()(wanted), ROWS[wanted % 10])
