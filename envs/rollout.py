@@ -176,6 +176,12 @@ class Player:
         states, keys = self._begin(np.resize(rows, (self.lanes, *rows.shape[1:])))
         return states, self._remember(keys, states)
 
+    def first_states(self, queue: np.ndarray) -> Iterator[Any]:
+        """Of each row of `queue`, in NumPy arrays."""
+        for start in range(0, len(queue), self.lanes):
+            leaves, structure = jax.tree.flatten(jax.device_get(self._block(queue[start : start + self.lanes])[0]))
+            yield from map(structure.unflatten, itertools.islice(zip(*leaves, strict=True), len(queue) - start))
+
     def play(self, queue: np.ndarray, params: Any = None, step_limit: int | None = None) -> Iterator[Episode]:
         """Yields an episode for each row of `queue`, roughly in the order in which they end."""
         if not len(queue):

@@ -4,12 +4,14 @@ import jax
 import jax.numpy as jnp
 
 from . import geometry, physics
-from .types import NOTHING, PORTABLES_PER_ROOM, REST_GAZE, Scene, State
-from .world import World
+from .types import ABSENT, ELSEWHERE, IN_ROOM, NOTHING, PORTABLES_PER_ROOM, REST_GAZE, Scene, State
+from .world import World, with_twin
 
 HELD_OUT_IN_ROOM = 0.5
 FULL_DELAY = 0.1  # waiting teaches little, so most instructions come at once
 FOLLOW_UP = 0.4
+# Shares of the varied episodes. A search of the house is some five times as long as any other episode.
+IN_ANOTHER_ROOM, NOT_IN_THE_HOUSE, TWINS = 0.06, 0.02, 0.15
 
 
 def _face_a_neighbour(world: World, key: jax.Array, scene: Scene, nameable: jax.Array) -> Scene:
@@ -33,10 +35,35 @@ def _face_a_neighbour(world: World, key: jax.Array, scene: Scene, nameable: jax.
     )
 
 
-def reset_background(world: World, key: jax.Array, held_out: jax.Array, featured: int | jax.Array = NOTHING) -> State:
+def _reset_varied(
+    world: World,
+    key: jax.Array,
+    task: jax.Array,
+    kind: jax.Array,
+    companion: jax.Array,
+    nameable: jax.Array,
+    may_lose_companion: bool | jax.Array,
+) -> State:
+    reset_key, draw_key, twin_key = jax.random.split(key, 3)
+    where, twins = jax.random.uniform(draw_key, (2,))
+    has_landmark = jnp.array([each.landmark is not None for each in world.tasks])[task]
+    placement = jnp.select(
+        [has_landmark, where < IN_ANOTHER_ROOM, where < IN_ANOTHER_ROOM + NOT_IN_THE_HOUSE],
+        [IN_ROOM, ELSEWHERE, ABSENT],
+        IN_ROOM,
+    )
+    state = world.reset(reset_key, task, kind, companion, 0, nameable, placement)
+    allows_twins = jnp.array([each.allows_twins for each in world.tasks])[task] & may_lose_companion
+    return with_twin(twin_key, state, allows_twins & (placement == IN_ROOM) & (twins < TWINS))
+
+
+def reset_background(
+    world: World, key: jax.Array, held_out: jax.Array, featured: int | jax.Array = NOTHING, varied: bool = False
+) -> State:
     """Starts an episode that names no kind marked in `held_out`, though such objects stand about.
 
-    An object of the `featured` kind, which must be one of them, is always in the room.
+    An object of the `featured` kind, which must be one of them, is always in the room. If `varied`, the target may be
+    in another room or absent, or have a twin.
     """
     keys = jax.random.split(key, 7)
     in_room, full_delay, follow_up = jax.random.uniform(keys[0], (3,))
@@ -46,7 +73,10 @@ def reset_background(world: World, key: jax.Array, held_out: jax.Array, featured
     companion = jax.random.categorical(keys[4], jnp.log(1.0 * held_out))
     companion = jnp.where(held_out.any() & (in_room < HELD_OUT_IN_ROOM), companion, NOTHING)
     companion = jnp.where(featured == NOTHING, companion, featured)
-    state = world.reset(keys[5], task, kind, companion, wording, ~held_out)
+    if varied:
+        state = _reset_varied(world, keys[5], task, kind, companion, ~held_out, featured == NOTHING)
+    else:
+        state = world.reset(keys[5], task, kind, companion, wording, ~held_out)
 
     moved = _face_a_neighbour(world, keys[6], state.scene, ~held_out)
     scene = jax.tree.map(lambda a, b: jnp.where(follow_up < FOLLOW_UP, a, b), moved, state.scene)

@@ -1,14 +1,32 @@
-"""A scripted demonstrator. It looks around until it sees what it was asked about, and only then goes for it."""
+"""A scripted demonstrator. It looks around until it sees what it was asked about, and only then goes for it.
+
+One that `tours` goes on from room to room, and says no once it has searched them all.
+"""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from . import geometry, physics
+from . import geometry, physics, routes
 from .phrases import FIRST_COLOR, NO, SILENCE, YES
 from .tasks import is_placed
-from .types import EYE_HEIGHT, GAZES, GRAB, IDLE, LIFT, NOTHING, REACH, RELEASE, REST_GAZE, TURNS, Action, Scene, State
+from .types import (
+    EYE_HEIGHT,
+    GAZES,
+    GRAB,
+    IDLE,
+    LIFT,
+    NOTHING,
+    REACH,
+    RELEASE,
+    REST_GAZE,
+    ROOMS,
+    TURNS,
+    Action,
+    Scene,
+    State,
+)
 from .world import World
 
 NOTICED_SHARE = 0.003  # of the frame's pixels
@@ -16,23 +34,29 @@ STAND_OFF = (0.85, REACH - 0.12)  # it handles things from within this range
 AIM_TOLERANCE = 0.16
 SWEEP = 10  # steps in a full turn
 DETOUR = 4
+LOOK_ROUND = SWEEP + 2  # steps after which a room counts as searched
+WELL_INSIDE = 1.2  # the distance from a room's middle at which it stops to look round
 
 
 class Mind(NamedTuple):
     """The demonstrator's memory within an episode."""
 
     key: jax.Array  # as raw data
-    home: jax.Array  # the room it started in
+    home: jax.Array  # the room it is searching, or on its way to
     seen: jax.Array  # the thing it is after, once it has seen it
     searched: jax.Array  # steps spent looking for it
     pursued: jax.Array  # steps spent going for it
     detour: jax.Array  # steps left of walking somewhere else
+    tours: jax.Array  # whether it goes on to other rooms
+    swept: jax.Array  # steps spent looking round `home`, or -1 on the way there
+    done: jax.Array  # [room]: searched in vain
 
 
-def start(key: jax.Array, state: State) -> Mind:
+def start(key: jax.Array, state: State, tours: bool | jax.Array = False) -> Mind:
     home = geometry.room_of(state.scene.house, state.scene.avatar.position)
     zero = jnp.int32(0)
-    return Mind(jax.random.key_data(key), jnp.int32(home), jnp.int32(NOTHING), zero, zero, zero)
+    tour = jnp.asarray(tours), zero, jnp.zeros(ROOMS, bool)
+    return Mind(jax.random.key_data(key), jnp.int32(home), jnp.int32(NOTHING), zero, zero, zero, *tour)
 
 
 def _bearing(scene: Scene, point: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -51,7 +75,8 @@ def _waypoint(scene: Scene, mind: Mind, time: jax.Array) -> jax.Array:
     """A place to look from: the middle of its room at first, and later somewhere new after each full turn."""
     low, high = geometry.room_bounds(scene.house, mind.home)
     key = jax.random.fold_in(jax.random.wrap_key_data(mind.key), time // (2 * SWEEP))
-    spread = jnp.where(mind.searched + mind.pursued > SWEEP, 0.3, 0.0)
+    has_looked = jnp.where(mind.tours, mind.done[mind.home] | (mind.pursued > 0), mind.searched + mind.pursued > SWEEP)
+    spread = jnp.where(has_looked, 0.3, 0.0)
     return low + (high - low) * (0.5 + spread * jax.random.uniform(key, (2,), minval=-1))
 
 
@@ -61,6 +86,23 @@ def _roam(scene: Scene, waypoint: jax.Array, direct: jax.Array) -> jax.Array:
     turn, facing = _steer(angle)
     move = jnp.where(direct, facing, jnp.cos(angle - TURNS[-1]) > 0.75) & (distance > 0.5)
     return jnp.stack([move, jnp.where(direct, turn, 2), jnp.sign(REST_GAZE - scene.avatar.gaze)])
+
+
+def _walk(scene: Scene, point: jax.Array) -> jax.Array:
+    """Move, turn and look, to walk towards `point` without stopping."""
+    turn, facing = _steer(_bearing(scene, point)[0])
+    return jnp.stack([facing, turn, jnp.sign(REST_GAZE - scene.avatar.gaze)])
+
+
+def _tour(scene: Scene, mind: Mind, waypoint: jax.Array, searching: jax.Array) -> Mind:
+    """Counts the steps of looking round a room, and after the last chooses the next room."""
+    here = geometry.room_of(scene.house, scene.avatar.position)
+    inside = (here == mind.home) & (geometry.length(waypoint - scene.avatar.position) < WELL_INSIDE)
+    swept = mind.swept + (mind.tours & searching & ((mind.swept >= 0) | inside))
+    leaves = swept > LOOK_ROUND
+    done = mind.done | (leaves & (jnp.arange(ROOMS) == mind.home))
+    home = jnp.where(leaves, routes.next_room(scene, mind.home, done), mind.home)
+    return mind._replace(home=home, swept=jnp.where(leaves, -1, swept), done=done)
 
 
 def _approach(world: World, scene: Scene, thing: jax.Array, press_on: jax.Array) -> jax.Array:
@@ -102,11 +144,20 @@ def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind
         [GRAB, LIFT, RELEASE],
         IDLE,
     )
+    waypoint = _waypoint(scene, mind, state.time)
+    toured = _tour(scene, mind, waypoint, instructed & ~found)
+    has_looked_everywhere = (mind.done == routes.reachable(scene.house)).all()
+    # It gives up only on what is really absent, so a demonstration never says no in error.
+    gives_up = jnp.where(
+        mind.tours,
+        has_looked_everywhere & (goal.target == NOTHING),
+        finishes("say_presence") & ~found & (mind.searched > LOOK_ROUND),
+    )
     speech = jnp.select(
         [
             finishes("say_color") & arrived & in_view,
             finishes("say_presence") & arrived & in_view,
-            finishes("say_presence") & ~found & (mind.searched > SWEEP + 2),
+            gives_up,
         ],
         [FIRST_COLOR + scene.things.color[goal.target], YES, NO],
         SILENCE,
@@ -114,14 +165,22 @@ def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind
 
     # A pursuit that drags on is blocked by something, so it tries again from elsewhere.
     detour = jnp.where(mind.pursued % (2 * SWEEP) == 2 * SWEEP - 1, 2 * DETOUR, jnp.maximum(mind.detour - 1, 0))
-    movement = jnp.where(
-        found & (detour == 0),
-        _approach(world, scene, wanted, carrying),
-        _roam(scene, _waypoint(scene, mind, state.time), detour > 0),
+    pursuing, there = found & (detour == 0), scene.things.position[wanted, :2]
+    aim = jnp.where(pursuing, there, waypoint)
+    doorway, is_beyond = routes.way_to(scene, geometry.room_of(scene.house, aim))
+    crossing = mind.tours & is_beyond & (pursuing | (mind.swept < 0))
+    movement = jnp.select(
+        [crossing, pursuing],
+        [_walk(scene, doorway), _approach(world, scene, wanted, carrying)],
+        _roam(scene, waypoint, (detour > 0) | (mind.swept < 0)),
     )
     move, turn, look = movement * ((hand == IDLE) & (speech == SILENCE))
-    mind = mind._replace(
-        seen=seen, searched=mind.searched + (instructed & ~found), pursued=mind.pursued + found, detour=detour
+    mind = toured._replace(
+        home=jnp.where(mind.tours & found, geometry.room_of(scene.house, there), toured.home),
+        seen=seen,
+        searched=mind.searched + (instructed & ~found),
+        pursued=mind.pursued + (found & ~crossing),
+        detour=detour,
     )
     return mind, Action(move, turn, look, hand, speech)
 

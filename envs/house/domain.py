@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from ...data.errors import InputError
 from ...data.records import from_records
 from ..domain import Demonstration, Domain, Request, split_index
 from ..outcomes import OUTCOMES, SUCCESS
@@ -21,6 +22,7 @@ from .playing import house_player
 from .scripted import RecordedDemonstrator
 from .tasks import TASKS
 from .types import MOVEMENT_RANGES, NOTHING, Scene, State
+from .wording import demonstrated, subject_of
 from .world import World, episode_key
 
 SCORED_TASKS = ("lift", "ask_color")
@@ -56,21 +58,29 @@ def demonstration_of(world: World, steps: np.ndarray) -> Demonstration:
 
 
 @cache
-def _demonstrator(world: World, noise: float) -> Player:
+def _demonstrator(world: World, noise: float, varied: bool) -> Player:
     def begin(row: jax.Array) -> tuple[State, jax.Array]:
         key, featured, held_out = episode_key(*row[:3]), row[3], row[4:] > 0
-        return reset_background(world, key, held_out, featured), jax.random.fold_in(key, 100)
+        return reset_background(world, key, held_out, featured, varied), jax.random.fold_in(key, 100)
 
-    return house_player(world, RecordedDemonstrator(world, noise), begin)
+    return house_player(world, RecordedDemonstrator(world, noise, tours=varied), begin)
 
 
 class House(Domain):
-    """`error_rate` is the narrator's. An object of the `featured` kind is in the room in every demonstration."""
+    """`error_rate` is the narrator's. An object of the `featured` kind is in the room in every demonstration.
+
+    `varied` demonstrations are in free words, and their target may be in another room or absent, or have a twin.
+    """
 
     tasks, actions = SCORED_TASKS, MOVEMENT_RANGES
 
-    def __init__(self, world: World, error_rate: float = 0.0, featured: str | None = None) -> None:
-        self.world, self._narrator = world, Narrator(world.kinds, error_rate)
+    def __init__(
+        self, world: World, error_rate: float = 0.0, featured: str | None = None, varied: bool = False
+    ) -> None:
+        if varied and world.tasks != TASKS:
+            raise InputError("Varied demonstrations have words for the built-in tasks only. Turn `varied` off.")
+        self.varied = varied
+        self.world, self._narrator = world, Narrator(world.kinds, error_rate, varied)
         self.words = [kind.name for kind in world.kinds if kind.portable]
         self._featured = NOTHING if featured is None else world.kind_index(featured)
         self._kinds = {kind.name: kind for kind in world.kinds}
@@ -87,14 +97,23 @@ class House(Domain):
         queue[:] = [split_index(request.split), request.seed, 0, self._featured, *held_out]
         queue[:, 2] = numbers
         ended, due = {}, 0
-        for episode in _demonstrator(world, request.noise).play(queue, step_limit=request.step_limit):
+        for episode in _demonstrator(world, request.noise, self.varied).play(queue, step_limit=request.step_limit):
             ended[episode.number] = episode.steps
             while due in ended:
                 steps = ended.pop(due)
                 if (outcome := steps["outcome"][-1]) != SUCCESS:
                     self._unrewarded[str(numbers[due])] = OUTCOMES[outcome]
-                yield demonstration_of(world, steps)
+                demonstration = demonstration_of(world, steps)
+                yield self._reworded(demonstration, request, numbers[due]) if self.varied else demonstration
                 due += 1
+
+    def _reworded(self, demonstration: Demonstration, request: Request, number: int) -> Demonstration:
+        world = self.world
+        state = jax.tree.map(lambda field: field[0], from_records(State, demonstration.scenes["state"][:1]))
+        subject = subject_of(world.kinds, world.kind_asked_about(state.goal), state, request.held_out)
+        rng = random.Random(f"{request.split} {request.seed} {number}")
+        text = demonstrated(rng, world.tasks[state.goal.task].name, subject)
+        return demonstration._replace(instructions=[plain and text for plain in demonstration.instructions])
 
     def describe(self, scenes: np.ndarray, rng: random.Random) -> Iterator[str]:
         return (self._narrator.describe(rng, in_view) for in_view in frames_in_view(self.world, scenes))
@@ -124,7 +143,7 @@ class House(Domain):
         return (self._is_kind(word, scenes) & (scenes["shares"] >= VISIBLE_SHARE)).any(axis=1)
 
     def phrases(self) -> Sequence[str]:
-        return self.world.phrases
+        return () if self.varied else self.world.phrases
 
     def notes(self) -> Mapping[str, Any]:
         """A user's own rules cannot be stored and replayed, so what they decided is stored."""
@@ -134,4 +153,5 @@ class House(Domain):
             "kinds": list(self._kinds),
             "added_kinds": added,
             "own_tasks": None if self.world.tasks == TASKS else own,
+            "varied": self.varied,
         }

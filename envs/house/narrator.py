@@ -22,6 +22,9 @@ NOTHING_IN_VIEW = (
     "an empty part of the room",
 )
 OPENINGS = ("there is {}", "i can see {}", "{}", "{}")
+# A varied narrator joins one of each.
+LEADS = ("", "", "", "", "now ", "here ", "from here ", "ahead ")
+VARIED_OPENINGS = (*OPENINGS, "i see {}", "that is {}", "this is {}", "we have {}", "i am looking at {}", "i notice {}")
 BESIDE = ("near", "near", "close to", "next to", "beside")
 
 
@@ -40,6 +43,8 @@ class Narrator(NamedTuple):
     kinds: Sequence[Kind]
     error_rate: float = 0.0
     """The chance that a mention has the wrong colour or the wrong noun."""
+    varied: bool = False
+    """Begin in many more ways, and spell colour both ways."""
 
     def _mention(self, rng: random.Random, thing: Sighting, color_rate: float) -> str:
         kind, color = thing.kind, thing.color
@@ -51,7 +56,9 @@ class Narrator(NamedTuple):
         noun = rng.choice(kind.synonyms) if kind.synonyms and rng.random() < SYNONYM_RATE else kind.name
         if rng.random() >= color_rate:
             return noun
-        return f"{color} color {noun}" if rng.random() < 0.1 else f"{color} {noun}"
+        if rng.random() >= 0.1:
+            return f"{color} {noun}"
+        return f"{color} {rng.choice(('color', 'colour')) if self.varied else 'color'} {noun}"
 
     def _surroundings(self, rng: random.Random, subject: Sighting, others: list[Sighting]) -> list[str]:
         """Clauses that place the subject, the more telling first."""
@@ -83,7 +90,8 @@ class Narrator(NamedTuple):
         if not in_view:
             return rng.choice(NOTHING_IN_VIEW)
         subject = subject or highlight(rng, in_view)
-        caption = rng.choice(OPENINGS).format(with_article(self._mention(rng, subject, 0.95)))
+        opening = rng.choice(LEADS) + rng.choice(VARIED_OPENINGS) if self.varied else rng.choice(OPENINGS)
+        caption = opening.format(with_article(self._mention(rng, subject, 0.95)))
         for clause in self._surroundings(rng, subject, [other for other in in_view if other is not subject]):
             if len(f"{caption} {clause}".split()) <= MAX_WORDS:
                 caption = f"{caption} {clause}"

@@ -1,6 +1,6 @@
 """Scripted policies: the demonstrator, and the chance baselines that scores are shown beside."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -9,16 +9,21 @@ import jax.numpy as jnp
 from . import demonstrator
 from .phrases import FIRST_COLOR, SILENCE
 from .render import pixel_shares
-from .types import PORTABLES_PER_ROOM, Action, Observation, State
+from .types import NOTHING, PORTABLES_PER_ROOM, Action, Observation, State
 from .world import World
 
 
 @dataclass(frozen=True)
 class Demonstrator:
     world: World
+    tours: bool = field(default=False, kw_only=True)
+    """Always go on to other rooms. Otherwise it does so only in an episode that cannot be solved in the first."""
 
     def start(self, key: jax.Array, state: State) -> demonstrator.Mind:
-        return demonstrator.start(key, state)
+        asks_presence = jnp.array([task.finish == "say_presence" for task in self.world.tasks])[state.goal.task]
+        target = state.goal.target
+        must_tour = (target >= PORTABLES_PER_ROOM[0]) | ((target == NOTHING) & ~asks_presence)
+        return demonstrator.start(key, state, self.tours | must_tour)
 
     def __call__(
         self, params: Any, memory: Any, observation: Observation, state: State, ids: jax.Array

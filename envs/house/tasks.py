@@ -39,6 +39,11 @@ class Task:
     share: float = 1.0
     """Its relative frequency among background episodes."""
 
+    @property
+    def allows_twins(self) -> bool:
+        """A colour that picks the object must not give the answer away, and a twin must not be the landmark."""
+        return self.finish != "say_color" and self.landmark != "portable"
+
 
 def is_placed(catalogue: Catalogue, scene: Scene, landmark: jax.Array, point: jax.Array) -> jax.Array:
     """Whether `point` is on the landmark, if that is furniture, or else near it."""
@@ -75,6 +80,14 @@ def _judge_placement(moment: Moment) -> jax.Array:
     scene, goal = moment.scene, moment.goal
     placed = is_placed(moment.catalogue, scene, goal.landmark, scene.things.position[goal.target])
     return jnp.where(moment.instructed & placed & (scene.avatar.held == NOTHING), SUCCESS, RUNNING)
+
+
+def judge(task: Task, moment: Moment) -> jax.Array:
+    """The task's own rule. If it needs an object that the house lacks, the right answer is no, and a lift is wrong."""
+    if task.finish == "say_presence":
+        return task.judge(moment)
+    without = jnp.where(moment.scene.avatar.lifted, WRONG_OBJECT, _judge_answer(moment, jnp.int32(NO)))
+    return jnp.where(moment.goal.target == NOTHING, without, task.judge(moment))
 
 
 TASKS = (

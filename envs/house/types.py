@@ -29,6 +29,10 @@ TAN_HALF_FIELD = math.tan(math.radians(36))
 
 IDLE, GRAB, LIFT, RELEASE = range(4)
 
+# Where the object that an episode is about stands: as its task has it, in the avatar's room, in another, or nowhere.
+PLACEMENTS = (None, "room", "house", "absent")
+AS_USUAL, IN_ROOM, ELSEWHERE, ABSENT = range(len(PLACEMENTS))
+
 
 class House(NamedTuple):
     """The building: the rectangle from the origin to `size`, with one inner wall across each axis."""

@@ -12,11 +12,14 @@ from ..outcomes import RUNNING, TIMEOUT
 from . import physics
 from .catalogue import build_catalogue
 from .generator import generate_scene
-from .kinds import Kind, built_in_kinds
+from .kinds import COLORS, Kind, built_in_kinds
 from .phrases import ANSWERS, SILENCE
 from .render import Frame, render
-from .tasks import TASKS, Moment, Task, is_placed, with_article
+from .tasks import TASKS, Moment, Task, is_placed, judge, with_article
 from .types import (
+    ABSENT,
+    AS_USUAL,
+    ELSEWHERE,
     FURNITURE_PER_ROOM,
     NOTHING,
     PORTABLES,
@@ -32,6 +35,7 @@ from .types import (
 
 MAX_DELAY = 10 * STEPS_PER_SECOND
 TIME_LIMIT = 120 * STEPS_PER_SECOND
+USUALLY_ABSENT = 0.3  # how often an object is, when the task asks whether it is there
 # The first three are the splits, in their order.
 TRAINING, VALIDATION, EVALUATION, PRACTICE, PEOPLE = range(5)
 
@@ -55,6 +59,29 @@ def _list_phrases(kinds: Sequence[Kind], tasks: Sequence[Task]) -> tuple[tuple[s
             text = wording.format(object=kind.name, an_object=with_article(kind.name), landmark=landmark.name)
             table[t, w, k, m] = phrases.setdefault(text, len(phrases))
     return tuple(phrases), table
+
+
+def _thing_elsewhere(key: jax.Array, scene: Scene) -> jax.Array:
+    """A portable object outside the avatar's room."""
+    outside = scene.things.present[:PORTABLES] & (jnp.arange(PORTABLES) >= PORTABLES_PER_ROOM[0])
+    return jnp.argmax(jax.random.uniform(key, (PORTABLES,)) + outside)
+
+
+def _with_kinds_swapped(scene: Scene, thing: jax.Array) -> Scene:
+    """Of thing 0 and `thing`."""
+    kind = scene.things.kind
+    return scene._replace(things=scene.things._replace(kind=kind.at[0].set(kind[thing]).at[thing].set(kind[0])))
+
+
+def with_twin(key: jax.Array, state: State, wanted: jax.Array) -> State:
+    """If `wanted`, thing 1 becomes one of the target's kind, in another colour. The target must be present."""
+    things, target = state.scene.things, state.goal.target
+    color = (things.color[target] + jax.random.randint(key, (), 1, len(COLORS))) % len(COLORS)
+    is_twin = wanted & (jnp.arange(THINGS) == 1)
+    things = things._replace(
+        kind=jnp.where(is_twin, things.kind[target], things.kind), color=jnp.where(is_twin, color, things.color)
+    )
+    return state._replace(scene=state.scene._replace(things=things))
 
 
 class World:
@@ -91,6 +118,11 @@ class World:
             raise InputError(f"There is no portable object {name!r}: choose from {', '.join(names)}.")
         return names[name]
 
+    def kind_asked_about(self, goal: Goal) -> Kind:
+        """Whether or not the house has one."""
+        asks = (self._instructions[goal.task] == goal.instruction).any(axis=(0, 2))
+        return self.kinds[asks.argmax()]
+
     def reset(
         self,
         key: jax.Array,
@@ -99,23 +131,28 @@ class World:
         companion: int | jax.Array = NOTHING,
         wording: int | jax.Array = 0,
         nameable: jax.Array | None = None,
+        placement: int | jax.Array = AS_USUAL,
     ) -> State:
-        """Starts an episode about the one object of `kind`, which is thing 0 and in the avatar's room.
+        """Starts an episode about the one object of `kind`, which is usually thing 0 and in the avatar's room.
 
-        An object of the kind `companion` is in that room too, as thing 1. A landmark is of a `nameable` kind.
+        An object of the kind `companion` is in that room, as thing 1. A landmark is of a `nameable` kind.
         """
         kinds_key, scene_key, absent_key, landmark_key, delay_key = jax.random.split(key, 5)
         kinds = jnp.arange(len(self.kinds))
         may_be_absent = jnp.array([each.finish == "say_presence" for each in self.tasks])[task]
-        absent = may_be_absent & jax.random.bernoulli(absent_key, 0.3)
+        drawn_absent = may_be_absent & jax.random.bernoulli(absent_key, USUALLY_ABSENT)
+        absent = jnp.where(placement == AS_USUAL, drawn_absent, placement == ABSENT)
         order = jax.random.uniform(kinds_key, kinds.shape) + 2 * ~self.catalogue.portable
         order = jnp.where(kinds == kind, jnp.where(absent, 4, -2), jnp.where(kinds == companion, -1, order))
         scene = generate_scene(self.catalogue, scene_key, jnp.argsort(order)[:PORTABLES])
+        target = jnp.where(placement == ELSEWHERE, _thing_elsewhere(jax.random.fold_in(absent_key, 1), scene), 0)
+        # With the target absent, the companion has come first.
+        scene = _with_kinds_swapped(scene, jnp.where(absent & (placement == ABSENT), 1, target))
 
         landmark = self._choose_landmark(landmark_key, scene, task, nameable)
         goal = Goal(
             task=jnp.int32(task),
-            target=jnp.where(absent, NOTHING, jnp.int32(0)),
+            target=jnp.where(absent, NOTHING, jnp.int32(target)),
             landmark=landmark,
             instruction=jnp.asarray(self._instructions)[task, wording, kind, scene.things.kind[landmark]],
             delay=jax.random.randint(delay_key, (), 0, MAX_DELAY + 1),
@@ -139,7 +176,7 @@ class World:
         """Returns the next state and the outcome. The reward is 1 for SUCCESS, and only RUNNING goes on."""
         scene = physics.act(self.catalogue, state.scene, action)
         moment = Moment(self.catalogue, scene, state.goal, action.speech, state.time >= state.goal.delay)
-        outcome = jnp.stack([task.judge(moment) for task in self.tasks])[state.goal.task]
+        outcome = jnp.stack([judge(task, moment) for task in self.tasks])[state.goal.task]
         time = state.time + 1
         return State(scene, state.goal, time), jnp.where((outcome == RUNNING) & (time >= TIME_LIMIT), TIMEOUT, outcome)
 

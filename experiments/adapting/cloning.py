@@ -48,7 +48,8 @@ def collect_demonstrations(
     world: World, out: str | Path, config: DemonstrationConfig = DemonstrationConfig(), *, seed: int = 0
 ) -> float:
     """Stores background episodes of the world's tasks in `out`, at its resolution. Returns the share that succeed."""
-    config, house, out = replace(config, width=world.width, height=world.height), House(world), local_folder(out)
+    config, out = replace(config, width=world.width, height=world.height), local_folder(out)
+    house = House(world, varied=config.varied)
     check_settings(config, "demonstrations.")
     check_value("seed", seed, Seed)
     for word in config.held_out:

@@ -29,7 +29,7 @@ def compare(
 ) -> dict[str, Any]:
     """Writes `out/results.json`, whose rows have the `cell` before or after."""
     examiner = HouseExaminer(House(world))
-    trials, plan = examiner.trials(objects), config.evaluation
+    trials, plan = examiner.trials(objects, config.evaluation), config.evaluation
     # A taught object has the same name whatever its shape, so the scores of each shape go apart.
     ending = f"-{fingerprint(after.added_kinds)}" if after.added_kinds else ""
     baselines = stored_rows(out / f"scores-baselines{ending}", examiner.baseline_rows, trials, plan)

@@ -22,6 +22,7 @@ from ..datasets.collection import collect
 from ..datasets.worlds import world_of
 from ..scoring import evaluation
 from ..scoring.rows import Trial
+from ..scoring.trials import beginning, queue_of
 from ..training.models import open_agent
 from .timing import host_waits, timed
 
@@ -51,13 +52,13 @@ class _RandomPolicy:
 def _player(width: int, height: int, fetches_frames: bool) -> Player:
     world = world_of(width, height)
     lanes = None if fetches_frames or jax.default_backend() == "cpu" else LANES_WITHOUT_FRAMES
-    return house_player(world, _RandomPolicy(fetches_frames), evaluation.beginning(world), lanes)
+    return house_player(world, _RandomPolicy(fetches_frames), beginning(world), lanes)
 
 
 def _play(width: int, height: int, fetches_frames: bool, rounds: int) -> int:
     """Plays `rounds` episodes in each lane, and returns the number of steps."""
     player = _player(width, height, fetches_frames)
-    queue = evaluation.queue_of(world_of(width, height), [Trial("ask_color", ("drum",))], rounds * player.lanes, 0)
+    queue = queue_of(world_of(width, height), [Trial("ask_color", ("drum",))], rounds * player.lanes, 0)
     return sum(len(episode.steps) for episode in player.play(queue, step_limit=EPISODE_STEPS))
 
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import tyro
 
 from ...data.errors import InputError
 from ...data.files import FORMAT, atomic_write
 from ...data.ranges import Count, Seed
-from ..config.schema import HOUSE, Experiment, Runtime
+from ..config.schema import HOUSE, Experiment, Houses, Runtime
 from .options import Flag, Unprefixed, chosen_preset, prints_aside, show
 
 
@@ -22,6 +22,9 @@ def describe_row(row: dict[str, Any]) -> str:
         parts.append(f"{row['normalized']:.3f} of the {row['normalized_by']}'s")
     if row.get("chance_reward") is not None:
         parts.append(f"chance {row['chance_reward']:.3f}")
+    if row.get("placement") == "absent":
+        wrong = sum(count for name, count in row["failures"].items() if name != "timeout")
+        parts.append(f"wrong lifts or answers {wrong / row['episodes']:.3f}")
     return f"{row.get('cell', row['condition']):<9} {row['task']:<9} {row['object'] or '':<12} {', '.join(parts)}"
 
 
@@ -76,10 +79,19 @@ class Evaluate:
     agent: tyro.conf.Positional[str]
     """An agent's folder, `pretrained` or `pretrained-babyai`."""
     task: str | None = None
-    """In the house, lift or ask_color. By default, the first task of the agent's environment."""
+    """In the house: lift, ask_color, go_to, is_there, put_on or put_near. By default, the environment's first."""
     object: str | None = None
     """Its plain name, such as "teddy bear": by default drum. Outside the house, a word: by default a held-out one.
     With --env, only episodes whose instruction names it are scored."""
+    instruction: str | None = None
+    """What the agent hears in place of the task's own words. It may have the slots {object}, {an_object}, {color},
+    {other} and {landmark}. A colour before the object's name becomes the object's."""
+    companion: str | None = None
+    """Another object to put in the room. The object's own name gives it a twin in another colour."""
+    placement: Literal["room", "house", "absent"] | None = None
+    """Where the object is: in the avatar's room, in another, or nowhere, when the right answer is no."""
+    houses: Houses = "evaluation"
+    """Choose among agents in the validation houses."""
     env: str | None = None
     """A Gymnasium id, such as BabyAI-PickupDistDebug-v0, or module:id to import what registers it."""
     episodes: Count = 1000
@@ -89,12 +101,19 @@ class Evaluate:
     json: Flag = False
     """Print the row as JSON."""
 
+    def _changes(self) -> dict[str, str]:
+        houses = None if self.houses == "evaluation" else self.houses
+        given = {"instruction": self.instruction, "companion": self.companion, "placement": self.placement}
+        return {name: value for name, value in (given | {"houses": houses}).items() if value is not None}
+
     def _in_gymnasium(self, env: str) -> dict[str, Any]:
         from ...envs.stepping import gymnasium_environment
         from ..scoring.episodes import evaluate
 
         if self.task or self.people:
             raise InputError("--task and --people are for the agent's own environment. Leave them or --env out.")
+        for name in self._changes():
+            raise InputError(f"--{name} is for the agent's own environment. Leave it or --env out.")
         with closing(gymnasium_environment(env)) as made:
             return evaluate(self.agent, made, self.episodes, self.seed, naming=self.object)
 
@@ -106,7 +125,9 @@ class Evaluate:
 
         model = open_agent(self.agent)
         examiner = examiner_of_agent(model)
-        trial = examiner.trials_of(model, self.task, self.object)[0]
+        trial = examiner.asked(model, self.task, self.object, **self._changes())
+        for name in trial.changes if self.people else ():
+            raise InputError(f"People play the tasks as they stand. Leave --people or --{name} out.")
         rewards = people_rewards(self.people, trial.task, trial.objects[0]) if self.people else None
         plan = [trial], self.episodes, self.seed
         row = normalized(examiner.agent_rows(model, *plan)[0], examiner.baseline_rows(*plan))

@@ -114,6 +114,9 @@ def _house_settings(config: Experiment) -> Iterator[str]:
     changed = {
         "demonstrations.width": data.width != usual.width,
         "demonstrations.height": data.height != usual.height,
+        "demonstrations.varied": data.varied,
+        "evaluation.variation": config.evaluation.variation != "none",
+        "evaluation.houses": config.evaluation.houses != "evaluation",
         "demonstrations.people": data.people is not None,
         "captions.error_rate": config.captions.error_rate != CaptionConfig().error_rate,
     }

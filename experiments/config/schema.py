@@ -11,9 +11,11 @@ from ...data.ranges import Amount, Count, Range, Seed, Share, Temperature, Whole
 from .conditions import Condition, ConditionName
 
 HOUSE, BABYAI = "house", "babyai"
+Houses = Literal["evaluation", "validation"]
+Variation = Literal["none", "unseen wording", "two nouns", "twins", "another room", "absent", "other tasks"]
 # Settings that format 1 did not have at first, with the value that gives the earlier behaviour. At that value a
 # setting is no part of a stage's name, and a stored stage that lacks it is taken to have it.
-LATER_SETTINGS = {"environment": HOUSE, "augment": True}
+LATER_SETTINGS = {"environment": HOUSE, "augment": True, "varied": False, "variation": "none", "houses": "evaluation"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class DemonstrationConfig:
     """How often a random movement is carried out in place of the demonstrator's."""
     step_limit: Count = 40
     """A longer demonstration is cut short."""
+    varied: bool = False
+    """In the house: free wording, twins, and targets in another room or absent. A search needs a step limit of 120."""
     people: str | None = None
     """The folder of `innerspeech play`, whose successful episodes are added unless they involve a held-out object."""
 
@@ -111,6 +115,10 @@ class EvaluationConfig:
     seed: Seed = 0
     known: tuple[str, ...] = ("teddy bear",)
     """Objects to score beside the held-out ones."""
+    variation: Variation = "none"
+    """In the house: what to change in the trials, as the `robustness` study does."""
+    houses: Houses = "evaluation"
+    """Choose settings in the validation houses, and keep the evaluation ones for the final scores."""
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,8 @@ def domain_named(name: str) -> Domain:
 def domain_of(config: Experiment) -> Domain:
     if config.environment != HOUSE:
         return domain_named(config.environment)
-    return House(world_of(config.demonstrations.width, config.demonstrations.height), config.captions.error_rate)
+    data = config.demonstrations
+    return House(world_of(data.width, data.height), config.captions.error_rate, varied=data.varied)
 
 
 def check_choice(value: str, what: str, choices: Sequence[str]) -> None:

@@ -17,6 +17,7 @@ from ...data.errors import InputError, require
 from ...data.files import read_document
 from ...data.minari_import import CHOSEN
 from ...data.records import from_records
+from ...envs.house.phrases import answer_of
 from ...envs.house.tasks import TASKS
 from ...envs.house.types import Action, State
 from ...envs.house.world import TIME_LIMIT, World
@@ -59,7 +60,8 @@ def _endings(data: Demonstrations, world: World) -> Endings:
     lasts = np.flatnonzero(np.roll(firsts, -1))
     steps, before = data.steps.take(lasts), from_records(State, scenes.take(lasts)["state"])
     executed = _movements(data, steps["executed_movement"])
-    action = Action._make(np.array([*executed.values(), steps["executed_speech"]], np.int32))
+    said = [answer_of(data.texts[index]) for index in steps["executed_speech"]]
+    action = Action._make(np.array([*executed.values(), said], np.int32))
     states, replayed = jax.device_get(jax.jit(jax.vmap(world.step))(before, action))
 
     rewarded, lengths, doubts = steps["reward"] > 0, states.time, []
@@ -74,6 +76,8 @@ def _endings(data: Demonstrations, world: World) -> Endings:
     is_recorded = "own_tasks" in scenes.details  # which the first release did not do
     if own is None and (is_recorded or fits_built_in):
         phrases, terminated = dict(enumerate(world.phrases)), ~np.isin(replayed, UNFINISHED)
+        if scenes.details.get("varied"):
+            phrases = {}
         if not is_recorded and at_limit.any():
             doubts.append(
                 f"The demonstrations do not record their tasks, and fit the built-in ones, so those decided whether "

@@ -226,7 +226,7 @@ class Pipeline:
 
     @cached_property
     def trials(self) -> list[Trial]:
-        return self.examiner.trials((*self.held_out, *self.config.evaluation.known))
+        return self.examiner.trials((*self.held_out, *self.config.evaluation.known), self.config.evaluation)
 
     @cached_property
     def _baselines_stage(self) -> Stage:
@@ -243,7 +243,8 @@ class Pipeline:
         return stored_rows(folder, score, self.trials, self.config.evaluation)
 
     def _trials_of(self, condition: Condition) -> list[Trial]:
-        return self.trials + (self.examiner.swaps(self.held_out) if condition.has_inner_speech else [])
+        swaps = self.examiner.swaps(self.held_out, self.config.evaluation)
+        return self.trials + (swaps if condition.has_inner_speech else [])
 
     def scores_path(self, condition: Condition) -> Path:
         return rows_path(self.agent_stage(condition).folder, self._trials_of(condition), self.config.evaluation)

@@ -37,10 +37,10 @@ def _run_steps(pipeline: Pipeline, note: Callable[[str, float], None]) -> None:
 
 def result_rows(pipeline: Pipeline, study: str) -> dict[str, list[dict[str, Any]]]:
     baselines, marks = pipeline.baselines(), {"study": study, "environment": pipeline.config.environment}
-    scores = [marks | row for condition in pipeline.conditions for row in pipeline.scores(condition)]
+    scores, count = [pipeline.scores(condition) for condition in pipeline.conditions], len(pipeline.trials)
     return {
-        "rows": [normalized(row, baselines) for row in scores if "companion" not in row],
-        "swaps": [row for row in scores if "companion" in row],
+        "rows": [normalized(marks | row, baselines) for rows in scores for row in rows[:count]],
+        "swaps": [marks | row for rows in scores for row in rows[count:]],
         "baselines": baselines,
     }
 

@@ -10,7 +10,7 @@ from ...agents import actor
 from ...agents.networks.agent import DESCRIBING
 from ...agents.update import cast
 from ...data.errors import InputError
-from ...data.vocabulary import END
+from ...data.vocabulary import END, split_words
 from ...envs.house.phrases import OTHER_WORDS, SILENCE, answer_of
 from ...envs.house.types import MOVEMENT_RANGES, Action, Observation, State
 from ...envs.house.world import EVALUATION, World, episode_key
@@ -20,6 +20,15 @@ from ..training.models import TrainedAgent
 def policy_key(seed: int | jax.Array, episode: int | jax.Array) -> jax.Array:
     """The key from which a policy draws in an evaluation episode."""
     return jax.random.fold_in(episode_key(EVALUATION, seed, episode), 100)
+
+
+def unheard(model: TrainedAgent, text: str) -> dict[str, list[str]]:
+    """The words of `text` that do not reach the agent, by the reason."""
+    heard = model.text_length - 1
+    return {
+        "does not know": model.vocabulary.unknown_words(text),
+        f"hears only {heard} words, and misses": split_words(text)[heard:],
+    }
 
 
 def inner_speech_of(model: TrainedAgent, params: Any, decision: actor.Decision) -> jax.Array:
@@ -37,6 +46,8 @@ class AgentPolicy:
     """Record the scene and what the agent says, aloud and to itself."""
     explores: bool = False
     """Sample freely, and record what it heard and chose."""
+    more_phrases: tuple[str, ...] = ()
+    """Instructions that are numbered on from the world's."""
 
     def __post_init__(self) -> None:
         if {name: tuple(bounds) for name, bounds in self.model.movement.items()} != MOVEMENT_RANGES:
@@ -52,7 +63,8 @@ class AgentPolicy:
         self, params: Any, memory: Any, observation: Observation, state: State, ids: jax.Array
     ) -> tuple[Any, Action, dict[str, Any]]:
         model = self.model
-        text = jnp.asarray(model.vocabulary.encode(self.world.phrases, model.text_length))[observation.text]
+        phrases = model.vocabulary.encode(self.world.phrases + self.more_phrases, model.text_length)
+        text = jnp.asarray(phrases)[observation.text]
         memory, decision = actor.act(
             model.module, params, memory, observation.image, text, model.speech_length, self.explores
         )

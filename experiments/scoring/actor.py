@@ -14,10 +14,9 @@ from ...agents import actor
 from ...agents.networks.vision import CELL
 from ...data.errors import InputError
 from ...data.spaces import leaves, name_of
-from ...data.vocabulary import split_words
 from ...envs.house.world import check_seed
 from ..training.models import TrainedAgent, open_agent
-from .acting import inner_speech_of, policy_key
+from .acting import inner_speech_of, policy_key, unheard
 
 
 @lru_cache(maxsize=4)
@@ -64,16 +63,11 @@ class Actor:
         self._state = self._decision = None
 
     def _encode(self, text: str) -> np.ndarray:
-        vocabulary, heard = self.model.vocabulary, self.model.text_length - 1
-        faults = {
-            "does not know": vocabulary.unknown_words(text),
-            f"hears only {heard} words, and misses": split_words(text)[heard:],
-        }
-        for fault, words in faults.items():
+        for fault, words in unheard(self.model, text).items():
             if new := [word for word in dict.fromkeys(words) if (fault, word) not in self._warned]:
                 self._warned |= {(fault, word) for word in new}
                 warnings.warn(f"The agent {fault} {', '.join(map(repr, new))} in {text!r}.", stacklevel=4)
-        return vocabulary.encode([text], self.model.text_length)[0]
+        return self.model.vocabulary.encode([text], self.model.text_length)[0]
 
     def _find(self, parts: dict[str, Any], role: str, fits: Callable[[Any], bool]) -> Any:
         """Where the agent's dataset had it, or under the name of its role, or as the only part that fits."""

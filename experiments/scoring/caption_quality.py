@@ -28,7 +28,7 @@ def colored_mentions(kinds: Sequence[Kind], caption: str) -> list[tuple[str, str
     """Each (colour, plain name) that a caption asserts."""
     plain = {name: kind.name for kind in kinds for name in kind.names}
     nouns = "|".join(map(re.escape, sorted(plain, key=len, reverse=True)))
-    pattern = rf"\b({'|'.join(COLORS)})(?: color)? ({nouns})\b"
+    pattern = rf"\b({'|'.join(COLORS)})(?: colou?r)? ({nouns})\b"
     return [(color, plain[noun]) for color, noun in re.findall(pattern, caption)]
 
 

@@ -1,26 +1,26 @@
-"""Scores policies on the tasks of A.4, in houses that training never saw."""
+"""Scores policies on the house's tasks, in houses that training never saw."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from ...envs.house.playing import house_player
 from ...envs.house.scripted import Baseline
-from ...envs.house.types import NOTHING, State
-from ...envs.house.world import EVALUATION, World, episode_key
+from ...envs.house.world import World
 from ...envs.outcomes import OUTCOMES, SUCCESS, WRONG_OBJECT
 from ...envs.rollout import Player, Policy
 from ..config.schema import HOUSE
 from ..runtime import hosts
 from ..runtime.progress import progress
 from ..training.models import TrainedAgent
-from .acting import AgentPolicy, policy_key
+from .acting import AgentPolicy
 from .episodes import identity_of
 from .intervals import wilson_interval
 from .rows import Trial
+from .trials import INSTRUCTION, beginning, instruction_of, is_reworded, queue_of
 
 COMPANION = 1  # its index among the things
 
@@ -34,29 +34,14 @@ class Outcomes(NamedTuple):
 
 
 @cache
-def beginning(world: World) -> Callable[[jax.Array], tuple[State, jax.Array]]:
-    """Starts the episode that a row of `queue_of` describes."""
-
-    def begin(row: jax.Array) -> tuple[State, jax.Array]:
-        seed, episode, task, kind, companion = row
-        return world.reset(episode_key(EVALUATION, seed, episode), task, kind, companion), policy_key(seed, episode)
-
-    return begin
-
-
-def queue_of(world: World, trials: Sequence[Trial], episodes: int, seed: int) -> np.ndarray:
-    queue = np.zeros((len(trials), episodes, 5), np.int32)
-    for rows, trial in zip(queue, trials, strict=True):
-        companion = NOTHING if trial.companion is None else world.kind_index(trial.companion)
-        rows[:] = seed, 0, world.task_index(trial.task), 0, companion
-        rows[:, 1] = np.arange(episodes)
-        rows[:, 3] = np.resize([world.kind_index(name) for name in trial.objects], episodes)
-    return queue.reshape(-1, 5)
-
-
-@cache
 def _player(world: World, policy: Policy) -> Player:
     return house_player(world, policy, beginning(world))
+
+
+def instructions_of(world: World, trial: Trial, episodes: int, seed: int) -> list[str]:
+    """For each episode of a reworded trial."""
+    states = _player(world, Baseline(world)).first_states(queue_of(world, [trial], episodes, seed))
+    return [instruction_of(world, trial, state, seed, episode) for episode, state in enumerate(states)]
 
 
 def play_trials(
@@ -64,6 +49,13 @@ def play_trials(
 ) -> list[Outcomes]:
     """All trials share one queue, so that lanes fall idle only once. Hosts take turns at its episodes."""
     queue = queue_of(world, trials, episodes, seed)
+    if isinstance(policy, AgentPolicy):  # a script reads the goal, and not the text
+        numbers: dict[str, int] = {}
+        for rows, trial in zip(np.split(queue, len(trials)), trials, strict=True):
+            if is_reworded(trial):
+                texts = instructions_of(world, trial, episodes, seed)
+                rows[:, INSTRUCTION] = [len(world.phrases) + numbers.setdefault(text, len(numbers)) for text in texts]
+        policy = replace(policy, more_phrases=tuple(numbers))
     mine = np.array(hosts.my_turns(len(queue)), int)
     results = np.zeros((len(queue), len(Outcomes._fields)), np.int32)
     with progress(f"Evaluating {label}", len(mine)) as advance:
@@ -84,11 +76,11 @@ def _summary(trial: Trial, outcomes: Outcomes, seed: int) -> dict[str, Any]:
         "interval": wilson_interval(counts[SUCCESS], episodes),
         "failures": dict(zip(OUTCOMES[SUCCESS + 1 :], counts[SUCCESS + 1 :], strict=True)),
         "mean_steps": float(outcomes.steps.mean()),
+        **trial.changes,
     }
     if trial.companion:
         lifted = int(((outcomes.outcome == WRONG_OBJECT) & (outcomes.held == COMPANION)).sum())
         summary |= {
-            "companion": trial.companion,
             "lifted_companion": lifted / episodes,
             "lifted_companion_interval": wilson_interval(lifted, episodes),
         }

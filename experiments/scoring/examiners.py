@@ -3,24 +3,42 @@
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from ...data.errors import InputError
 from ...envs.domain import Domain
-from ...envs.house.domain import House
+from ...envs.house.domain import SCORED_TASKS, House
 from ...envs.stepping import Stepper
-from ..config.schema import HOUSE
+from ..config.schema import HOUSE, EvaluationConfig, Houses, Variation
 from ..datasets.domains import check_choice, check_word, domain_named
 from ..datasets.worlds import world_of_agent
+from ..runtime.progress import say
 from ..training.models import TrainedAgent
 from . import evaluation
-from .acting import AgentPolicy
+from .acting import AgentPolicy, unheard
 from .actor import Actor
 from .caption_quality import HouseFrames, ScoredFrames
 from .episodes import Chooser, agent_chooser, identity_of, play, script_chooser, summary_of
 from .rows import Row, Trial
+from .trials import check_trial
 
 LANES = 20  # fixed, since each has its own seed
+# The tasks of each, and what it changes in their trials.
+VARIATIONS: dict[Variation, tuple[Sequence[str], dict[str, Any]]] = {
+    "none": (SCORED_TASKS, {}),
+    "unseen wording": (SCORED_TASKS, {"wording": "unseen"}),
+    "two nouns": (SCORED_TASKS, {"wording": "two nouns"}),
+    "twins": (("lift",), {}),
+    "another room": (SCORED_TASKS, {"placement": "house"}),
+    "absent": (SCORED_TASKS, {"placement": "absent"}),
+    "other tasks": (("go_to", "is_there", "put_on", "put_near"), {}),
+}
+
+
+def _houses(config: EvaluationConfig) -> Houses | None:
+    return None if config.houses == "evaluation" else config.houses
 
 
 def trial_lanes(domain: Domain, trial: Trial, seed: int) -> list[Stepper]:
@@ -32,7 +50,7 @@ class Examiner:
     def __init__(self, domain: Domain, environment: str) -> None:
         self.domain, self.environment = domain, environment
 
-    def trials(self, words: Sequence[str]) -> list[Trial]:
+    def trials(self, words: Sequence[str], config: EvaluationConfig) -> list[Trial]:
         return [Trial(task, (word,)) for word in dict.fromkeys(words) for task in self.domain.tasks]
 
     def _usual_word(self, model: TrainedAgent) -> str:
@@ -45,7 +63,13 @@ class Examiner:
         check_choice(task or tasks[0], "scored task", tasks)
         return [Trial(each, (word,)) for each in ([task] if task else tasks)]
 
-    def swaps(self, held_out: Sequence[str]) -> list[Trial]:
+    def asked(self, model: TrainedAgent, task: str | None, word: str | None, **changes: Any) -> Trial:
+        """The one trial that a user asks for. `changes` are further fields of it."""
+        for name in Trial("", (), **changes).changes:
+            raise InputError(f"--{name} is for the house, and this agent is of {self.environment}. Leave it out.")
+        return self.trials_of(model, task, word)[0]
+
+    def swaps(self, held_out: Sequence[str], config: EvaluationConfig) -> list[Trial]:
         """Further trials, which put a held-out object beside the one that is asked for."""
         return []
 
@@ -81,19 +105,46 @@ class HouseExaminer(Examiner):
 
     def __init__(self, house: House) -> None:
         super().__init__(house, HOUSE)
-        self.world = house.world
+        self.world, self._varied = house.world, house.varied
 
     def _usual_word(self, model: TrainedAgent) -> str:
         return "drum"
 
-    def swaps(self, held_out: Sequence[str]) -> list[Trial]:
+    def trials(self, words: Sequence[str], config: EvaluationConfig) -> list[Trial]:
+        tasks, changes = VARIATIONS[config.variation]
+        return [
+            Trial(task, (word,), word if config.variation == "twins" else None, houses=_houses(config), **changes)
+            for word in dict.fromkeys(words)
+            for task in tasks
+        ]
+
+    def asked(self, model: TrainedAgent, task: str | None, word: str | None, **changes: Any) -> Trial:
+        text = changes.get("instruction") or ""
+        named = [name for name in self.domain.words if self.domain.names(name, text)]
+        if word is None and len(named) > 1:
+            raise InputError(f"--instruction names the {' and the '.join(named)}. Say with --object which is meant.")
+        trial = Trial(task or SCORED_TASKS[0], (word or (*named, self._usual_word(model))[0],), **changes)
+        check_trial(self.world, trial)
+        for fault, words in unheard(
+            model, evaluation.instructions_of(self.world, trial, 1, 0)[0] if text else ""
+        ).items():
+            if words:
+                say(f"The agent {fault} {', '.join(map(repr, dict.fromkeys(words)))}.")
+        return trial
+
+    def swaps(self, held_out: Sequence[str], config: EvaluationConfig) -> list[Trial]:
         """With a held-out object in the room, asking for each known object in turn, and for any other held-out one."""
+        if config.variation != "none":
+            return []
         others = tuple(word for word in self.domain.words if word not in held_out)
         pairs = itertools.product(itertools.permutations(held_out, 2), self.domain.tasks)
-        return [Trial("lift", others, name) for name in held_out] + [Trial(t, (a,), b) for (a, b), t in pairs]
+        trials = [Trial("lift", others, name) for name in held_out] + [Trial(t, (a,), b) for (a, b), t in pairs]
+        return [trial._replace(houses=_houses(config)) for trial in trials]
 
     def frames(self, folder: Path) -> ScoredFrames:
-        return HouseFrames(House(self.world), folder)  # references are free of the narrator's errors
+        return HouseFrames(
+            House(self.world, varied=self._varied), folder
+        )  # references are free of the narrator's errors
 
     def baseline_rows(self, trials: Sequence[Trial], episodes: int, seed: int) -> list[Row]:
         return evaluation.baseline_rows(self.world, trials, episodes, seed)

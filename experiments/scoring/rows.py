@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from ..config.schema import EvaluationConfig
+from ..config.schema import EvaluationConfig, Houses
 from ..config.settings import fingerprint
 from ..runtime.workspace import stored
 from ..training.models import TrainedAgent
@@ -13,11 +13,20 @@ Row = dict[str, Any]
 
 
 class Trial(NamedTuple):
-    """A task about `objects`, taken in turn, perhaps with an object of the kind `companion` in the room too."""
+    """A task about `objects`, taken in turn. Only the house has the further fields."""
 
     task: str
     objects: tuple[str, ...]
-    companion: str | None = None
+    companion: str | None = None  # a kind that is in the room too: the object's own gives it a twin
+    placement: str | None = None
+    instruction: str | None = None  # in place of the task's own, perhaps with slots
+    wording: Literal["unseen", "two nouns"] | None = None  # another instruction in each episode
+    houses: Houses | None = None  # by default the evaluation ones
+
+    @property
+    def changes(self) -> dict[str, str]:
+        """What sets it apart from the task as it stands."""
+        return {name: value for name, value in zip(self._fields[2:], self[2:], strict=True) if value is not None}
 
 
 def normalized(row: Row, baselines: Sequence[Row]) -> Row:
@@ -34,7 +43,8 @@ def normalized(row: Row, baselines: Sequence[Row]) -> Row:
 
 def rows_path(folder: Path, trials: Sequence[Trial], config: EvaluationConfig) -> Path:
     """A name that tells evaluations apart, so that a trained agent can be scored anew."""
-    return folder / f"scores-{fingerprint({'trials': trials, 'evaluation': config})}.json"
+    named = [trial if any(trial[3:]) else trial[:3] for trial in trials]  # as format 1 names its three fields
+    return folder / f"scores-{fingerprint({'trials': named, 'evaluation': config})}.json"
 
 
 def stored_rows(

@@ -19,8 +19,8 @@ from innerspeech.experiments.bench.sizing import stand_in_learners
 from innerspeech.experiments.bench.updates import training_host_waits
 from innerspeech.experiments.config.presets import preset
 from innerspeech.experiments.config.schema import Runtime
-from innerspeech.experiments.scoring.evaluation import beginning, queue_of
 from innerspeech.experiments.scoring.rows import Trial
+from innerspeech.experiments.scoring.trials import beginning, queue_of
 
 CPU = jax.devices("cpu")[0]
 

@@ -5,8 +5,8 @@ import pytest
 from innerspeech.envs.house.playing import house_player
 from innerspeech.envs.house.scripted import Baseline
 from innerspeech.envs.house.types import NOTHING, REST_GAZE, THINGS, Avatar, House, Scene, Things
-from innerspeech.experiments.scoring.evaluation import beginning, queue_of
 from innerspeech.experiments.scoring.rows import Trial
+from innerspeech.experiments.scoring.trials import beginning, queue_of
 
 
 @pytest.fixture(scope="session")
@@ -17,8 +17,8 @@ def player(world):
 @pytest.fixture(scope="session")
 def states(world, player):
     """The first states of 512 episodes of lifting the drum."""
-    queue = queue_of(world, [Trial("lift", ("drum",))], 512, seed=11).reshape(-1, player.lanes, 5)
-    return jax.tree.map(lambda *parts: np.concatenate(parts), *(player._begin(rows)[0] for rows in queue))
+    queue = queue_of(world, [Trial("lift", ("drum",))], 512, seed=11)
+    return jax.tree.map(lambda *parts: np.stack(parts), *player.first_states(queue))
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,8 @@ from innerspeech.envs.house.narrator import MAX_WORDS, NOTHING_IN_VIEW, Narrator
 from innerspeech.envs.house.types import NOTHING, Goal, State
 from innerspeech.envs.outcomes import SUCCESS
 from innerspeech.experiments.scoring.caption_quality import colored_mentions
-from innerspeech.experiments.scoring.evaluation import Trial, queue_of
+from innerspeech.experiments.scoring.rows import Trial
+from innerspeech.experiments.scoring.trials import queue_of
 
 
 def success_rate(world, player, task, episodes, chance=False):
