@@ -22,9 +22,9 @@ from ...envs.rollout import Episode
 from ...envs.stepping import Stepper
 from ..scoring.acting import AgentPolicy
 from ..scoring.actor import Actor
-from ..scoring.evaluation import beginning, queue_of
 from ..scoring.examiners import Examiner, HouseExaminer, trial_lanes
 from ..scoring.rows import Trial
+from ..scoring.trials import beginning, queue_of
 from ..training.models import TrainedAgent
 
 WIDTH, HEIGHT = 320, 240

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from ...data.errors import InputError
 from ...data.files import atomic_write, read_document, well_formed, write_text
 from ..config.schema import HOUSE
-from . import figures, tables
+from . import exports, figures, tables
 from .findings import findings, key_to_conditions
 from .pages import render_page
 from .summaries import Row, cell_of
@@ -37,6 +37,7 @@ class Section(NamedTuple):
     rows: Sequence[Row] = ()  # agents' scores
     findings: Sequence[str] = ()
     failed: Sequence[Mapping[str, Any]] = ()
+    lines: Sequence[Sequence[Any]] = ()  # for the CSV file, where they differ from the first table's
 
 
 def _agents(folder: Path, results: Mapping[str, Any]) -> Section:
@@ -47,7 +48,8 @@ def _agents(folder: Path, results: Mapping[str, Any]) -> Section:
     title = AGENT_TITLES.get(rows[0].get("study") if rows else "", "A study of agents")
     figure = partial(figures.outcome_bars, rows) if rows else None
     panels = [partial(figures.outcome_bars, trial) for trial in figures.by_trial(rows)]
-    return Section(folder, title, found, results.get("description", ""), figure, panels, rows, findings(rows), failed)
+    description, lines = results.get("description", ""), exports.score_lines(rows, results.get("axes", ()))
+    return Section(folder, title, found, description, figure, panels, rows, findings(rows), failed, lines)
 
 
 def _scaling(folder: Path, results: Mapping[str, Any]) -> Section:
@@ -126,11 +128,14 @@ def _summary_page(root: Path, sections: Sequence[Section]) -> str:
 
 
 def redraw(root: Path) -> dict[str, str]:
-    """Writes `tables.md` and `figure.png` beside each set of results, and a page of them all. Returns the tables."""
+    """Writes tables and a figure beside each set of results, and a page of them all. Returns the tables."""
     if not (sections := list(_sections(root))):
         raise InputError(f"There are no results in {root}.")
     for section in sections:
         write_text(section.folder / "tables.md", "\n\n".join(t.markdown() for t in section.tables.values()) + "\n")
+        write_text(section.folder / "tables.tex", "\n\n".join(map(exports.to_latex, section.tables.values())) + "\n")
+        lines = section.lines or [section.tables[""].header, *section.tables[""].rows]
+        write_text(section.folder / "table.csv", exports.to_csv(lines))
         if section.figure:
             with atomic_write(section.folder / "figure.png") as file:
                 file.write(figures.to_png(section.figure()))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -38,6 +38,12 @@ def _seeds(values: Sequence[float | None], digits: int = 3) -> str:
     return f"{_number(float(np.mean(np.array(values))), digits)} ({', '.join(_number(v, digits) for v in values)})"
 
 
+def _span(values: Collection[float]) -> str:
+    """A baseline may score differently in each cell's episodes."""
+    ends = (min(values), max(values)) if values else (None,)
+    return " to ".join(dict.fromkeys(_number(end, 2) for end in ends))
+
+
 def trial_title(task: str, name: str) -> str:
     return f"{TASK_TITLES.get(task, task.replace('_', ' '))} {name}"
 
@@ -59,9 +65,10 @@ def scores_table(rows: Sequence[Row]) -> TextTable:
         scores = [f"{s.mean:.2f} ({s.interval[0]:.2f}–{s.interval[1]:.2f})" if s else "" for s in summaries]
         lines.append([cell, str(len({row["seed"] for row in group})), *scores])
     for name in ("demonstrator", "chance"):
-        rewards = {(row["task"], row["object"]): row[f"{name}_reward"] for row in rows}
-        if set(rewards.values()) != {None}:
-            lines.append([name, "", *(_number(rewards[trial], 2) for trial in trials)])
+        by_trial = _grouped(rows, lambda row: (row["task"], row["object"]))
+        rewards = [{row[f"{name}_reward"] for row in by_trial[trial]} - {None} for trial in trials]
+        if any(rewards):
+            lines.append([name, "", *map(_span, rewards)])
     return TextTable(
         ["", "seeds", *(trial_title(*trial) for trial in trials)], lines, "Mean rewards, with 95% intervals"
     )

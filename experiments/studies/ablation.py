@@ -13,7 +13,7 @@ from ...data.errors import InputError
 from ...data.files import read_document, well_formed, write_document
 from ..config.checks import CODE, own_code
 from ..config.schema import Cluster, Experiment, Runtime
-from ..config.settings import changed, fingerprint, to_json
+from ..config.settings import changed, fingerprint, flatten, to_json
 from ..reproduction.pipeline import Pipeline
 from ..reproduction.plan import COST_PER_SECOND, steps_of
 from ..reproduction.running import RESULTS, result_rows
@@ -130,6 +130,7 @@ class Sweep:
             if (path := self._path(config, ".json")).exists():
                 record = read_document(path, "rows", "swaps", "commit", "command")
                 marks = {"study": study.name, "cell": cell, "commit": record["commit"], "command": record["command"]}
+                marks |= {axis: value for axis, value in flatten(to_json(config)) if axis in study.axes}
                 for key in ("rows", "swaps"):
                     results[key] += [row | marks for row in record.pop(key)]
                 results["runs"].append(name | record | {"config": to_json(config)})
@@ -137,7 +138,7 @@ class Sweep:
                 results["failed"].append(name | read_document(path, "error"))
             else:
                 results["unfinished"].append(name)
-        return {"study": study.name, "description": study.description, **results}
+        return {"study": study.name, "description": study.description, "axes": study.axes, **results}
 
     def _write_results(self) -> None:
         """Rows of runs that the study no longer lists stay in `stages`, and come back if it lists them again."""

@@ -29,6 +29,7 @@ class Study(NamedTuple):
     name: str
     description: str
     runs: tuple[Run, ...]
+    axes: tuple[str, ...] = ()  # the settings that its grid varies
 
 
 def built_in_names() -> list[str]:
@@ -111,6 +112,7 @@ def read_study(name_or_file: str, base: Experiment) -> Study:
         raise InputError(f"A study's results go in a folder of its name, so rename {path}.")
     declared = _declared(path)
     try:
-        return Study(path.stem, str(declared.get("description", "")), tuple(_runs(declared, base)))
+        runs, axes = tuple(_runs(declared, base)), _table(declared.get("grid", {}), "grid").keys() - {"seeds"}
+        return Study(path.stem, str(declared.get("description", "")), runs, tuple(sorted(axes)))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
