@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from ..data.batches import AgentBatch
 from ..data.vocabulary import END, PAD
 from ..losses import cloning_loss, matching_loss, token_cross_entropy
+from .augment import augment
 from .config import AgentLossConfig
 from .extra_losses import ExtraLosses, agent_params, by_frame, extra_values
 from .networks.agent import ANSWERING, DESCRIBING, Agent, Memory
@@ -20,8 +21,10 @@ BAG_WIDTH = 256
 CANDIDATES = 256
 
 
-def with_negatives(key: jax.Array, tokens: jax.Array, lanes: int, count: int) -> tuple[jax.Array, jax.Array]:
-    """Each frame's text, then `count` texts from other lanes of the global batch, and which of them are usable.
+def with_negatives(
+    key: jax.Array, tokens: jax.Array, lanes: int, count: int, hardness: float = LIKENESS
+) -> tuple[jax.Array, jax.Array]:
+    """Each frame, then `count` frames from other lanes of the global batch, and which of their texts are usable.
 
     Texts that share uncommon words with it are likelier to be drawn. Otherwise one word, such as a colour,
     would settle most matches and the rest would go unlearned.
@@ -39,10 +42,10 @@ def with_negatives(key: jax.Array, tokens: jax.Array, lanes: int, count: int) ->
     lane = jnp.arange(frames) // (frames // lanes)
     allowed = has_text[candidates] & (lane[:, None] != lane[candidates])
     noise = jax.random.gumbel(key, likeness.shape)
-    ranks, chosen = jax.lax.top_k(jnp.where(allowed, LIKENESS * likeness + noise, -jnp.inf), min(count, frames))
+    ranks, chosen = jax.lax.top_k(jnp.where(allowed, hardness * likeness + noise, -jnp.inf), min(count, frames))
     others = candidates[chosen]
     usable = jnp.isfinite(ranks) & (tokens[others] != tokens[:, None]).any(axis=-1)
-    return jnp.concatenate([tokens[:, None], tokens[others]], axis=1), jnp.column_stack([has_text, usable])
+    return jnp.column_stack([jnp.arange(frames), others]), jnp.column_stack([has_text, usable])
 
 
 def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | None = None) -> Objective:
@@ -61,13 +64,21 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
             return token_cross_entropy(bound.speech_logits(percept, purpose, tokens), tokens, tokens != PAD)
 
         def matching(matcher: str, tokens: jax.Array, key: jax.Array) -> jax.Array:
-            candidates, usable = with_negatives(key, tokens, lanes, config.negatives)
-            return matching_loss(bound.match(percept, matcher, candidates), usable)
+            rows, usable = with_negatives(key, tokens, lanes, config.negatives)
+            return matching_loss(bound.match(percept, matcher, tokens[rows]), usable)
+
+        def instruction_matching() -> jax.Array:
+            if not config.endings:
+                return matching("instruction", steps.text, instruction_key)
+            # A hard negative would mostly ask for the same thing in other words.
+            rows, usable = with_negatives(instruction_key, steps.ending_text, lanes, config.negatives, hardness=0)
+            image = augment(jax.random.fold_in(instruction_key, 2), steps.ending_image, flip=True)
+            return matching_loss(bound.match_endings(image, steps.ending_text, rows), usable)
 
         terms: dict[str, Callable[[], jax.Array]] = {
             "movement": lambda: cloning_loss(bound.movement_logits(percept), steps.movement, steps.movement_mask),
             "speech": lambda: saying(ANSWERING, steps.speech),
-            "instruction_matching": lambda: matching("instruction", steps.text, instruction_key),
+            "instruction_matching": instruction_matching,
             "caption": lambda: saying(DESCRIBING, steps.caption),
             "caption_matching": lambda: matching("caption", steps.caption, caption_key),
         }

@@ -4,32 +4,32 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from ..data.own_code import name_of
-from ..data.ranges import Amount, Count, Positive, Range, Share, Temperature
+from ..data.ranges import Amount, Count, Positive, Range, Share, Temperature, Whole
 
 Method = Literal["supervised", "contrastive", "generative"]
 BUILT_IN_PARTS = {
-    "vision": ("patch", "cell", "resnet"),
-    "fusion": ("pointing", "binding", "transformer", "cross-attention"),
+    "vision": ("patch", "contour", "cell", "resnet"),
+    "fusion": ("pointing", "binding", "parsing", "transformer", "cross-attention"),
 }
 
 
 @dataclass(frozen=True)
 class NetworkConfig:
     vision: str = "patch"
-    """patch, cell, resnet, or a Flax module of your own as package.module:Class. patch and cell suit a CPU."""
+    """patch, contour, cell, resnet, or a Flax module of your own as package.module:Class. All but resnet suit a CPU."""
     vision_width: Annotated[int, Range(4)] = 96
     vision_blocks: Count = 1
-    """Residual blocks: in all for `patch` and `cell`, and at each of three scales for `resnet`."""
+    """Residual blocks: in all, or at each of three scales for `resnet`."""
     word_width: Count = 32
     """Of the embedding by which a word meets the image."""
     decoder_width: Count = 64
     fusion: str = "pointing"
-    """How text meets the image: pointing, binding, transformer, cross-attention, or package.module:Class."""
+    """How text meets the image: pointing, binding, parsing, transformer, cross-attention, or package.module:Class."""
     fusion_width: Count = 96
     fusion_layers: Count = 2
     """For the transformer."""
     fusion_heads: Count = 4
-    """Attention heads, or slots for `pointing` and `binding`."""
+    """Attention heads, or slots for `pointing`, `binding` and `parsing`."""
     core_width: Annotated[int, Range(2)] = 96
     """Of the agent's LSTM."""
     actions_per_observation: Count = 1
@@ -81,11 +81,13 @@ class AgentLossConfig:
     caption_matching: Amount = 1.0
     negatives: Count = 3
     """Other frames' texts that a matching loss sets against each frame's own."""
+    endings: Whole = 0
+    """Above 0, instructions are matched with this many further frames a lane, from the ends of random episodes."""
 
     @property
     def weights(self) -> dict[str, float]:
         """Of the losses that are computed."""
-        return {name: weight for name, weight in vars(self).items() if weight and name != "negatives"}
+        return {name: weight for name, weight in vars(self).items() if weight and name not in ("negatives", "endings")}
 
 
 @dataclass(frozen=True)

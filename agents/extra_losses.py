@@ -34,7 +34,7 @@ class _Scope(nn.Module):
 
 def by_frame(batch: AgentBatch) -> AgentBatch:
     """Flattens lanes and time into one axis, as in a `Percept`."""
-    return AgentBatch(*(field.reshape(-1, *field.shape[2:]) for field in batch))
+    return jax.tree.map(lambda field: field.reshape(-1, *field.shape[2:]), batch)
 
 
 def agent_params(params: Params) -> Params:

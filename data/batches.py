@@ -17,6 +17,7 @@ from .table import Table
 from .vocabulary import PAD, UNKNOWN
 
 WINDOWS_PER_LEG = 32
+LAST_STEPS = 3  # of an episode, in which what it is about is mostly near and in view
 
 
 class Rows(NamedTuple):
@@ -45,6 +46,8 @@ class AgentBatch(NamedTuple):
     movement_mask: Any  # bool [..., action]: false once the episode is over
     speech: Any  # int32 [..., length]: the demonstrator's tokens
     caption: Any  # int32 [..., length]: the tokens of inner speech, all PAD where there is none
+    ending_image: Any = None  # [lane, ending, ...], if the losses ask for them: from the ends of other episodes
+    ending_text: Any = None  # their instructions
 
 
 class CaptionerBatch(NamedTuple):
@@ -72,6 +75,12 @@ class AgentBatches:
     actions_per_observation: int
     seed: int
     share: Callable[[int], slice] = slice
+    endings: int = 0  # for each lane
+
+    @cached_property
+    def _late_rows(self) -> np.ndarray:
+        first = np.concatenate([steps["first"] for steps in self.demonstrations.steps.shards()])
+        return np.flatnonzero(np.any([np.roll(first, -1 - steps) for steps in range(LAST_STEPS)], axis=0))
 
     @cached_property
     def _steps(self) -> Callable[[np.ndarray], np.ndarray]:
@@ -116,7 +125,12 @@ class AgentBatches:
             movement_mask=begun == begun[..., :1],
             speech=self.text_tokens[steps["speech"][..., 0], : self.speech_length],
             caption=caption,
+            **(self._endings(step, share) if self.endings else {}),
         )
+
+    def _endings(self, step: int, share: slice) -> dict[str, Any]:
+        rows = np.random.default_rng([self.seed, step, 1]).choice(self._late_rows, (self.lanes, self.endings))[share]
+        return {"ending_image": Rows(rows.astype(np.int32)), "ending_text": self.text_tokens[self._steps(rows)["text"]]}
 
 
 def word_boosts(captions: np.ndarray, vocabulary_size: int, rare_below: float, max_boost: float) -> np.ndarray:

@@ -116,10 +116,22 @@ class Agent(nn.Module):
         context = self._context(percept, purpose)
         return self.decoder.sample(percept.grounding, context, keys, (1, length), focus=percept.focus)[:, 0]
 
+    def _fit(self, fused: Fused, matcher: str, stress: jax.Array | None = None) -> jax.Array:
+        if fused.evidence is None:
+            return self.matchers[matcher](fused.encoding)[..., 0]
+        return (fused.evidence if stress is None else stress * fused.evidence).sum(axis=-1)
+
     def match(self, percept: Percept, matcher: str, tokens: jax.Array) -> jax.Array:
         """How well each of `tokens`, `[frame, text, length]`, fits its frame: `[frame, text]`."""
-        fused: Fused = self.fusion(percept.grid, percept.grounding, tokens)
-        return self.matchers[matcher](fused.encoding)[..., 0] if fused.evidence is None else fused.evidence
+        return self._fit(self.fusion(percept.grid, percept.grounding, tokens), matcher)
+
+    def match_endings(self, image: jax.Array, text: jax.Array, rows: jax.Array) -> jax.Array:
+        """How well each frame, seen on its own, ends the errands `text[rows]`. `rows` is `[frame, text]`."""
+        grid = self.vision(image)
+        grounding = self.grounder(grid)
+        stress = self.fusion(grid, grounding, text[:, None]).stress  # read once for each text
+        fused = self.fusion(grid, grounding, text[rows])
+        return self._fit(fused, "instruction", None if stress is None else stress[rows, 0])
 
     def __call__(self, image: jax.Array, text: jax.Array) -> None:
         """Touches every parameter, for `init`."""

@@ -61,7 +61,7 @@ class BindingFusion(nn.Module):
         fit = jnp.einsum("ftlw,fcw->ftlc", grounding.words[tokens], grounding.keys)
         log_fit = nn.log_sigmoid(FIT_GAIN * fit) * points[..., None]
         # A text fits a frame if each pair of neighbouring words fits some one cell. Each word is in two pairs.
-        evidence = (log_fit + _earlier(log_fit, 1)).max(axis=-1).sum(axis=-1) / 2
+        evidence = (log_fit + _earlier(log_fit, 1)).max(axis=-1) / 2
 
         roles = self._roles(grounding, tokens)
         focus = nn.sigmoid(SHARPNESS * (jnp.einsum("ftls,ftlc->ftsc", roles, log_fit) - THRESHOLD))

@@ -28,7 +28,8 @@ NEVER = -1e4  # a logit that bfloat16 can hold
 class Fused(NamedTuple):
     encoding: jax.Array  # [frame, text, width]
     focus: jax.Array  # [frame, text, slot, cell]: where it attends
-    evidence: jax.Array | None = None  # [frame, text]: how well each text fits, if the fusion itself can say
+    evidence: jax.Array | None = None  # [frame, text, length]: how well each word fits, if the fusion itself can say
+    stress: jax.Array | None = None  # [frame, text, length]: how much each word says of what is meant, from 0 to 1
 
 
 class PointingFusion(nn.Module):

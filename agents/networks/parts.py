@@ -13,11 +13,13 @@ from .binding import BindingFusion
 from .cross_attention import CrossAttentionFusion
 from .fusion import Fused, PointingFusion, TransformerFusion
 from .language import Grounding
+from .parsing import ParsingFusion
 from .vision import Vision
 
 FUSIONS = {
     "pointing": PointingFusion,
     "binding": BindingFusion,
+    "parsing": ParsingFusion,
     "transformer": TransformerFusion,
     "cross-attention": CrossAttentionFusion,
 }

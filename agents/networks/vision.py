@@ -15,6 +15,9 @@ PATCH = CELL // 2  # one pooling then gives a cell
 PIXEL_SCALE = 48
 MID_GREY, MID_BRIGHTNESS, MID_CHROMA = 128, 150, 36
 CHROMA_GAIN = 2  # chroma is what sets an object apart from its background, and it varies less than brightness
+# A wall's or a floor's chroma is below the first, and only a white object is paler than the second.
+LEAST_VIVID, PALEST_WALL, VIVID_GAIN = 45, 200, 4
+FULL_EDGE = 100  # the summed change of the three channels at which an edge saturates
 
 
 def fold(x: jax.Array, side: int) -> jax.Array:
@@ -51,6 +54,31 @@ def _patches(image: jax.Array, dtype: str) -> jax.Array:
     chroma = CHROMA_GAIN * (highest - lowest) - CHROMA_GAIN * MID_CHROMA
     hue = [(channel - lowest).sum(axis=-1, keepdims=True) // (PATCH**2 // CHROMA_GAIN) for channel in channels]
     return (jnp.concatenate([chroma, highest - MID_BRIGHTNESS, *hue], axis=-1) / PIXEL_SCALE).astype(dtype)
+
+
+def _contours(image: jax.Array, dtype: str) -> jax.Array:
+    """4×4 patches: how far each pixel stands out, its brightness, its edges each way, and the patch's mean hue.
+
+    Standing out and edges saturate, so a shape looks much the same in every colour and before every background.
+    """
+    channels = [image[..., index].astype(jnp.int16) for index in range(3)]
+    highest, lowest = reduce(jnp.maximum, channels), reduce(jnp.minimum, channels)
+
+    def edges(axis: int) -> jax.Array:
+        return jnp.minimum(sum(jnp.abs(c - jnp.roll(c, 1, axis)) for c in channels), FULL_EDGE)
+
+    vividness = highest - lowest + jnp.maximum(lowest - PALEST_WALL, 0)
+    standing_out = jnp.clip(VIVID_GAIN * (vividness - LEAST_VIVID), -PIXEL_SCALE, 2 * PIXEL_SCALE)
+    planes = [fold(plane[..., None], PATCH) for plane in (standing_out, highest - MID_BRIGHTNESS, edges(1), edges(2))]
+    hue = [fold((c - lowest)[..., None], PATCH).sum(-1, jnp.int16, keepdims=True) for c in channels]
+    features = jnp.concatenate([*planes, *(part // (PATCH**2 // CHROMA_GAIN) for part in hue)], axis=-1)
+    return (features / PIXEL_SCALE).astype(dtype)
+
+
+def _strided_windows(x: jax.Array) -> jax.Array:
+    """The 4×4 window round each 2×2 block of positions, as channels."""
+    x = fold(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))), 2)
+    return jnp.concatenate([x[:, :-1, :-1], x[:, :-1, 1:], x[:, 1:, :-1], x[:, 1:, 1:]], axis=-1)
 
 
 class _PatchBlock(nn.Module):
@@ -95,6 +123,9 @@ class Vision(nn.Module):
             x = Dense(width * 2 // 3)(windows(x))
             x = Dense(width)(nn.relu(_max_pool(x)))
             x = blocks(_PatchBlock, x, "block")
+        elif config.vision == "contour":
+            x = nn.relu(Dense(width // 4)(_contours(image, config.dtype)))
+            x = blocks(_PatchBlock, Dense(width)(nn.relu(Dense(width)(_strided_windows(x)))), "block")
         elif config.vision == "cell":
             # Where a cell sees its neighbours, a word may settle on the one beside its object, and each on another.
             x = fold(nn.relu(Dense(width // 2)(_patches(image, config.dtype))), CELL // PATCH)

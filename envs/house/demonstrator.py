@@ -35,6 +35,7 @@ AIM_TOLERANCE = 0.16
 SWEEP = 10  # steps in a full turn
 DETOUR = 4
 LOOK_ROUND = SWEEP + 2  # steps after which a room counts as searched
+LONGEST_LOOK = 8  # steps on the way to a decoy
 WELL_INSIDE = 1.2  # the distance from a room's middle at which it stops to look round
 
 
@@ -50,13 +51,17 @@ class Mind(NamedTuple):
     tours: jax.Array  # whether it goes on to other rooms
     swept: jax.Array  # steps spent looking round `home`, or -1 on the way there
     done: jax.Array  # [room]: searched in vain
+    decoy: jax.Array  # a thing that it has yet to take a closer look at, or NOTHING
+    lured: jax.Array  # steps spent going for that
 
 
 def start(key: jax.Array, state: State, tours: bool | jax.Array = False) -> Mind:
     home = geometry.room_of(state.scene.house, state.scene.avatar.position)
     zero = jnp.int32(0)
     tour = jnp.asarray(tours), zero, jnp.zeros(ROOMS, bool)
-    return Mind(jax.random.key_data(key), jnp.int32(home), jnp.int32(NOTHING), zero, zero, zero, *tour)
+    return Mind(
+        jax.random.key_data(key), jnp.int32(home), jnp.int32(NOTHING), zero, zero, zero, *tour, jnp.int32(NOTHING), zero
+    )
 
 
 def _bearing(scene: Scene, point: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -117,6 +122,26 @@ def _approach(world: World, scene: Scene, thing: jax.Array, press_on: jax.Array)
     return jnp.stack([move, turn, jnp.sign(gaze - scene.avatar.gaze)])
 
 
+def _is_noticed(ids: jax.Array, thing: jax.Array) -> jax.Array:
+    return (thing != NOTHING) & ((ids == thing.astype(ids.dtype)).mean() >= NOTICED_SHARE)
+
+
+def _stands_before(scene: Scene, thing: jax.Array) -> jax.Array:
+    angle, distance = _bearing(scene, scene.things.position[thing, :2])
+    return (jnp.abs(angle) < AIM_TOLERANCE) & (distance <= STAND_OFF[1])
+
+
+def _lure(scene: Scene, mind: Mind, ids: jax.Array, searching: jax.Array) -> Mind:
+    """Keeps `lured` above zero from the decoy's first sight until it stands before it.
+
+    Without such looks, whatever a demonstration walks up to is the target, and an agent learns to take it unseen.
+    """
+    same_room = geometry.room_of(scene.house, scene.things.position[mind.decoy]) == mind.home
+    going = searching & same_room & ((mind.lured > 0) | _is_noticed(ids, mind.decoy))
+    over = going & (_stands_before(scene, mind.decoy) | (mind.lured == LONGEST_LOOK))
+    return mind._replace(decoy=jnp.where(over, NOTHING, mind.decoy), lured=jnp.where(going & ~over, mind.lured + 1, 0))
+
+
 def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind, Action]:
     """The demonstrator's next action, given the frame's map of things."""
     scene, goal, catalogue = state.scene, state.goal, world.catalogue
@@ -127,12 +152,15 @@ def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind
     instructed = state.time >= goal.delay
     holding, carrying = scene.avatar.held != NOTHING, scene.avatar.lifted
     wanted = jnp.where(carrying, goal.landmark, goal.target)
-    in_view = instructed & (wanted != NOTHING) & ((ids == wanted.astype(ids.dtype)).mean() >= NOTICED_SHARE)
+    in_view = instructed & _is_noticed(ids, wanted)
     seen = jnp.where(in_view, wanted, mind.seen)
     found = (seen == wanted) & (seen != NOTHING)
 
-    angle, distance = _bearing(scene, scene.things.position[wanted, :2])
-    arrived = found & (jnp.abs(angle) < AIM_TOLERANCE) & (distance <= STAND_OFF[1])
+    mind = _lure(scene, mind, ids, instructed & ~found)
+    lured = mind.lured > 0
+    searching = instructed & ~found & ~lured
+
+    arrived = found & _stands_before(scene, wanted)
     aimed = physics.aimed_at(catalogue, scene) == goal.target
     landing, has_room = physics.drop_point(catalogue, scene)
     hand = jnp.select(
@@ -145,7 +173,7 @@ def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind
         IDLE,
     )
     waypoint = _waypoint(scene, mind, state.time)
-    toured = _tour(scene, mind, waypoint, instructed & ~found)
+    toured = _tour(scene, mind, waypoint, searching)
     has_looked_everywhere = (mind.done == routes.reachable(scene.house)).all()
     # It gives up only on what is really absent, so a demonstration never says no in error.
     gives_up = jnp.where(
@@ -170,15 +198,15 @@ def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind
     doorway, is_beyond = routes.way_to(scene, geometry.room_of(scene.house, aim))
     crossing = mind.tours & is_beyond & (pursuing | (mind.swept < 0))
     movement = jnp.select(
-        [crossing, pursuing],
-        [_walk(scene, doorway), _approach(world, scene, wanted, carrying)],
+        [crossing, pursuing | lured],
+        [_walk(scene, doorway), _approach(world, scene, jnp.where(lured, mind.decoy, wanted), carrying)],
         _roam(scene, waypoint, (detour > 0) | (mind.swept < 0)),
     )
     move, turn, look = movement * ((hand == IDLE) & (speech == SILENCE))
     mind = toured._replace(
         home=jnp.where(mind.tours & found, geometry.room_of(scene.house, there), toured.home),
         seen=seen,
-        searched=mind.searched + (instructed & ~found),
+        searched=mind.searched + searching,
         pursued=mind.pursued + (found & ~crossing),
         detour=detour,
     )

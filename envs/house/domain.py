@@ -58,28 +58,34 @@ def demonstration_of(world: World, steps: np.ndarray) -> Demonstration:
 
 
 @cache
-def _demonstrator(world: World, noise: float, varied: bool) -> Player:
+def _demonstrator(world: World, noise: float, varied: bool, curiosity: float) -> Player:
     def begin(row: jax.Array) -> tuple[State, jax.Array]:
         key, featured, held_out = episode_key(*row[:3]), row[3], row[4:] > 0
         return reset_background(world, key, held_out, featured, varied), jax.random.fold_in(key, 100)
 
-    return house_player(world, RecordedDemonstrator(world, noise, tours=varied), begin)
+    return house_player(world, RecordedDemonstrator(world, noise, curiosity, tours=varied), begin)
 
 
 class House(Domain):
     """`error_rate` is the narrator's. An object of the `featured` kind is in the room in every demonstration.
 
     `varied` demonstrations are in free words, and their target may be in another room or absent, or have a twin.
+    `curiosity` is the demonstrator's.
     """
 
     tasks, actions = SCORED_TASKS, MOVEMENT_RANGES
 
     def __init__(
-        self, world: World, error_rate: float = 0.0, featured: str | None = None, varied: bool = False
+        self,
+        world: World,
+        error_rate: float = 0.0,
+        featured: str | None = None,
+        varied: bool = False,
+        curiosity: float = 0.0,
     ) -> None:
         if varied and world.tasks != TASKS:
             raise InputError("Varied demonstrations have words for the built-in tasks only. Turn `varied` off.")
-        self.varied = varied
+        self.varied, self._curiosity = varied, curiosity
         self.world, self._narrator = world, Narrator(world.kinds, error_rate, varied)
         self.words = [kind.name for kind in world.kinds if kind.portable]
         self._featured = NOTHING if featured is None else world.kind_index(featured)
@@ -97,7 +103,9 @@ class House(Domain):
         queue[:] = [split_index(request.split), request.seed, 0, self._featured, *held_out]
         queue[:, 2] = numbers
         ended, due = {}, 0
-        for episode in _demonstrator(world, request.noise, self.varied).play(queue, step_limit=request.step_limit):
+        for episode in _demonstrator(world, request.noise, self.varied, self._curiosity).play(
+            queue, step_limit=request.step_limit
+        ):
             ended[episode.number] = episode.steps
             while due in ended:
                 steps = ended.pop(due)

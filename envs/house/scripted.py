@@ -54,6 +54,14 @@ class RecordedDemonstrator(Demonstrator):
     """Acts with noise, and records each step with the action that the demonstrator chose."""
 
     noise: float
+    curiosity: float = 0.0
+    """The share of episodes in which it takes a closer look at one other object, if it sees that first."""
+
+    def start(self, key: jax.Array, state: State) -> demonstrator.Mind:
+        # A task without a landmark still has one, which is a portable object of the room that is not held out.
+        has_landmark = jnp.array([task.landmark is not None for task in self.world.tasks])[state.goal.task]
+        is_curious = ~has_landmark & jax.random.bernoulli(jax.random.fold_in(key, 2**20), self.curiosity)
+        return super().start(key, state)._replace(decoy=jnp.where(is_curious, state.goal.landmark, NOTHING))
 
     def __call__(
         self, params: Any, memory: Any, observation: Observation, state: State, ids: jax.Array

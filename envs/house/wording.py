@@ -18,7 +18,7 @@ from .types import NOTHING, PORTABLES_PER_ROOM, State
 
 MAX_WORDS = 24
 SLOTS = ("object", "an_object", "color", "other", "landmark")
-NEEDLESS_COLOR, NEGATED = 0.15, 0.2  # shares of the demonstrations' instructions
+NEEDLESS_COLOR, NEGATED = 0.15, 0.3  # shares of the demonstrations' instructions
 _SLOT = re.compile(r"\{(\w+)\}")
 _QUESTION = re.compile(r"(what|which|where|is|does|can|could|would|will|how|why|do (you|we)|have (you|we))\b", re.I)
 

@@ -49,7 +49,7 @@ def collect_demonstrations(
 ) -> float:
     """Stores background episodes of the world's tasks in `out`, at its resolution. Returns the share that succeed."""
     config, out = replace(config, width=world.width, height=world.height), local_folder(out)
-    house = House(world, varied=config.varied)
+    house = House(world, varied=config.varied, curiosity=config.curiosity)
     check_settings(config, "demonstrations.")
     check_value("seed", seed, Seed)
     for word in config.held_out:

@@ -77,7 +77,12 @@ class Lesson:
         config, seed = replace(config, people=None), self.config.seed
         stage = Workspace(self.out).stage("demonstrations", demonstrations=config, seed=seed, object=self.kind)
         with stage.open() as folder:
-            collect(House(self.world, featured=self.kind.name, varied=config.varied), config, seed, folder)
+            collect(
+                House(self.world, featured=self.kind.name, varied=config.varied, curiosity=config.curiosity),
+                config,
+                seed,
+                folder,
+            )
         return folder
 
     def _captions(self, file: Path | None) -> list[tuple[int, str]]:

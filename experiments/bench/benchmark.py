@@ -42,7 +42,7 @@ def _stage_shares(run: Path) -> dict[str, Any]:
         return {"skipped": f"{run} holds no run that was made in one go: run `innerspeech reproduce`, or give --run"}
     total = sum(timing["seconds"].values())
     shares = {stage: seconds / total for stage, seconds in timing["seconds"].items()}
-    return {"hardware": timing["hardware"], "seconds": total, "stage_shares": shares}
+    return {"preset": timing.get("preset"), "hardware": timing["hardware"], "seconds": total, "stage_shares": shares}
 
 
 def _measurements(

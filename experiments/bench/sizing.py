@@ -61,6 +61,9 @@ def stand_in_learners(config: Experiment) -> dict[str, Learner]:
         speech=tokens(["", "red"], *steps, 2),
         caption=tokens(captions, *steps, length),
     )
+    if endings := config.agent.losses.endings:
+        texts = tokens(world.phrases, config.agent.lanes, endings, text_length)
+        agent_batch = agent_batch._replace(ending_image=images(config.agent.lanes, endings), ending_text=texts)
     return {
         "captioner": learners.captioner_learner(captioner, config.captioner, config.seed, captioner_batch),
         "agent": agent_learner(agent, config.agent, config.seed, lambda step: agent_batch),

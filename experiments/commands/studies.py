@@ -24,7 +24,7 @@ class Ablate:
 
     studies: tyro.conf.Positional[tuple[str, ...]]
     """Any of losses, contrastive, captions, control, captioner, objects, pair and competence, or all of these.
-    Or babyai and babyai-colours, or TOML files."""
+    Or robustness, babyai and babyai-colours, which have their own presets, or TOML files."""
     out: Path | None = None
     """By default runs/studies-PRESET."""
     dry_run: Flag = False

@@ -117,6 +117,7 @@ def _house_settings(config: Experiment) -> Iterator[str]:
         "demonstrations.varied": data.varied,
         "evaluation.variation": config.evaluation.variation != "none",
         "evaluation.houses": config.evaluation.houses != "evaluation",
+        "demonstrations.curiosity": data.curiosity > 0,
         "demonstrations.people": data.people is not None,
         "captions.error_rate": config.captions.error_rate != CaptionConfig().error_rate,
     }

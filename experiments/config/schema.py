@@ -15,7 +15,15 @@ Houses = Literal["evaluation", "validation"]
 Variation = Literal["none", "unseen wording", "two nouns", "twins", "another room", "absent", "other tasks"]
 # Settings that format 1 did not have at first, with the value that gives the earlier behaviour. At that value a
 # setting is no part of a stage's name, and a stored stage that lacks it is taken to have it.
-LATER_SETTINGS = {"environment": HOUSE, "augment": True, "varied": False, "variation": "none", "houses": "evaluation"}
+LATER_SETTINGS = {
+    "environment": HOUSE,
+    "augment": True,
+    "varied": False,
+    "curiosity": 0.0,
+    "endings": 0,
+    "variation": "none",
+    "houses": "evaluation",
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class DemonstrationConfig:
     """A longer demonstration is cut short."""
     varied: bool = False
     """In the house: free wording, twins, and targets in another room or absent. A search needs a step limit of 120."""
+    curiosity: Share = 0.0
+    """In the house: the share of episodes in which the demonstrator may walk up to a wrong object, and turn away."""
     people: str | None = None
     """The folder of `innerspeech play`, whose successful episodes are added unless they involve a held-out object."""
 
@@ -124,7 +134,7 @@ class EvaluationConfig:
 @dataclass(frozen=True)
 class Experiment:
     preset: str = "quick"
-    """Which the other options change: smoke, quick, standard, few-labels, gpu, paper, transfer or babyai."""
+    """Which the other options change: smoke, quick, standard, varied, few-labels, gpu, paper, transfer or babyai."""
     environment: str = HOUSE
     """house, babyai, or a Domain of your own as package.module:Class."""
     seed: Seed = 0

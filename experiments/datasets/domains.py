@@ -34,7 +34,9 @@ def domain_of(config: Experiment) -> Domain:
     if config.environment != HOUSE:
         return domain_named(config.environment)
     data = config.demonstrations
-    return House(world_of(data.width, data.height), config.captions.error_rate, varied=data.varied)
+    return House(
+        world_of(data.width, data.height), config.captions.error_rate, varied=data.varied, curiosity=data.curiosity
+    )
 
 
 def check_choice(value: str, what: str, choices: Sequence[str]) -> None:

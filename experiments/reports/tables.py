@@ -172,7 +172,8 @@ BENCH_MEASURES = {
     "update_memory_growth": ("an update's memory at 8 times the batch", "{:.1f}×", 1),
     "evaluation.episodes_per_second": ("evaluation episodes/s", "{:,.0f}", 1),
     "peak_memory_bytes": ("peak memory", "{:.1f} GB", 1e-9),
-    "reproduce.seconds": ("reproduce", "{:.1f} min", 1 / 60),
+    "reproduce.preset": ("reproduce, with the preset", "{}", 1),
+    "reproduce.seconds": ("its time", "{:.1f} min", 1 / 60),
 }
 
 

@@ -51,7 +51,9 @@ def steps_of(pipeline: Pipeline) -> list[Step]:
         steps.append(Step("inner speech", spoken, 0.4 * frames, lambda: pipeline.inner_speech))
     steps.append(Step("baselines", pipeline.baselines_path, 20 * episodes, pipeline.baselines))
     agent = config.agent
-    training = agent.optimizer.updates * agent.lanes * agent.unroll * _relative_cost(agent.network)
+    training = (
+        agent.optimizer.updates * agent.lanes * (agent.unroll + agent.losses.endings) * _relative_cost(agent.network)
+    )
     for condition in pipeline.conditions:
         cost = training if condition.has_inner_speech else 0.75 * training
         card = TrainedAgent.card_path(pipeline.agent_stage(condition).folder)

@@ -56,7 +56,11 @@ def reproduce(config: Experiment, out: Path, runtime: Runtime = Runtime()) -> di
         def note(stage: str, took: float) -> None:
             seconds[stage] = took
             if is_fresh:
-                hosts.on_leader(lambda: write_document(out / TIMING, {"seconds": seconds, "hardware": hardware()}))
+                hosts.on_leader(
+                    lambda: write_document(
+                        out / TIMING, {"preset": config.preset, "seconds": seconds, "hardware": hardware()}
+                    )
+                )
 
         _run_steps(pipeline, note)
         started = time.monotonic()

@@ -93,6 +93,7 @@ class AgentTraining(NamedTuple):
             model.network.actions_per_observation,
             self.seed,
             hosts.my_share,
+            self.config.losses.endings,
         )
 
     def _learner(self) -> Learner:

@@ -25,7 +25,7 @@ def test_a_colour_and_its_noun_must_fit_the_same_cell(slots):
     fused = fuse([RED, BOX], slots)
     np.testing.assert_allclose(fused.focus[:, 0, 0], [[0, 1, 0], [0, 0, 0]], atol=0.03)
     # In the second frame one word of the pair misses by a logit of 9, and a pair counts half.
-    np.testing.assert_allclose(fused.evidence[:, 0], [0, -4.5], atol=0.01)
+    np.testing.assert_allclose(fused.evidence[:, 0].sum(axis=-1), [0, -4.5], atol=0.01)
 
 
 def test_a_word_that_no_caption_uses_points_nowhere():

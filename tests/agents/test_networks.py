@@ -81,7 +81,7 @@ def test_only_a_rare_name_begun_with_confidence_earns_the_bonus(text, chances, b
     assert sure_rarity(logits, tokens, np.array([list(rarity.values())])).item() == bonus
 
 
-@pytest.mark.parametrize("fusion", ["pointing", "transformer", "cross-attention"])
+@pytest.mark.parametrize("fusion", ["pointing", "transformer", "cross-attention", "parsing"])
 def test_the_agent_remembers_within_an_episode_only_and_ignores_padding(fusion):
     agent = Agent(replace(TINY, fusion=fusion), 5, (3, 2))
     variables = initial(agent)
@@ -104,7 +104,8 @@ def test_negatives_come_from_other_lanes_and_favour_shared_words():
     tokens = np.stack([3 + colours, 20 + nouns, np.full(64, END)], axis=1)
     tokens[5] = END, PAD, PAD
     keys = jax.random.split(KEY, 20)
-    candidates, usable = jax.jit(jax.vmap(lambda key: with_negatives(key, jnp.asarray(tokens), 16, 3)))(keys)
+    rows, usable = jax.jit(jax.vmap(lambda key: with_negatives(key, jnp.asarray(tokens), 16, 3)))(keys)
+    candidates = tokens[rows]
     source = np.asarray(candidates[:, :, 1:, 1]) - 20
     assert (candidates[:, :, 0] == tokens).all()
     assert (usable[:, :, 0] == (nouns != 5)).all()
@@ -122,7 +123,8 @@ def test_negatives_of_a_large_batch_are_as_hard_and_take_linear_memory(monkeypat
         return with_negatives(KEY, tokens, len(tokens) // 4, 3)
 
     def shared_words():
-        candidates, usable = jax.device_get(jax.jit(partial(choose))(texts(2048)))
+        rows, usable = jax.device_get(jax.jit(partial(choose))(texts(2048)))
+        candidates = texts(2048)[rows]
         return (candidates[:, 1:, :2] == candidates[:, :1, :2]).any(axis=-1)[usable[:, 1:]].mean()
 
     small, large = (jax.jit(choose).lower(texts(frames)).compile().memory_analysis() for frames in (1024, 8192))

@@ -1,0 +1,58 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from innerspeech.agents.agent_objective import agent_objective
+from innerspeech.agents.config import AgentLossConfig, NetworkConfig
+from innerspeech.agents.networks.agent import Agent
+from innerspeech.agents.networks.language import Grounding
+from innerspeech.agents.networks.parsing import FIRST_ROLE, ParsingFusion
+from innerspeech.data.batches import AgentBatch
+from innerspeech.data.vocabulary import END, UNKNOWN
+
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
+RED, BOX, PICK = 3, 4, 5
+# A red ball, a red box and a blue box in one frame. The other has the red ball and the blue box alone.
+KEYS = np.float32([[[9, -9], [9, 9], [-9, 9]], [[9, -9], [-9, -9], [-9, 9]]])
+WORDS = jnp.float32([[0, 0]] * 2 + [[-1, -1], [1, 0], [0, 1], [-1, -1]])
+
+
+def fuse(tokens):
+    """With a reader that gives every word a full say."""
+    fit = KEYS @ WORDS.T
+    best, captioned = fit.max(axis=1), jnp.arange(len(WORDS)) != PICK
+    inputs = (
+        KEYS,
+        Grounding(WORDS, KEYS, None, best, np.exp(fit - best[:, None]), captioned),
+        np.tile(tokens, (2, 1, 1)),
+    )
+    fusion = ParsingFusion(NetworkConfig(fusion_heads=1))
+    params = jax.jit(fusion.init)(jax.random.key(0), *inputs)["params"]
+    params["Dense_0"]["bias"] += 20 - FIRST_ROLE
+    return jax.jit(fusion.apply)({"params": params}, *inputs)
+
+
+def test_a_colour_and_its_noun_must_fit_the_same_cell():
+    np.testing.assert_allclose(fuse([RED, BOX, END]).focus[:, 0, 0], [[0, 1, 0], [0, 0, 0]], atol=0.02)
+
+
+def test_unknown_words_and_those_that_no_caption_uses_point_nowhere():
+    fused = fuse([PICK, UNKNOWN, BOX, END])
+    np.testing.assert_allclose(fused.focus, fuse([BOX, END]).focus, atol=1e-6)
+    np.testing.assert_allclose(fused.stress[0, 0], [0, 0, 1, 0], atol=1e-5)
+    assert not fused.evidence[..., [0, 1, 3]].any()
+
+
+def test_with_endings_only_they_are_matched_with_instructions():
+    network = NetworkConfig(
+        "contour", 12, word_width=8, decoder_width=8, fusion="parsing", fusion_width=8, core_width=8
+    )
+    agent, key, rng = Agent(network, 6, (2,)), jax.random.key(0), np.random.default_rng(0)
+    images, texts = rng.integers(256, size=(3, 1, 8, 16, 3), dtype=np.uint8), np.int32([[3, END], [4, END], [5, END]])
+    batch = AgentBatch(images, np.ones((3, 1), bool), texts[:, None], None, None, None, None, images, texts[:, None])
+    params = jax.jit(agent.init)(key, images[0, 0], texts[0])["params"]
+    objective = agent_objective(agent, AgentLossConfig(0, 0, 1, 0, 0, endings=1))
+    loss = jax.jit(lambda batch: objective.losses(params, agent.blank_memory(3), batch, key)[0]["instruction_matching"])
+    assert loss(batch) == loss(batch._replace(image=0 * images)) != loss(batch._replace(ending_image=0 * images))
