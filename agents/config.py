@@ -100,7 +100,8 @@ class UnpairedConfig:
     temperature: Temperature = 0.8
     """Of that sampling."""
     prior_weight: Amount = 0.0
-    """Of the KL divergence from the language prior. At 1 the objective is the evidence lower bound."""
+    """Of the KL divergence from the language prior. At 1 the reward is the evidence lower bound, if `confidence` and
+    `rare_bonus` are 0 and `temperature` is 1."""
     confidence: Amount = 0.3
     """Of a reward for the sampler's own log-probability, which keeps captions to what it is sure of."""
     rare_bonus: Amount = 2.0

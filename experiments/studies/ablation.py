@@ -138,7 +138,7 @@ class Sweep:
                 results["failed"].append(name | read_document(path, "error"))
             else:
                 results["unfinished"].append(name)
-        return {"study": study.name, "description": study.description, "axes": study.axes, **results}
+        return {"study": study.name, "description": study.description, "axes": list(study.axes), **results}
 
     def _write_results(self) -> None:
         """Rows of runs that the study no longer lists stay in `stages`, and come back if it lists them again."""

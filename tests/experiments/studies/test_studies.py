@@ -209,3 +209,14 @@ def test_a_study_s_own_preset_is_the_default_and_keeps_it_out_of_all(cli, refusa
     assert len(cli("ablate", "babyai", "--dry-run", "--json", "--out", tmp_path)["runs"]) == 9
     assert "babyai" not in cli("ablate", "all", "--dry-run", "--out", tmp_path)
     assert "for the preset babyai" in refusal("ablate", "babyai", "--preset", "quick")
+
+
+def test_a_grid_s_axes_become_fields_of_its_rows(tmp_path):
+    (tmp_path / "grid.toml").write_text("grid.agent.lanes = [2, 6]")
+    study = read_study(str(tmp_path / "grid.toml"), preset("smoke"))
+    sweep = Sweep([study], tmp_path)
+    for _, config in study.runs:
+        write_document(sweep._path(config, ".json"), {"rows": [{}], "swaps": [], "commit": None, "command": ""})
+    results = sweep.results(study)
+    assert results["axes"] == ["agent.lanes"]
+    assert [row["agent.lanes"] for row in results["rows"]] == [2, 6]
