@@ -180,7 +180,8 @@ class Player:
         """Of each row of `queue`, in NumPy arrays."""
         for start in range(0, len(queue), self.lanes):
             leaves, structure = jax.tree.flatten(jax.device_get(self._block(queue[start : start + self.lanes])[0]))
-            yield from map(structure.unflatten, itertools.islice(zip(*leaves, strict=True), len(queue) - start))
+            for row in itertools.islice(zip(*leaves, strict=True), len(queue) - start):
+                yield jax.tree.unflatten(structure, row)
 
     def play(self, queue: np.ndarray, params: Any = None, step_limit: int | None = None) -> Iterator[Episode]:
         """Yields an episode for each row of `queue`, roughly in the order in which they end."""

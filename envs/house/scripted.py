@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from . import demonstrator
-from .phrases import FIRST_COLOR, SILENCE
+from .phrases import FIRST_COLOR, SILENCE, YES
 from .render import pixel_shares
 from .types import NOTHING, PORTABLES_PER_ROOM, Action, Observation, State
 from .world import World
@@ -19,10 +19,12 @@ class Demonstrator:
     tours: bool = field(default=False, kw_only=True)
     """Always go on to other rooms. Otherwise it does so only in an episode that cannot be solved in the first."""
 
+    def _asks_presence(self, state: State) -> jax.Array:
+        return jnp.array([task.finish == "say_presence" for task in self.world.tasks])[state.goal.task]
+
     def start(self, key: jax.Array, state: State) -> demonstrator.Mind:
-        asks_presence = jnp.array([task.finish == "say_presence" for task in self.world.tasks])[state.goal.task]
         target = state.goal.target
-        must_tour = (target >= PORTABLES_PER_ROOM[0]) | ((target == NOTHING) & ~asks_presence)
+        must_tour = (target >= PORTABLES_PER_ROOM[0]) | ((target == NOTHING) & ~self._asks_presence(state))
         return demonstrator.start(key, state, self.tours | must_tour)
 
     def __call__(
@@ -36,7 +38,7 @@ class Demonstrator:
 class Baseline(Demonstrator):
     """The demonstrator, or, when `params` is true, chance.
 
-    Chance lifts a random object of the room as deftly as the demonstrator would, and always guesses one colour.
+    Chance lifts a random object of the room as deftly as the demonstrator would, and always guesses one colour, or yes.
     """
 
     def __call__(
@@ -46,7 +48,8 @@ class Baseline(Demonstrator):
         goal = state.goal._replace(target=jnp.where(params, random_target, state.goal.target))
         memory, action, _ = super().__call__(None, memory, observation, state._replace(goal=goal), ids)
         guessing = params & (action.speech != SILENCE)
-        return memory, action._replace(speech=jnp.where(guessing, FIRST_COLOR, action.speech)), {}
+        guess = jnp.where(self._asks_presence(state), YES, FIRST_COLOR)
+        return memory, action._replace(speech=jnp.where(guessing, guess, action.speech)), {}
 
 
 @dataclass(frozen=True)

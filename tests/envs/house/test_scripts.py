@@ -26,8 +26,8 @@ def test_the_demonstrator_succeeds(world, player, task):
     assert success_rate(world, player, task, 128) >= 0.95
 
 
-@pytest.mark.parametrize(("task", "expected"), [("lift", 1 / 5), ("ask_color", 1 / 10)])
-def test_chance_scores_one_in_five_objects_and_one_in_ten_colours(world, player, task, expected):
+@pytest.mark.parametrize(("task", "expected"), [("lift", 1 / 5), ("ask_color", 1 / 10), ("is_there", 0.7)])
+def test_chance_picks_among_five_objects_and_ten_colours_and_says_yes(world, player, task, expected):
     assert success_rate(world, player, task, 400, chance=True) == pytest.approx(expected, abs=0.06)
 
 
