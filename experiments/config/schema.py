@@ -39,12 +39,12 @@ class DemonstrationConfig:
     """How often a random movement is carried out in place of the demonstrator's."""
     step_limit: Count = 40
     """A longer demonstration is cut short."""
+    people: str | None = None
+    """The folder of `innerspeech play`, whose successful episodes are added unless they involve a held-out object."""
     varied: bool = False
     """In the house: free wording, twins, and targets in another room or absent. A search needs a step limit of 120."""
     curiosity: Share = 0.0
     """In the house: the share of episodes in which the demonstrator may walk up to a wrong object, and turn away."""
-    people: str | None = None
-    """The folder of `innerspeech play`, whose successful episodes are added unless they involve a held-out object."""
 
 
 @dataclass(frozen=True)
