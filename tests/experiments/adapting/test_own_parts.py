@@ -87,7 +87,7 @@ def test_own_networks_are_recorded_load_in_a_fresh_process_and_are_not_reused_on
 @pytest.mark.parametrize(
     ("part", "cause"),
     [
-        ({"vision": "dino"}, "agent.network.vision cannot be 'dino': give patch, cell, resnet"),
+        ({"vision": "dino"}, "agent.network.vision cannot be 'dino': give patch, contour, cell, resnet"),
         ({"fusion": "film"}, "fusion cannot be 'film'"),
         ({"vision": "mine:Nose"}, "cannot be imported"),
         ({"vision": "mine:WIDTH"}, "no subclass of flax.linen.Module"),

@@ -133,6 +133,7 @@ def test_evaluation_normalises_by_peoples_scores(world, tmp_path, monkeypatch, c
     assert "Nobody" in refusal(*command, "--task", "lift")
 
 
+@pytest.mark.slow
 def test_episodes_about_a_held_out_object_never_enter_the_demonstrations(world, tmp_path, monkeypatch):
     for name, rightly in (("drum", True), ("duck", True), ("duck", False)):
         Person(world, name, tmp_path / "people", monkeypatch).answer(rightly)

@@ -86,6 +86,7 @@ def as_released(folder):
     manifest.write_text(json.dumps({k: v for k, v in json.loads(manifest.read_text()).items() if k != "own_tasks"}))
 
 
+@pytest.mark.slow
 def test_own_tasks_and_kinds_end_as_they_did(own_world, folder, capsys):
     images, texts, outcomes, lengths = replayed(own_world, folder)
     assert {RUNNING, WRONG_OBJECT} <= set(outcomes[lengths == LIMIT])
@@ -97,6 +98,7 @@ def test_own_tasks_and_kinds_end_as_they_did(own_world, folder, capsys):
 
 
 @pytest.mark.parametrize("has_stage_file", [True, False])
+@pytest.mark.slow
 def test_what_the_release_did_not_store_is_counted(own_world, folder, capsys, has_stage_file):
     _, texts, outcomes, lengths = replayed(own_world, folder)
     as_released(folder)
@@ -110,6 +112,7 @@ def test_what_the_release_did_not_store_is_counted(own_world, folder, capsys, ha
         assert f"{unknown.sum()} episodes at the step limit" in told and f"text of {lost.sum()} episodes" in told
 
 
+@pytest.mark.slow
 def test_a_released_collection_goes_on_with_new_shards(own_world, folder, capsys):
     _, texts, outcomes, lengths = replayed(own_world, folder)
     for table in ("states", "frames", "steps"):

@@ -13,7 +13,7 @@ from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.table import Table
 from innerspeech.experiments.training.inner_speech import words_of
 
-pytestmark = pytest.mark.usefixtures("unoptimised", "shapes")
+pytestmark = [pytest.mark.usefixtures("unoptimised", "shapes"), pytest.mark.slow]
 
 OPTIONS = [
     *("--preset", "transfer", "--environment", "own_environment:Shapes"),

@@ -16,6 +16,7 @@ from innerspeech.experiments.scoring.rows import Trial
 from innerspeech.experiments.training.models import SHIPPED, open_agent
 
 
+@pytest.mark.slow
 def test_batched_evaluation_and_dm_env_agree_episode_by_episode(world):
     model, episodes, seed = open_agent("pretrained"), 15, 4
     trials = [Trial("lift", ("drum",)), Trial("ask_color", ("teddy bear",))]
@@ -32,6 +33,7 @@ def test_batched_evaluation_and_dm_env_agree_episode_by_episode(world):
         assert len(actor.inner_speech().split()) > 2
 
 
+@pytest.mark.slow
 def test_the_shipped_agent_is_small_and_lifts_the_drum(capsys):
     assert sum(path.stat().st_size for path in SHIPPED["pretrained"].iterdir()) < 5e6
     assert main(["evaluate", "pretrained", "--task", "lift", "--episodes", "100", "--seed", "9", "--json"]) == 0

@@ -73,6 +73,7 @@ def test_without_the_object_only_no_is_right(world, task):
     assert outcomes == [RUNNING, SUCCESS, WRONG_WORDS, WRONG_OBJECT]
 
 
+@pytest.mark.slow
 def test_the_demonstrator_searches_the_house_before_it_says_no(world):
     trials = [LIFT._replace(placement=placement) for placement in ("house", "absent")]
     found, given_up = play_trials(world, Baseline(world), False, trials, 32, 3, "test")
