@@ -46,14 +46,14 @@ def _reset_varied(
 ) -> State:
     reset_key, draw_key, twin_key = jax.random.split(key, 3)
     where, twins = jax.random.uniform(draw_key, (2,))
-    has_landmark = jnp.array([each.landmark is not None for each in world.tasks])[task]
+    has_landmark = world.task_has(task, lambda each: each.landmark is not None)
     placement = jnp.select(
         [has_landmark, where < IN_ANOTHER_ROOM, where < IN_ANOTHER_ROOM + NOT_IN_THE_HOUSE],
         [IN_ROOM, ELSEWHERE, ABSENT],
         IN_ROOM,
     )
     state = world.reset(reset_key, task, kind, companion, 0, nameable, placement)
-    allows_twins = jnp.array([each.allows_twins for each in world.tasks])[task] & may_lose_companion
+    allows_twins = world.task_has(task, lambda each: each.allows_twins) & may_lose_companion
     return with_twin(twin_key, state, allows_twins & (placement == IN_ROOM) & (twins < TWINS))
 
 

@@ -147,7 +147,7 @@ def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind
     scene, goal, catalogue = state.scene, state.goal, world.catalogue
 
     def finishes(*ways: str) -> jax.Array:
-        return jnp.array([task.finish in ways for task in world.tasks])[goal.task]
+        return world.task_has(goal.task, lambda task: task.finish in ways)
 
     instructed = state.time >= goal.delay
     holding, carrying = scene.avatar.held != NOTHING, scene.avatar.lifted

@@ -117,7 +117,7 @@ class House(Domain):
 
     def _reworded(self, demonstration: Demonstration, request: Request, number: int) -> Demonstration:
         world = self.world
-        state = jax.tree.map(lambda field: field[0], from_records(State, demonstration.scenes["state"][:1]))
+        state = from_records(State, demonstration.scenes["state"][0])
         subject = subject_of(world.kinds, world.kind_asked_about(state.goal), state, request.held_out)
         rng = random.Random(f"{request.split} {request.seed} {number}")
         text = demonstrated(rng, world.tasks[state.goal.task].name, subject)

@@ -20,7 +20,7 @@ class Demonstrator:
     """Always go on to other rooms. Otherwise it does so only in an episode that cannot be solved in the first."""
 
     def _asks_presence(self, state: State) -> jax.Array:
-        return jnp.array([task.finish == "say_presence" for task in self.world.tasks])[state.goal.task]
+        return self.world.task_has(state.goal.task, lambda task: task.finish == "say_presence")
 
     def start(self, key: jax.Array, state: State) -> demonstrator.Mind:
         target = state.goal.target
@@ -62,7 +62,7 @@ class RecordedDemonstrator(Demonstrator):
 
     def start(self, key: jax.Array, state: State) -> demonstrator.Mind:
         # A task without a landmark still has one, which is a portable object of the room that is not held out.
-        has_landmark = jnp.array([task.landmark is not None for task in self.world.tasks])[state.goal.task]
+        has_landmark = self.world.task_has(state.goal.task, lambda task: task.landmark is not None)
         is_curious = ~has_landmark & jax.random.bernoulli(jax.random.fold_in(key, 2**20), self.curiosity)
         return super().start(key, state)._replace(decoy=jnp.where(is_curious, state.goal.landmark, NOTHING))
 

@@ -1,7 +1,7 @@
 """The environment as pure functions: `reset`, `step` and `observe`, each fit for `jit` and `vmap`."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -111,6 +111,10 @@ class World:
             raise InputError(f"There is no task {name!r}: choose from {', '.join(names)}.")
         return names.index(name)
 
+    def task_has(self, task: int | jax.Array, test: Callable[[Task], bool]) -> jax.Array:
+        """Whether the task with this index passes `test`, inside compiled code."""
+        return jnp.array([test(each) for each in self.tasks])[task]
+
     def kind_index(self, name: str) -> int:
         """The index of the portable kind with this plain name."""
         names = {kind.name: index for index, kind in enumerate(self.kinds) if kind.portable}
@@ -139,7 +143,7 @@ class World:
         """
         kinds_key, scene_key, absent_key, landmark_key, delay_key = jax.random.split(key, 5)
         kinds = jnp.arange(len(self.kinds))
-        may_be_absent = jnp.array([each.finish == "say_presence" for each in self.tasks])[task]
+        may_be_absent = self.task_has(task, lambda each: each.finish == "say_presence")
         drawn_absent = may_be_absent & jax.random.bernoulli(absent_key, USUALLY_ABSENT)
         absent = jnp.where(placement == AS_USUAL, drawn_absent, placement == ABSENT)
         order = jax.random.uniform(kinds_key, kinds.shape) + 2 * ~self.catalogue.portable
@@ -166,7 +170,7 @@ class World:
         things, index = scene.things, jnp.arange(THINGS)
         surfaces = self.catalogue.has_surface[things.kind] & (index < PORTABLES + FURNITURE_PER_ROOM)
         neighbours = (index > 0) & (index < PORTABLES_PER_ROOM[0])
-        wants_furniture = jnp.array([each.landmark == "furniture" for each in self.tasks])[task]
+        wants_furniture = self.task_has(task, lambda each: each.landmark == "furniture")
         suitable = things.present & jnp.where(wants_furniture, surfaces, neighbours)
         solved = is_placed(self.catalogue, scene, index, things.position[0])
         allowed = True if nameable is None else nameable[things.kind]

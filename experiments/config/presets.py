@@ -52,7 +52,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "captioner": {"network": {"vision_width": 128, "vision_blocks": 2}, "optimizer.updates": 10_000},
         "agent.optimizer.updates": 6000,
     },
-    # One recipe with which every condition learns the known objects, on demonstrations in free words.
+    # One recipe with which bc learns the known objects too, on demonstrations in free words.
     "varied": {
         "demonstrations": {"episodes": 12_000, "varied": True, "curiosity": 1.0, "step_limit": 120},
         "captioner": {"network.vision": "contour", "optimizer": {"updates": 2500, "learning_rate": 4e-3}},

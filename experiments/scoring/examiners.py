@@ -65,7 +65,7 @@ class Examiner:
 
     def asked(self, model: TrainedAgent, task: str | None, word: str | None, **changes: Any) -> Trial:
         """The one trial that a user asks for. `changes` are further fields of it."""
-        for name in Trial("", (), **changes).changes:
+        for name in changes:
             raise InputError(f"--{name} is for the house, and this agent is of {self.environment}. Leave it out.")
         return self.trials_of(model, task, word)[0]
 
@@ -125,9 +125,8 @@ class HouseExaminer(Examiner):
             raise InputError(f"--instruction names the {' and the '.join(named)}. Say with --object which is meant.")
         trial = Trial(task or SCORED_TASKS[0], (word or (*named, self._usual_word(model))[0],), **changes)
         check_trial(self.world, trial)
-        for fault, words in unheard(
-            model, evaluation.instructions_of(self.world, trial, 1, 0)[0] if text else ""
-        ).items():
+        example = evaluation.instructions_of(self.world, trial, 1, 0)[0] if text else ""
+        for fault, words in unheard(model, example).items():
             if words:
                 say(f"The agent {fault} {', '.join(map(repr, dict.fromkeys(words)))}.")
         return trial
@@ -142,9 +141,8 @@ class HouseExaminer(Examiner):
         return [trial._replace(houses=_houses(config)) for trial in trials]
 
     def frames(self, folder: Path) -> ScoredFrames:
-        return HouseFrames(
-            House(self.world, varied=self._varied), folder
-        )  # references are free of the narrator's errors
+        # References are free of the narrator's errors.
+        return HouseFrames(House(self.world, varied=self._varied), folder)
 
     def baseline_rows(self, trials: Sequence[Trial], episodes: int, seed: int) -> list[Row]:
         return evaluation.baseline_rows(self.world, trials, episodes, seed)
