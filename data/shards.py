@@ -7,7 +7,6 @@ rows' type and shape, the digest of the plain shard with the same rows, and wher
 import hashlib
 import io
 import itertools
-import os
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from .cores import cores
 from .errors import InputError
 from .files import atomic_write
 
@@ -120,7 +120,7 @@ def _packed(rows: np.ndarray, header: bytes) -> list[bytes]:
     def compress(start: int) -> list[bytes]:
         return [zlib.compress(row.data, ZLIB_LEVEL) for row in rows[start : start + ROWS_PER_TASK]]
 
-    with ThreadPoolExecutor(os.cpu_count()) as workers:
+    with ThreadPoolExecutor(cores()) as workers:
         parts, digest = workers.map(compress, range(0, len(rows), ROWS_PER_TASK)), hashlib.sha256(header)
         digest.update(rows.data)
         streams = list(itertools.chain.from_iterable(parts))

@@ -4,7 +4,6 @@ import copy
 import hashlib
 import itertools
 import math
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -15,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .cores import cores
 from .errors import InputError, damage_is_mended_by_deleting
 from .files import FORMAT, read_document, write_document
 from .shards import MANIFEST, PackedShard, open_shard, shard_path
@@ -78,7 +78,7 @@ class Table:
                 if len(places):
                     shard.read(wanted[places] - start, rows, places)
 
-        if (threads := min(MAX_READERS, os.cpu_count() or 1, rows.size // BYTES_PER_READER)) < 2:
+        if (threads := min(MAX_READERS, cores(), rows.size // BYTES_PER_READER)) < 2:
             read(order)
         else:
             with ThreadPoolExecutor(threads) as readers:  # zlib needs no interpreter lock

@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 
+from ...data.cores import cores
 from ...data.errors import InputError
 from ...data.files import read_document
 from ..config.schema import Experiment, Runtime
@@ -15,7 +16,7 @@ from ..config.settings import changed, flatten
 from ..reproduction.running import LAST_STAGE, TIMING
 from ..runtime import sharding
 from ..runtime.progress import say
-from ..runtime.provenance import cores, provenance
+from ..runtime.provenance import provenance
 from . import rollouts, updates
 from .peers import PEERS, time_peer
 
