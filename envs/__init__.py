@@ -7,6 +7,8 @@ from ..data.errors import require
 from . import render, types
 from .domain import Demonstration, Domain, Request, Split
 from .house.dm_adapter import Environment, make
+from .house.invention import generated_kinds
+from .house.kinds import built_in_kinds
 from .house.tasks import TASKS, Moment, Task
 from .house.types import Action
 from .house.world import World
@@ -32,6 +34,8 @@ __all__ = [
     "Request",
     "Task",
     "World",
+    "built_in_kinds",
+    "generated_kinds",
     "make",
     "make_gymnasium",
     "render",

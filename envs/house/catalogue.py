@@ -31,6 +31,7 @@ class Catalogue(NamedTuple):
     top: jax.Array  # the surface's height, or the full height where there is none
     spread: jax.Array  # [kind, 2]
     palette: jax.Array  # [colour], packed RGB
+    variation: float = 0.0  # the most by which the log of a portable object's side differs from its kind's
 
 
 def pack(color: Rgb) -> int:
@@ -39,16 +40,19 @@ def pack(color: Rgb) -> int:
     return red | green << 8 | blue << 16
 
 
-def build_catalogue(kinds: Sequence[Kind]) -> Catalogue:
+def build_catalogue(kinds: Sequence[Kind], variation: float = 0.0) -> Catalogue:
     count = max(len(kind.parts) for kind in kinds)
     parts = [kind.parts + kind.parts[:1] * (count - len(kind.parts)) for kind in kinds]
     half_size = np.array([kind.half_size for kind in kinds])
     return Catalogue(
-        parts=Parts(
-            center=jnp.array([[part.at for part in row] for row in parts], float),
-            half_size=jnp.array([[[side / 2 for side in part.size] for part in row] for row in parts]),
-            roundness=jnp.array([[SHAPES[part.shape] for part in row] for row in parts], float),
-            paint=jnp.array([[PAINTS.index(part.paint) for part in row] for row in parts]),
+        parts=jax.tree.map(
+            jnp.asarray,
+            Parts(
+                center=np.array([[part.at for part in row] for row in parts], float),
+                half_size=np.array([[[side / 2 for side in part.size] for part in row] for row in parts]),
+                roundness=np.array([[SHAPES[part.shape] for part in row] for row in parts], float),
+                paint=np.array([[PAINTS.index(part.paint) for part in row] for row in parts]),
+            ),
         ),
         half_size=jnp.array(half_size),
         radius=jnp.array(half_size.max(axis=1)),
@@ -58,4 +62,5 @@ def build_catalogue(kinds: Sequence[Kind]) -> Catalogue:
         top=jnp.array([kind.surface.height if kind.surface else kind.height for kind in kinds]),
         spread=jnp.array([kind.surface.spread if kind.surface else (0, 0) for kind in kinds], float),
         palette=jnp.array([pack(color) for color in COLORS.values()]),
+        variation=variation,
     )

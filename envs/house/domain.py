@@ -151,7 +151,7 @@ class House(Domain):
         return (self._is_kind(word, scenes) & (scenes["shares"] >= VISIBLE_SHARE)).any(axis=1)
 
     def phrases(self) -> Sequence[str]:
-        return () if self.varied else self.world.phrases
+        return () if self.varied or self.world.has_many_kinds else self.world.phrases
 
     def notes(self) -> Mapping[str, Any]:
         """A user's own rules cannot be stored and replayed, so what they decided is stored."""

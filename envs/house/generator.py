@@ -5,6 +5,7 @@ Each placement draws a fixed number of candidates and takes the first that fits,
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from . import geometry
 from .catalogue import Catalogue, pack
@@ -76,7 +77,8 @@ def _building(key: jax.Array, start_room: jax.Array) -> tuple[House, jax.Array]:
 def _furnish(catalogue: Catalogue, house: House, key: jax.Array, room: jax.Array) -> Things:
     """Stands furniture with its back to the room's walls, clear of doorways and of each other."""
     kind_key, color_key, wall_key, along_key = jax.random.split(key, 4)
-    order = jax.random.uniform(kind_key, catalogue.portable.shape) + catalogue.portable
+    portable = np.trim_zeros(~np.asarray(catalogue.portable), "b") == 0  # thousands may follow the last furniture
+    order = jax.random.uniform(kind_key, portable.shape) + portable
     kinds = jnp.argsort(order)[:FURNITURE_PER_ROOM]
     yaws = jax.random.randint(wall_key, (FURNITURE_PER_ROOM, CANDIDATES), 0, 4) * (jnp.pi / 2)
     alongs = jax.random.uniform(along_key, (FURNITURE_PER_ROOM, CANDIDATES, 1))

@@ -7,6 +7,7 @@ from .catalogue import Catalogue
 from .types import DOOR_HALF_WIDTH, PORTABLES, House, Things
 
 FAR = 1e4
+STRETCH_RATES = (101, 211, 307, 401)
 
 
 def heading(yaw: jax.Array) -> jax.Array:
@@ -68,6 +69,16 @@ def footprints(catalogue: Catalogue, kind: jax.Array, yaw: jax.Array) -> jax.Arr
     """Half sizes along the house's axes. Furniture only ever stands at right angles to them."""
     half_size = catalogue.half_size[kind]
     return jnp.where((jnp.abs(jnp.sin(yaw)) > 0.5)[..., None], half_size[..., ::-1], half_size)
+
+
+def stretches(catalogue: Catalogue, things: Things) -> jax.Array:
+    """`[thing, 3]`: each thing's sides as multiples of its kind's.
+
+    They follow from the low digits of its yaw, which is random and never changes, so a scene needs no more state.
+    """
+    draws = 2 * (things.yaw[:, None] * jnp.array(STRETCH_RATES) % 1) - 1
+    size, proportions = draws[:, :1], draws[:, 1:]
+    return jnp.exp(catalogue.variation * catalogue.portable[things.kind, None] * (size + proportions) / 2)
 
 
 def furniture_of(things: Things) -> Things:

@@ -54,11 +54,13 @@ def aimed_at(catalogue: Catalogue, scene: Scene) -> jax.Array:
     offset = avatar.position - things.position[:, :2]
     # A portable object's bounds face the avatar, so that aiming at it does not depend on how it lies.
     yaw = jnp.where(portable, avatar.yaw, things.yaw)
-    half_size = jnp.where(
-        portable[:, None], catalogue.radius[things.kind, None] + GRIP_MARGIN, catalogue.half_size[things.kind]
-    )
+    sides, radius, top = catalogue.half_size[things.kind], catalogue.radius[things.kind], catalogue.top[things.kind]
+    if catalogue.variation:
+        stretch = geometry.stretches(catalogue, things)
+        radius, top = (sides * stretch[:, :2]).max(axis=1), top * stretch[:, 2]
+    half_size = jnp.where(portable[:, None], radius[:, None] + GRIP_MARGIN, sides)
     enter, leave = geometry.slab(geometry.rotate(offset, -yaw), geometry.heading(avatar.yaw - yaw), half_size)
-    half_height = (catalogue.top[things.kind] + GRIP_MARGIN * portable) / 2
+    half_height = (top + GRIP_MARGIN * portable) / 2
     above, below = geometry.slab(
         EYE_HEIGHT - things.position[:, 2] - half_height, jnp.array(GAZES)[avatar.gaze], half_height
     )

@@ -1,7 +1,6 @@
 """The environment as pure functions: `reset`, `step` and `observe`, each fit for `jit` and `vmap`."""
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -12,10 +11,11 @@ from ..outcomes import RUNNING, TIMEOUT
 from . import physics
 from .catalogue import build_catalogue
 from .generator import generate_scene
+from .instructions import CountedInstructions, ListedInstructions
 from .kinds import COLORS, Kind, built_in_kinds
-from .phrases import ANSWERS, SILENCE
+from .phrases import SILENCE
 from .render import Frame, render
-from .tasks import TASKS, Moment, Task, is_placed, judge, with_article
+from .tasks import TASKS, Moment, Task, is_placed, judge
 from .types import (
     ABSENT,
     AS_USUAL,
@@ -36,8 +36,11 @@ from .types import (
 MAX_DELAY = 10 * STEPS_PER_SECOND
 TIME_LIMIT = 120 * STEPS_PER_SECOND
 USUALLY_ABSENT = 0.3  # how often an object is, when the task asks whether it is there
+MANY_KINDS = 256  # above which a world neither lists its instructions nor sorts all its kinds for a house
+SHORTLIST = 2 * PORTABLES
+MOST_VARIATION = 0.3  # beyond which neighbours would overlap
 # The first three are the splits, in their order.
-TRAINING, VALIDATION, EVALUATION, PRACTICE, PEOPLE = range(5)
+TRAINING, VALIDATION, EVALUATION, PRACTICE, PEOPLE, LESSONS = range(6)
 
 
 def episode_key(stream: int | jax.Array, seed: int | jax.Array, episode: int | jax.Array) -> jax.Array:
@@ -48,17 +51,6 @@ def episode_key(stream: int | jax.Array, seed: int | jax.Array, episode: int | j
 def check_seed(seed: int) -> None:
     if not 0 <= seed < 2**31:
         raise InputError(f"A seed must lie between 0 and {2**31 - 1}, not {seed}.")
-
-
-def _list_phrases(kinds: Sequence[Kind], tasks: Sequence[Task]) -> tuple[tuple[str, ...], np.ndarray]:
-    """Every phrase, and the index of each instruction by `[task, wording, object, landmark]`."""
-    phrases = {answer: index for index, answer in enumerate(ANSWERS)}
-    table = np.zeros((len(tasks), max(len(task.wordings) for task in tasks), len(kinds), len(kinds)), np.int32)
-    for (t, task), (k, kind), (m, landmark) in itertools.product(enumerate(tasks), enumerate(kinds), enumerate(kinds)):
-        for w, wording in enumerate(task.wordings):
-            text = wording.format(object=kind.name, an_object=with_article(kind.name), landmark=landmark.name)
-            table[t, w, k, m] = phrases.setdefault(text, len(phrases))
-    return tuple(phrases), table
 
 
 def _thing_elsewhere(key: jax.Array, scene: Scene) -> jax.Array:
@@ -85,7 +77,11 @@ def with_twin(key: jax.Array, state: State, wanted: jax.Array) -> State:
 
 
 class World:
-    """The constants of an environment: its kinds, tasks and resolution. It holds no episode's state."""
+    """The constants of an environment: its kinds, tasks and resolution. It holds no episode's state.
+
+    With `variation`, each side of a portable object is up to about that share longer or shorter than its kind's.
+    Kinds that are named in `usual` fill a house before any others, which then turn up only if they are asked for.
+    """
 
     def __init__(
         self,
@@ -93,7 +89,12 @@ class World:
         height: int = 48,
         kinds: Sequence[Kind] | None = None,
         tasks: Sequence[Task] = TASKS,
+        *,
+        variation: float = 0.0,
+        usual: Collection[str] | None = None,
     ) -> None:
+        if not 0 <= variation <= MOST_VARIATION:
+            raise InputError(f"variation must lie between 0 and {MOST_VARIATION}, not {variation}.")
         if min(width, height) < 1:
             raise InputError(f"A frame needs at least one pixel each way, not {width}×{height}.")
         self.width, self.height = width, height
@@ -102,8 +103,13 @@ class World:
             raise InputError(f"A world needs more than {PORTABLES} portable kinds.")
         if sum(not kind.portable for kind in self.kinds) < FURNITURE_PER_ROOM:
             raise InputError(f"A world needs at least {FURNITURE_PER_ROOM} kinds of furniture.")
-        self.catalogue = build_catalogue(self.kinds)
-        self.phrases, self._instructions = _list_phrases(self.kinds, self.tasks)
+        self.catalogue = build_catalogue(self.kinds, variation)
+        self._portable = {kind.name: index for index, kind in enumerate(self.kinds) if kind.portable}
+        self._is_usual = np.isin(range(len(self.kinds)), [*map(self.kind_index, usual or self._portable)])
+        self.has_many_kinds = len(self.kinds) > MANY_KINDS
+        instructions = CountedInstructions if self.has_many_kinds else ListedInstructions
+        self.instructions = instructions(self.kinds, self.tasks)
+        self.phrases = self.instructions.phrases
 
     def task_index(self, name: str) -> int:
         names = [task.name for task in self.tasks]
@@ -117,15 +123,35 @@ class World:
 
     def kind_index(self, name: str) -> int:
         """The index of the portable kind with this plain name."""
-        names = {kind.name: index for index, kind in enumerate(self.kinds) if kind.portable}
-        if name not in names:
-            raise InputError(f"There is no portable object {name!r}: choose from {', '.join(names)}.")
-        return names[name]
+        if name not in self._portable:
+            choices = ", ".join([*self._portable][:MANY_KINDS])
+            raise InputError(f"There is no portable object {name!r}: choose from {choices}.")
+        return self._portable[name]
 
     def kind_asked_about(self, goal: Goal) -> Kind:
         """Whether or not the house has one."""
-        asks = (self._instructions[goal.task] == goal.instruction).any(axis=(0, 2))
-        return self.kinds[asks.argmax()]
+        return self.kinds[self.instructions.kind_in(goal.task, goal.instruction)]
+
+    def _shortlist(self, key: jax.Array, kind: int | jax.Array, companion: int | jax.Array) -> jax.Array:
+        """The kinds from which a house is filled: all, or some evenly spaced ones and these two."""
+        if not self.has_many_kinds:
+            return jnp.arange(len(self.kinds))
+        usual = np.flatnonzero(self._is_usual)
+        pool = np.union1d(usual, [*self._portable.values()][: SHORTLIST * (len(usual) < SHORTLIST)]).astype(np.int32)
+        start, stride = jax.random.randint(key, (2,), 1, jnp.array([len(pool) + 1, len(pool) // SHORTLIST + 1]))
+        drawn = jnp.asarray(pool)[(start + stride * jnp.arange(min(SHORTLIST, len(pool)))) % len(pool)]
+        asked_for = jnp.array([kind, jnp.where(companion == kind, NOTHING, companion)])
+        return jnp.append(jnp.where(jnp.isin(drawn, asked_for), NOTHING, drawn), asked_for)
+
+    def _kinds_in_house(
+        self, key: jax.Array, kind: int | jax.Array, companion: int | jax.Array, absent: jax.Array
+    ) -> jax.Array:
+        kinds = self._shortlist(jax.random.fold_in(key, 1), kind, companion)
+        order = jax.random.uniform(key, kinds.shape) + jnp.asarray(~self._is_usual)[kinds]
+        order += 2 * (~self.catalogue.portable[kinds] | (kinds == NOTHING))
+        is_companion = (kinds == companion) & (companion != NOTHING)
+        order = jnp.where(kinds == kind, jnp.where(absent, 5, -2), jnp.where(is_companion, -1, order))
+        return kinds[jnp.argsort(order)[:PORTABLES]]
 
     def reset(
         self,
@@ -142,23 +168,20 @@ class World:
         An object of the kind `companion` is in that room, as thing 1. A landmark is of a `nameable` kind.
         """
         kinds_key, scene_key, absent_key, landmark_key, delay_key = jax.random.split(key, 5)
-        kinds = jnp.arange(len(self.kinds))
         may_be_absent = self.task_has(task, lambda each: each.finish == "say_presence")
         drawn_absent = may_be_absent & jax.random.bernoulli(absent_key, USUALLY_ABSENT)
         absent = jnp.where(placement == AS_USUAL, drawn_absent, placement == ABSENT)
-        order = jax.random.uniform(kinds_key, kinds.shape) + 2 * ~self.catalogue.portable
-        order = jnp.where(kinds == kind, jnp.where(absent, 4, -2), jnp.where(kinds == companion, -1, order))
-        scene = generate_scene(self.catalogue, scene_key, jnp.argsort(order)[:PORTABLES])
+        scene = generate_scene(self.catalogue, scene_key, self._kinds_in_house(kinds_key, kind, companion, absent))
         target = jnp.where(placement == ELSEWHERE, _thing_elsewhere(jax.random.fold_in(absent_key, 1), scene), 0)
         # With the target absent, the companion has come first.
-        scene = _with_kinds_swapped(scene, jnp.where(absent & (placement == ABSENT), 1, target))
+        scene = _with_kinds_swapped(scene, jnp.where(placement == ABSENT, 1, target))
 
         landmark = self._choose_landmark(landmark_key, scene, task, nameable)
         goal = Goal(
             task=jnp.int32(task),
             target=jnp.where(absent, NOTHING, jnp.int32(target)),
             landmark=landmark,
-            instruction=jnp.asarray(self._instructions)[task, wording, kind, scene.things.kind[landmark]],
+            instruction=self.instructions.number(task, wording, kind, scene.things.kind[landmark]),
             delay=jax.random.randint(delay_key, (), 0, MAX_DELAY + 1),
         )
         return State(scene, goal, jnp.int32(0))

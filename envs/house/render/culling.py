@@ -5,6 +5,7 @@ therefore costs what it shows, however crowded the other frames of its batch are
 """
 
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -28,6 +29,7 @@ class _Views(NamedTuple):
     eye: jax.Array  # [thing, 3], in the thing's own frame
     start: jax.Array  # [thing, 2], the first row and column of its window
     extent: jax.Array  # [thing, 2], zero when out of view
+    stretch: jax.Array | None  # [thing, 3], if things vary
 
 
 def _views(catalogue: Catalogue, scene: Scene, rays: Rays) -> _Views:
@@ -35,7 +37,10 @@ def _views(catalogue: Catalogue, scene: Scene, rays: Rays) -> _Views:
     level_eye = geometry.rotate(rays.origin - things.position[:, :2], -things.yaw)
     eye = jnp.concatenate([level_eye, EYE_HEIGHT - things.position[:, 2:]], axis=1)
     cos, sin = jnp.cos(things.yaw)[:, None], jnp.sin(things.yaw)[:, None]
-    half_size = catalogue.half_size[things.kind]
+    half_size, height, stretch = catalogue.half_size[things.kind], catalogue.height[things.kind], None
+    if catalogue.variation:
+        stretch = geometry.stretches(catalogue, things)
+        half_size, height = half_size * stretch[:, :2], height * stretch[:, 2]
     wall = geometry.wall_distance(scene.house, rays.origin, rays.x, rays.y)
     enter_x, leave_x = geometry.slab(eye[:, :1], cos * rays.x + sin * rays.y, half_size[:, :1])
     enter_y, leave_y = geometry.slab(eye[:, 1:2], cos * rays.y - sin * rays.x, half_size[:, 1:])
@@ -45,13 +50,21 @@ def _views(catalogue: Catalogue, scene: Scene, rays: Rays) -> _Views:
     ahead = geometry.heading(scene.avatar.yaw - things.yaw)
     depth, slack = -(level_eye * ahead).sum(axis=1), (half_size * jnp.abs(ahead)).sum(axis=1)
     near, far = jnp.maximum(depth - slack, NEAR), jnp.maximum(depth + slack, NEAR)
-    bottom, top = -eye[:, 2], catalogue.height[things.kind] - eye[:, 2]
+    bottom, top = -eye[:, 2], height - eye[:, 2]
     rows = (rays.slope >= jnp.minimum(bottom / near, bottom / far)[:, None]) & (
         rays.slope <= jnp.maximum(top / near, top / far)[:, None]
     )
     start, end = zip(geometry.span(rows), geometry.span(columns), strict=True)
     start_at = jnp.stack(start, axis=1)
-    return _Views(things.kind, geometry.heading(things.yaw), eye, start_at, jnp.stack(end, axis=1) - start_at)
+    return _Views(things.kind, geometry.heading(things.yaw), eye, start_at, jnp.stack(end, axis=1) - start_at, stretch)
+
+
+def _parts_of(parts: Parts, view: _Views) -> Parts:
+    """Those of each patch's thing, with patches as the last axis."""
+    parts = jax.tree.map(lambda table: jnp.moveaxis(table[view.kind], 0, -1), parts)
+    if view.stretch is None:
+        return parts
+    return parts._replace(center=parts.center * view.stretch.T, half_size=parts.half_size * view.stretch.T)
 
 
 def _trace_windows(
@@ -86,7 +99,7 @@ def _trace_windows(
             x=cos * x + sin * y,
             y=cos * y - sin * x,
             slope=rays.slope[frame, corner[:, 0] + offsets],
-            parts=jax.tree.map(lambda table: jnp.moveaxis(table[view.kind], 0, -1), parts),
+            parts=_parts_of(parts, view),
         )
         return jax.lax.scatter_min(
             hits,
@@ -106,7 +119,7 @@ def trace_things(catalogue: Catalogue, scene: Scene, rays: Rays) -> jax.Array:
     def trace_frames(rays: Rays, views: _Views) -> jax.Array:
         hits = jnp.full((*rays.slope.shape, rays.x.shape[1]), MISS)
         for group, curved in ((slice(0, PORTABLES), True), (slice(PORTABLES, None), False)):
-            members = _Views(*(field[:, group] for field in views))
+            members = jax.tree.map(itemgetter((slice(None), group)), views)
             hits = _trace_windows(hits, catalogue.parts, rays, members, group.start, curved)
         return hits
 
