@@ -11,7 +11,7 @@ HELD_OUT_IN_ROOM = 0.5
 FULL_DELAY = 0.1  # waiting teaches little, so most instructions come at once
 FOLLOW_UP = 0.4
 # Shares of the varied episodes. A search of the house is some five times as long as any other episode.
-IN_ANOTHER_ROOM, NOT_IN_THE_HOUSE, TWINS = 0.06, 0.02, 0.15
+IN_ANOTHER_ROOM, NOT_IN_THE_HOUSE, TWINS = 0.06, 0.025, 0.15
 
 
 def _face_a_neighbour(world: World, key: jax.Array, scene: Scene, nameable: jax.Array) -> Scene:

@@ -35,7 +35,10 @@ AIM_TOLERANCE = 0.16
 SWEEP = 10  # steps in a full turn
 DETOUR = 4
 LOOK_ROUND = SWEEP + 2  # steps after which a room counts as searched
+FIRST_LOOK_ROUND = 3 * LOOK_ROUND  # of a tour: an agent that imitates it needs more than one chance to notice
 LONGEST_LOOK = 8  # steps on the way to a decoy
+FAR_ANSWER, LOOSE_AIM = 2.1, 0.3  # the furthest from which it may name a colour, and how far off centre
+STEPS_TO_SAY_NO = 25  # on average, in a recorded tour
 WELL_INSIDE = 1.2  # the distance from a room's middle at which it stops to look round
 
 
@@ -53,15 +56,15 @@ class Mind(NamedTuple):
     done: jax.Array  # [room]: searched in vain
     decoy: jax.Array  # a thing that it has yet to take a closer look at, or NOTHING
     lured: jax.Array  # steps spent going for that
+    answers_from: jax.Array  # within this distance it names a colour without standing before the thing
 
 
 def start(key: jax.Array, state: State, tours: bool | jax.Array = False) -> Mind:
     home = geometry.room_of(state.scene.house, state.scene.avatar.position)
     zero = jnp.int32(0)
     tour = jnp.asarray(tours), zero, jnp.zeros(ROOMS, bool)
-    return Mind(
-        jax.random.key_data(key), jnp.int32(home), jnp.int32(NOTHING), zero, zero, zero, *tour, jnp.int32(NOTHING), zero
-    )
+    habits = jnp.int32(NOTHING), zero, jnp.float32(0)
+    return Mind(jax.random.key_data(key), jnp.int32(home), jnp.int32(NOTHING), zero, zero, zero, *tour, *habits)
 
 
 def _bearing(scene: Scene, point: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -80,23 +83,18 @@ def _waypoint(scene: Scene, mind: Mind, time: jax.Array) -> jax.Array:
     """A place to look from: the middle of its room at first, and later somewhere new after each full turn."""
     low, high = geometry.room_bounds(scene.house, mind.home)
     key = jax.random.fold_in(jax.random.wrap_key_data(mind.key), time // (2 * SWEEP))
-    has_looked = jnp.where(mind.tours, mind.done[mind.home] | (mind.pursued > 0), mind.searched + mind.pursued > SWEEP)
+    toured = mind.done[mind.home] | (mind.pursued > 0) | (mind.swept > LOOK_ROUND)
+    has_looked = jnp.where(mind.tours, toured, mind.searched + mind.pursued > SWEEP)
     spread = jnp.where(has_looked, 0.3, 0.0)
     return low + (high - low) * (0.5 + spread * jax.random.uniform(key, (2,), minval=-1))
 
 
-def _roam(scene: Scene, waypoint: jax.Array, direct: jax.Array) -> jax.Array:
+def _roam(scene: Scene, waypoint: jax.Array, direct: jax.Array, near_enough: jax.Array) -> jax.Array:
     """Move, turn and look: sweeping left while drifting to the waypoint, or walking there if `direct`."""
     angle, distance = _bearing(scene, waypoint)
     turn, facing = _steer(angle)
-    move = jnp.where(direct, facing, jnp.cos(angle - TURNS[-1]) > 0.75) & (distance > 0.5)
+    move = jnp.where(direct, facing, jnp.cos(angle - TURNS[-1]) > 0.75) & (distance > near_enough)
     return jnp.stack([move, jnp.where(direct, turn, 2), jnp.sign(REST_GAZE - scene.avatar.gaze)])
-
-
-def _walk(scene: Scene, point: jax.Array) -> jax.Array:
-    """Move, turn and look, to walk towards `point` without stopping."""
-    turn, facing = _steer(_bearing(scene, point)[0])
-    return jnp.stack([facing, turn, jnp.sign(REST_GAZE - scene.avatar.gaze)])
 
 
 def _tour(scene: Scene, mind: Mind, waypoint: jax.Array, searching: jax.Array) -> Mind:
@@ -104,7 +102,7 @@ def _tour(scene: Scene, mind: Mind, waypoint: jax.Array, searching: jax.Array) -
     here = geometry.room_of(scene.house, scene.avatar.position)
     inside = (here == mind.home) & (geometry.length(waypoint - scene.avatar.position) < WELL_INSIDE)
     swept = mind.swept + (mind.tours & searching & ((mind.swept >= 0) | inside))
-    leaves = swept > LOOK_ROUND
+    leaves = swept > jnp.where(mind.done.any(), LOOK_ROUND, FIRST_LOOK_ROUND)
     done = mind.done | (leaves & (jnp.arange(ROOMS) == mind.home))
     home = jnp.where(leaves, routes.next_room(scene, mind.home, done), mind.home)
     return mind._replace(home=home, swept=jnp.where(leaves, -1, swept), done=done)
@@ -181,9 +179,11 @@ def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind
         has_looked_everywhere & (goal.target == NOTHING),
         finishes("say_presence") & ~found & (mind.searched > LOOK_ROUND),
     )
+    angle, distance = _bearing(scene, scene.things.position[wanted, :2])
+    can_tell = arrived | ((jnp.abs(angle) < LOOSE_AIM) & (distance < mind.answers_from))
     speech = jnp.select(
         [
-            finishes("say_color") & arrived & in_view,
+            finishes("say_color") & can_tell & in_view,
             finishes("say_presence") & arrived & in_view,
             gives_up,
         ],
@@ -197,12 +197,14 @@ def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind
     aim = jnp.where(pursuing, there, waypoint)
     doorway, is_beyond = routes.way_to(scene, geometry.room_of(scene.house, aim))
     crossing = mind.tours & is_beyond & (pursuing | (mind.swept < 0))
-    movement = jnp.select(
-        [crossing, pursuing | lured],
-        [_walk(scene, doorway), _approach(world, scene, jnp.where(lured, mind.decoy, wanted), carrying)],
-        _roam(scene, waypoint, (detour > 0) | (mind.swept < 0)),
+    direct = crossing | (detour > 0) | (mind.swept < 0)
+    movement = jnp.where(
+        (pursuing | lured) & ~crossing,
+        _approach(world, scene, jnp.where(lured, mind.decoy, wanted), carrying),
+        _roam(scene, jnp.where(crossing, doorway, waypoint), direct, jnp.where(crossing, 0.0, 0.5)),
     )
-    move, turn, look = movement * ((hand == IDLE) & (speech == SILENCE))
+    # Were it to stop as it gives up a tour, an agent would learn to say no only once it had stopped.
+    move, turn, look = movement * ((hand == IDLE) & ((speech == SILENCE) | (mind.tours & gives_up)))
     mind = toured._replace(
         home=jnp.where(mind.tours & found, geometry.room_of(scene.house, there), toured.home),
         seen=seen,
@@ -213,15 +215,18 @@ def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind
     return mind, Action(move, turn, look, hand, speech)
 
 
-def perturb(key: jax.Array, action: Action, noise: float) -> Action:
+def perturb(key: jax.Array, action: Action, noise: float, tours: bool = False) -> Action:
     """What is carried out in place of `action` while collecting, so that the data show recoveries.
 
     With probability `noise` the avatar moves at random, and twice as often it holds back its hand and its
     words. It never handles or says anything that the demonstrator did not choose.
+
+    One that `tours` is slow to say no. An agent says what is likeliest, and a no of a single step never is.
     """
     draw_key, movement_key = jax.random.split(key)
     draw = jax.random.uniform(draw_key)
     random = jax.random.randint(movement_key, (3,), jnp.array([0, -2, -1]), jnp.array([2, 3, 2]))
     move, turn, look = jnp.where(draw < noise, random, jnp.stack(action[:3]))
     acts = draw >= 2 * noise
-    return Action(move, turn, look, action.hand * acts, action.speech * acts)
+    speaks = acts & ~(tours & (action.speech == NO) & (draw < 1 - 1 / STEPS_TO_SAY_NO))
+    return Action(move, turn, look, action.hand * acts, action.speech * speaks)

@@ -14,7 +14,7 @@ from innerspeech.experiments.datasets.collection import collect, scenes_of
 from innerspeech.experiments.datasets.minari_export import _endings
 
 pytestmark = pytest.mark.slow
-CONFIG = DemonstrationConfig(episodes=400, episodes_per_shard=200, step_limit=120)
+CONFIG = DemonstrationConfig(episodes=400, episodes_per_shard=200, step_limit=150)
 
 
 @pytest.fixture(scope="module")
@@ -85,3 +85,15 @@ def test_a_batch_s_endings_are_last_frames_with_their_own_instructions(data, epi
     rows = batch.ending_image.numbers
     assert rows.shape == (32, 2) and set(left[rows].ravel()) == {1, 2, 3}
     np.testing.assert_array_equal(batch.ending_text.ravel(), data.steps.take(rows.ravel())["text"])
+
+
+def test_a_leg_is_far_longer_than_the_longest_memory(data):
+    def fresh_starts(longest_memory):
+        batches = AgentBatches(data, None, np.zeros((len(data.texts), 1)), 1, 2, 4, 1, 0, longest_memory=longest_memory)
+        return [
+            step
+            for step in range(1, 130)
+            if batches(step).image.numbers[0, 0] != batches(step - 1).image.numbers[0, -1] + 1
+        ]
+
+    assert (fresh_starts(0), fresh_starts(32)) == ([32, 64, 96, 128], [64, 128])
