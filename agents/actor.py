@@ -1,12 +1,15 @@
 """A trained agent's choice of action, as a pure function over a batch of lanes."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from ..data.vocabulary import END
+from .lexicon import Lexicon, pointing
 from .networks.agent import ANSWERING, Agent, Memory, Percept
+from .networks.recognizer import Recognizer
 from .update import Params, cast
 
 MOVEMENT_TEMPERATURE = 0.5
@@ -45,7 +48,15 @@ def act(
     Between observations it plays out its plan in silence.
     """
     bound = agent.bind({"params": cast(params, agent.config.dtype)})
-    memory, percept = bound.perceive(state.memory, image[:, None], text[:, None], state.time[:, None] == 0)
+    learned = None
+    if agent.recognizer and len((words := Lexicon(**params["lexicon"])).rivals):
+        point = partial(
+            Recognizer(agent.recognizer).apply, {"params": params["recognizer"]}, words, image, method=pointing
+        )
+        # The recognizer costs more than the agent, so it runs only if a learned word is heard.
+        unused = partial(jnp.zeros_like, jax.eval_shape(point))
+        learned = jax.lax.cond((text >= agent.vocabulary_size).any(), point, unused)
+    memory, percept = bound.perceive(state.memory, image[:, None], text[:, None], state.time[:, None] == 0, learned)
 
     def sample(key: jax.Array, logits: list[jax.Array]) -> jax.Array:
         scaled = jnp.concatenate(logits, axis=-1).astype(jnp.float32) / (1 if explores else MOVEMENT_TEMPERATURE)

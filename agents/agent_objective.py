@@ -7,11 +7,12 @@ import jax.numpy as jnp
 
 from ..data.batches import AgentBatch
 from ..data.vocabulary import END, PAD
-from ..losses import cloning_loss, matching_loss, token_cross_entropy
+from ..losses import cloning_loss, masked_mean, matching_loss, token_cross_entropy
 from .augment import augment
 from .config import AgentLossConfig
 from .extra_losses import ExtraLosses, agent_params, by_frame, extra_values
 from .networks.agent import ANSWERING, DESCRIBING, Agent, Memory
+from .networks.fusion import Matches
 from .update import Metrics, Objective, Params, cast
 
 LIKENESS = 4.0  # the log of how much likelier a text with the same words is to be drawn
@@ -48,6 +49,15 @@ def with_negatives(
     return jnp.column_stack([jnp.arange(frames), others]), jnp.column_stack([has_text, usable])
 
 
+def _loss_of(matches: Matches, usable: jax.Array) -> jax.Array:
+    loss = matching_loss(matches.scores, usable)
+    if matches.cost is None:
+        return loss
+    # A cost counts only as far as the match is right, so that it does not get in the way of learning to match.
+    is_right = jax.lax.stop_gradient(jax.nn.softmax(matches.scores.astype(jnp.float32))[:, 0]) ** 2
+    return loss + masked_mean(is_right * matches.cost, usable[:, 0])
+
+
 def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | None = None) -> Objective:
     """The carry is the recurrent state of each lane."""
     extra = extra or {}
@@ -63,24 +73,25 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
         def saying(purpose: int, tokens: jax.Array) -> jax.Array:
             return token_cross_entropy(bound.speech_logits(percept, purpose, tokens), tokens, tokens != PAD)
 
-        def matching(matcher: str, tokens: jax.Array, key: jax.Array) -> jax.Array:
-            rows, usable = with_negatives(key, tokens, lanes, config.negatives)
-            return matching_loss(bound.match(percept, matcher, tokens[rows]), usable)
+        def caption_matching() -> jax.Array:
+            rows, usable = with_negatives(caption_key, steps.caption, lanes, config.negatives)
+            return _loss_of(bound.match_captions(percept, steps.caption[rows]), usable)
 
         def instruction_matching() -> jax.Array:
             if not config.endings:
-                return matching("instruction", steps.text, instruction_key)
+                rows, usable = with_negatives(instruction_key, steps.text, lanes, config.negatives)
+                return matching_loss(bound.match(percept, "instruction", steps.text[rows]), usable)
             # A hard negative would mostly ask for the same thing in other words.
             rows, usable = with_negatives(instruction_key, steps.ending_text, lanes, config.negatives, hardness=0)
             image = augment(jax.random.fold_in(instruction_key, 2), steps.ending_image, flip=True)
-            return matching_loss(bound.match_endings(image, steps.ending_text, rows), usable)
+            return _loss_of(bound.match_endings(image, steps.ending_text, rows), usable)
 
         terms: dict[str, Callable[[], jax.Array]] = {
             "movement": lambda: cloning_loss(bound.movement_logits(percept), steps.movement, steps.movement_mask),
             "speech": lambda: saying(ANSWERING, steps.speech),
             "instruction_matching": instruction_matching,
             "caption": lambda: saying(DESCRIBING, steps.caption),
-            "caption_matching": lambda: matching("caption", steps.caption, caption_key),
+            "caption_matching": caption_matching,
         }
         values = {name: term() for name, term in terms.items() if name in weights}
         values |= extra_values(extra, params, bound, percept, steps, extra_key)

@@ -38,6 +38,8 @@ class NetworkConfig:
     """For compute. Parameters and losses stay float32."""
     rematerialize: bool = False
     """Recompute each block in the backward pass, to save memory."""
+    longest_memory: Whole = 0
+    """A third of the LSTM's units start slow to forget, the slowest over this many steps: more than an unroll."""
 
     def __post_init__(self) -> None:
         """A class is kept as its name, which is what a model's card can hold."""
@@ -59,6 +61,20 @@ class ImageModelConfig:
     width: Count = 64
     layers: Count = 2
     autoencoder_updates: Count = 1500
+
+
+@dataclass(frozen=True)
+class RecognizerConfig:
+    """The network by which an agent learns a new word from a few examples."""
+
+    finder_width: Annotated[int, Range(4)] = 48
+    """Of the part that draws a box round each portable object."""
+    crop: Annotated[int, Range(8)] = 24
+    """Each object is cut out and scaled to this many pixels a side."""
+    width: Annotated[int, Range(4)] = 128
+    blocks: Count = 1
+    looks_width: Count = 64
+    """Of the vector that stands for an object's looks."""
 
 
 @dataclass(frozen=True)

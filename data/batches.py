@@ -17,6 +17,7 @@ from .table import Table
 from .vocabulary import PAD, UNKNOWN
 
 WINDOWS_PER_LEG = 32
+MEMORIES_PER_LEG = 8  # a leg starts with a blank memory, so it must be far longer than what is to be remembered
 LAST_STEPS = 3  # of an episode, in which what it is about is mostly near and in view
 
 
@@ -76,6 +77,7 @@ class AgentBatches:
     seed: int
     share: Callable[[int], slice] = slice
     endings: int = 0  # for each lane
+    longest_memory: int = 0  # in steps
 
     @cached_property
     def _late_rows(self) -> np.ndarray:
@@ -93,13 +95,14 @@ class AgentBatches:
     def __call__(self, step: int) -> AgentBatch:
         share, stride = self.share(self.lanes), self.actions_per_observation
         span = self.unroll * stride
-        legs = -(-len(self.demonstrations) // (span * WINDOWS_PER_LEG))
-        round_, window = divmod(step, WINDOWS_PER_LEG)
+        windows = max(WINDOWS_PER_LEG, MEMORIES_PER_LEG * self.longest_memory // span)
+        legs = -(-len(self.demonstrations) // (span * windows))
+        round_, window = divmod(step, windows)
         starts = []
         for lane in range(self.lanes)[share]:
             epoch, place = divmod(round_ * self.lanes + lane, legs)
             leg = _shuffled(self.seed, epoch, legs)[place]
-            starts.append((leg * WINDOWS_PER_LEG + window) * span + epoch)
+            starts.append((leg * windows + window) * span + epoch)
 
         rows = (np.array(starts)[:, None] + np.arange(1 - stride, span)) % len(self.demonstrations)
         observed = rows[:, stride - 1 :: stride]

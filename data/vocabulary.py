@@ -51,7 +51,10 @@ def space_characters(text: str) -> str:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """`words[i]` is the word of token `i`. An encoded text is its words, END, then PAD."""
+    """`words[i]` is the word of token `i`. An encoded text is its words, END, then PAD.
+
+    One of `words` may have spaces in it. Those words in a row are then one token.
+    """
 
     words: tuple[str, ...]
 
@@ -72,14 +75,26 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.words)
 
+    @cached_property
+    def _compounds(self) -> list[list[str]]:
+        return sorted((word.split() for word in self.words if " " in word), key=len, reverse=True)
+
+    def _split(self, text: str) -> list[str]:
+        words = split_words(text)
+        for parts in self._compounds:
+            for start in range(len(words)):
+                if words[start : start + len(parts)] == parts:
+                    words[start : start + len(parts)] = [" ".join(parts)]
+        return words
+
     def unknown_words(self, text: str) -> list[str]:
-        return [word for word in split_words(text) if word not in self._ids]
+        return [word for word in self._split(text) if word not in self._ids]
 
     def encode(self, texts: Sequence[str], length: int) -> np.ndarray:
         """Returns int32 `[len(texts), length]`. Words beyond `length - 1` are cut, to leave room for END."""
         tokens = np.full((len(texts), length), PAD, np.int32)
         for row, text in zip(tokens, texts, strict=True):
-            ids = [self._ids.get(word, UNKNOWN) for word in split_words(text)[: length - 1]]
+            ids = [self._ids.get(word, UNKNOWN) for word in self._split(text)[: length - 1]]
             row[: len(ids) + 1] = [*ids, END]
         return tokens
 

@@ -16,6 +16,7 @@ from .commands.bench import Bench
 from .commands.browser import Label, Play
 from .commands.captioner import Caption, ContrastiveLimit, DrawCaptioner, Scaling, TrainCaptioner
 from .commands.improve import Finetune, Teach
+from .commands.learner import ScoreLearner, TrainLearner
 from .commands.minari import MinariExport, MinariTrain
 from .commands.options import split_idle_flags
 from .commands.run import Demo, Evaluate, Reproduce
@@ -34,6 +35,8 @@ COMMANDS: dict[str, Any] = {
     "label": Label,
     "play": Play,
     "teach": Teach,
+    "learner train": TrainLearner,
+    "learner score": ScoreLearner,
     "finetune": Finetune,
     "minari export": MinariExport,
     "minari train": MinariTrain,

@@ -2,6 +2,7 @@
 
 from .contrastive import contrastive_log_likelihood, matching_loss
 from .likelihood import cloning_loss, masked_mean, sequence_kl, sequence_log_prob, token_cross_entropy
+from .prototypes import prototype_loss, unit
 from .quantization import VectorQuantized, quantize
 from .variational import VmpoDuals, caption_reward, vmpo_loss
 
@@ -13,9 +14,11 @@ __all__ = [
     "contrastive_log_likelihood",
     "masked_mean",
     "matching_loss",
+    "prototype_loss",
     "quantize",
     "sequence_kl",
     "sequence_log_prob",
     "token_cross_entropy",
+    "unit",
     "vmpo_loss",
 ]

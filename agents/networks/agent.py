@@ -7,10 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..config import NetworkConfig
-from .fusion import Fused
+from ..config import NetworkConfig, RecognizerConfig
+from .fusion import Fused, Matches
 from .language import Decoder, Grounder, Grounding
 from .layers import Dense
+from .parsing import ParsingFusion
 from .parts import fusion_of, vision_of
 
 Memory = tuple[jax.Array, jax.Array]  # the LSTM's cell and output, `[lane, width]`
@@ -30,6 +31,7 @@ class Percept(NamedTuple):
 
 class _Core(nn.Module):
     width: int
+    longest_memory: int = 0
 
     @nn.compact
     def __call__(self, memory: Memory, inputs: jax.Array, first: jax.Array) -> tuple[Memory, jax.Array]:
@@ -45,6 +47,10 @@ class _Core(nn.Module):
             return (cell, output), output
 
         projected = Dense(4 * self.width)(inputs).swapaxes(0, 1)
+        if self.longest_memory:
+            # A unit that keeps and writes with these odds averages its input over that many steps.
+            log_odds = np.linspace(-2 * np.log(self.longest_memory), np.log(self.longest_memory), self.width).clip(0)
+            projected += np.concatenate([-log_odds, log_odds, np.zeros(2 * self.width)]).astype(projected.dtype)
         memory = jax.tree.map(lambda part: part.astype(projected.dtype), memory)  # at `init`, weights are float32
         memory, outputs = jax.lax.scan(step, memory, (projected, first.T))
         return memory, outputs.swapaxes(0, 1)
@@ -55,15 +61,16 @@ class Agent(nn.Module):
     vocabulary_size: int
     movement_sizes: tuple[int, ...]
     uncaptioned: tuple[int, ...] = ()  # the tokens that only demonstrations use
+    recognizer: RecognizerConfig | None = None  # by which it learns further words, whose tokens follow its own
 
     def setup(self) -> None:
         config, width = self.config, self.config.core_width
         self.vision = vision_of(config)
-        self.grounder = Grounder(self.vocabulary_size, config.word_width, self.uncaptioned)
+        self.grounder = Grounder(self.vocabulary_size, config.word_width, self.uncaptioned, config.fusion == "parsing")
         self.fusion = fusion_of(config)
         self.glance = Dense(GLANCE_WIDTH)
         self.surroundings = Dense(width // 2)
-        self.core = _Core(width)
+        self.core = _Core(width, config.longest_memory)
         self.think = Dense(width)
         self.controller = _Core(width)
         self.movement_head = Dense(sum(self.movement_sizes), kernel_init=nn.initializers.zeros)
@@ -80,10 +87,12 @@ class Agent(nn.Module):
     def split_fields(self, logits: jax.Array) -> list[jax.Array]:
         return jnp.split(logits, np.cumsum(self.movement_sizes[:-1]), axis=-1)
 
-    def perceive(self, memory: Memory, image: jax.Array, text: jax.Array, first: jax.Array) -> tuple[Memory, Percept]:
-        """Takes `[lane, time, ...]` images, tokens and episode starts."""
+    def perceive(
+        self, memory: Memory, image: jax.Array, text: jax.Array, first: jax.Array, learned: jax.Array | None = None
+    ) -> tuple[Memory, Percept]:
+        """Takes `[lane, time, ...]` images, tokens and episode starts, and where any `learned` words point."""
         grid = self.vision(image.reshape(-1, *image.shape[2:]))
-        grounding = self.grounder(grid)
+        grounding = self.grounder(grid)._replace(learned=learned)
         fused: Fused = self.fusion(grid, grounding, text.reshape(len(grid), 1, -1))
         glance = self.glance(grid)
         if self.config.fusion == "binding":
@@ -116,22 +125,25 @@ class Agent(nn.Module):
         context = self._context(percept, purpose)
         return self.decoder.sample(percept.grounding, context, keys, (1, length), focus=percept.focus)[:, 0]
 
-    def _fit(self, fused: Fused, matcher: str, stress: jax.Array | None = None) -> jax.Array:
-        if fused.evidence is None:
-            return self.matchers[matcher](fused.encoding)[..., 0]
-        return (fused.evidence if stress is None else stress * fused.evidence).sum(axis=-1)
+    def _fit(self, fused: Fused, matcher: str) -> jax.Array:
+        return self.matchers[matcher](fused.encoding)[..., 0] if fused.evidence is None else fused.evidence.sum(axis=-1)
 
     def match(self, percept: Percept, matcher: str, tokens: jax.Array) -> jax.Array:
         """How well each of `tokens`, `[frame, text, length]`, fits its frame: `[frame, text]`."""
         return self._fit(self.fusion(percept.grid, percept.grounding, tokens), matcher)
 
-    def match_endings(self, image: jax.Array, text: jax.Array, rows: jax.Array) -> jax.Array:
+    def match_captions(self, percept: Percept, tokens: jax.Array) -> Matches:
+        if isinstance(self.fusion, ParsingFusion):
+            return self.fusion.described(percept.grounding, tokens)
+        return Matches(self.match(percept, "caption", tokens))
+
+    def match_endings(self, image: jax.Array, text: jax.Array, rows: jax.Array) -> Matches:
         """How well each frame, seen on its own, ends the errands `text[rows]`. `rows` is `[frame, text]`."""
         grid = self.vision(image)
         grounding = self.grounder(grid)
-        stress = self.fusion(grid, grounding, text[:, None]).stress  # read once for each text
-        fused = self.fusion(grid, grounding, text[rows])
-        return self._fit(fused, "instruction", None if stress is None else stress[rows, 0])
+        if isinstance(self.fusion, ParsingFusion):
+            return self.fusion.sought(grounding, text, rows)
+        return Matches(self._fit(self.fusion(grid, grounding, text[rows]), "instruction"))
 
     def __call__(self, image: jax.Array, text: jax.Array) -> None:
         """Touches every parameter, for `init`."""

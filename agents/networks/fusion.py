@@ -29,7 +29,11 @@ class Fused(NamedTuple):
     encoding: jax.Array  # [frame, text, width]
     focus: jax.Array  # [frame, text, slot, cell]: where it attends
     evidence: jax.Array | None = None  # [frame, text, length]: how well each word fits, if the fusion itself can say
-    stress: jax.Array | None = None  # [frame, text, length]: how much each word says of what is meant, from 0 to 1
+
+
+class Matches(NamedTuple):
+    scores: jax.Array  # [frame, text], the frame's own text first
+    cost: jax.Array | None = None  # [frame]: of the way in which its own text fits, if the fusion prefers some ways
 
 
 class PointingFusion(nn.Module):

@@ -17,9 +17,10 @@ class Grounding(NamedTuple):
     words: jax.Array  # [vocabulary, width]
     keys: jax.Array  # [frame, cell, width]
     values: jax.Array  # the keys with their position
-    best_fit: jax.Array  # [frame, vocabulary]
-    relative_fit: jax.Array  # [frame, cell, vocabulary]: exp(fit − best_fit)
+    best_fit: jax.Array  # [frame, word], of the vocabulary's first words: any later ones are not captioned
+    relative_fit: jax.Array  # [frame, cell, word]: exp(fit − best_fit)
     captioned: jax.Array  # [vocabulary]: false for a word that only demonstrations use
+    learned: jax.Array | None = None  # [frame, word, cell]: log-probabilities, for tokens beyond the vocabulary
 
 
 class Grounder(nn.Module):
@@ -28,16 +29,18 @@ class Grounder(nn.Module):
     vocabulary_size: int
     width: int
     uncaptioned: tuple[int, ...] = ()
+    only_captioned: bool = False  # other words fit all cells alike, which saves most of the work if they are many
 
     @nn.compact
     def __call__(self, grid: jax.Array) -> Grounding:
         words = self.param("embedding", nn.initializers.normal(0.1), (self.vocabulary_size, self.width))
         position = self.param("position", nn.initializers.normal(0.1), (grid.shape[1], self.width))
         keys = Dense(self.width)(grid)
-        fit = keys @ words.T
+        captioned = ~np.isin(np.arange(self.vocabulary_size), self.uncaptioned)
+        fitted = (words * captioned[:, None])[: np.flatnonzero(captioned)[-1] + 1] if self.only_captioned else words
+        fit = keys @ fitted.T
         best = jax.lax.stop_gradient(fit.max(axis=1))
-        captioned = jnp.asarray(~np.isin(np.arange(self.vocabulary_size), self.uncaptioned))
-        return Grounding(words, keys, keys + position, best, jnp.exp(fit - best[:, None]), captioned)
+        return Grounding(words, keys, keys + position, best, jnp.exp(fit - best[:, None]), jnp.asarray(captioned))
 
 
 def shift_right(tokens: jax.Array) -> jax.Array:
@@ -49,6 +52,13 @@ def _inverse_cdf(logits: jax.Array, uniform: jax.Array) -> jax.Array:
     """Samples with one random number for each token rather than one for each word of the vocabulary."""
     mass = jnp.cumsum(jnp.exp(logits - logits.max(axis=-1, keepdims=True)), axis=-1)
     return (mass < (1 - uniform) * mass[..., -1:]).sum(axis=-1)
+
+
+def gru_step(state: jax.Array, inputs: jax.Array, kernel: jax.Array) -> jax.Array:
+    """`inputs` are projected already, to three times the state's width."""
+    (reset, keep, new), recurrent = jnp.split(inputs, 3, -1), jnp.split(state @ kernel, 3, -1)
+    new = jnp.tanh(new + nn.sigmoid(reset + recurrent[0]) * recurrent[2])
+    return new + nn.sigmoid(keep + recurrent[1]) * (state - new)
 
 
 class TokenGru(nn.Module):
@@ -66,9 +76,7 @@ class TokenGru(nn.Module):
         kernel = self.kernel
 
         def step(state: jax.Array, inputs: jax.Array) -> tuple[jax.Array, jax.Array]:
-            (reset, keep, new), recurrent = jnp.split(inputs, 3, -1), jnp.split(state @ kernel, 3, -1)
-            new = jnp.tanh(new + nn.sigmoid(reset + recurrent[0]) * recurrent[2])
-            state = new + nn.sigmoid(keep + recurrent[1]) * (state - new)
+            state = gru_step(state, inputs, kernel)
             return state, state
 
         return jnp.moveaxis(jax.lax.scan(step, state, self.inputs(jnp.moveaxis(tokens, -1, 0)))[1], 0, -2)
@@ -119,7 +127,8 @@ class Decoder(nn.Module):
         seen = jnp.einsum("fpc,fcw->fpw", attention, grounding.values)
         fit = jnp.log(jnp.einsum("fpc,fcv->fpv", attention, grounding.relative_fit) + 1e-12)
         grammar = self.output(states + nn.relu(self.mix(jnp.concatenate([states, seen], axis=-1))))
-        logits = grammar + fit + grounding.best_fit[:, None]
+        unfitted = (0, 0), (0, 0), (0, self.vocabulary_size - fit.shape[-1])
+        logits = grammar + jnp.pad(fit, unfitted) + jnp.pad(grounding.best_fit[:, None], unfitted)
         return jnp.where(jnp.arange(self.vocabulary_size) == PAD, -1e4, logits)
 
     def _first_states(self, context: jax.Array, count: int) -> jax.Array:

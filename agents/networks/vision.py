@@ -75,7 +75,7 @@ def _contours(image: jax.Array, dtype: str) -> jax.Array:
     return (features / PIXEL_SCALE).astype(dtype)
 
 
-def _strided_windows(x: jax.Array) -> jax.Array:
+def strided_windows(x: jax.Array) -> jax.Array:
     """The 4×4 window round each 2×2 block of positions, as channels."""
     x = fold(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))), 2)
     return jnp.concatenate([x[:, :-1, :-1], x[:, :-1, 1:], x[:, 1:, :-1], x[:, 1:, 1:]], axis=-1)
@@ -125,7 +125,7 @@ class Vision(nn.Module):
             x = blocks(_PatchBlock, x, "block")
         elif config.vision == "contour":
             x = nn.relu(Dense(width // 4)(_contours(image, config.dtype)))
-            x = blocks(_PatchBlock, Dense(width)(nn.relu(Dense(width)(_strided_windows(x)))), "block")
+            x = blocks(_PatchBlock, Dense(width)(nn.relu(Dense(width)(strided_windows(x)))), "block")
         elif config.vision == "cell":
             # Where a cell sees its neighbours, a word may settle on the one beside its object, and each on another.
             x = fold(nn.relu(Dense(width // 2)(_patches(image, config.dtype))), CELL // PATCH)

@@ -11,6 +11,7 @@ import optax
 
 from ...agents.reward_objective import Tries, as_dual, discounted_returns, episode_loss, kl_weight_loss, log_kl_weight
 from ...agents.update import Metrics, Objective, Params
+from ...data.errors import InputError
 from ...envs.house.background import reset_background
 from ...envs.house.world import PRACTICE, World, episode_key
 from ...envs.outcomes import RUNNING, SUCCESS
@@ -76,6 +77,10 @@ def reward_learner(model: TrainedAgent, world: World, config: FinetuneConfig) ->
 def finetune(model: TrainedAgent, config: FinetuneConfig, out: Path, runtime: Runtime) -> dict[str, Any]:
     """Leaves the new agent in `out/agent`, and returns the scores from before and after."""
     check_batches(config, jax.device_count())
+    if model.recognizer:
+        raise InputError(
+            "A learner cannot be fine-tuned. Fine-tune its agent, and then run `innerspeech learner train`."
+        )
     world, objects = world_of_agent(model), (*model.origin.held_out, *config.evaluation.known)
     for name in objects:
         world.kind_index(name)

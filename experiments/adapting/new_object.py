@@ -17,15 +17,16 @@ from ...data.files import atomic_write, read_text
 from ...data.frame_captions import FrameCaption, checksums
 from ...data.labels import read_labels
 from ...data.table import Table
-from ...data.vocabulary import Vocabulary, split_words
+from ...data.vocabulary import Vocabulary
 from ...envs.house.domain import frames_in_view
-from ...envs.house.kinds import Kind, built_in_kinds, parse_kind
+from ...envs.house.kinds import Kind, parse_kind
 from ...envs.house.narrator import Narrator, Sighting
 from ...envs.house.render import render
 from ...envs.house.types import THINGS
 from ...envs.house.world import World
 from ..datasets.collection import scenes_of
 from ..runtime.progress import say
+from ..scoring.learning import new_name
 
 SIDES = (0.2, 0.8)  # metres: a smaller thing is hardly seen, and a larger one crowds its neighbours
 VIEWS = 4
@@ -37,13 +38,10 @@ def read_object(path: Path, known: Vocabulary) -> Kind:
     text = read_text(path)
     try:
         kind = parse_kind(json.loads(text))
+        name, *synonyms = (new_name(name, known) for name in kind.names)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
-    plain = [" ".join(split_words(name)) for name in kind.names]
-    kind = replace(kind, name=plain[0], synonyms=tuple(plain[1:]))
-    for name in kind.names:
-        if not known.unknown_words(name) or any(other.is_named_in(name) for other in built_in_kinds()):
-            raise InputError(f"{path}: {name!r} already means something in the house. Choose a new word.")
+    kind = replace(kind, name=name, synonyms=tuple(synonyms))
     if not kind.portable or kind.surface:
         raise InputError(f"{path}: only a portable object can be taught, and it has no surface.")
     if not SIDES[0] <= (side := max(kind.height, 2 * max(kind.half_size))) <= SIDES[1]:

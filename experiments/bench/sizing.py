@@ -2,6 +2,7 @@
 
 import math
 import random
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +13,11 @@ from ...agents.optimizer import make_optimizer
 from ...agents.update import update
 from ...data.batches import AgentBatch, CaptionerBatch
 from ...data.vocabulary import Vocabulary
-from ...envs.house import narrator
+from ...envs.house import narrator, wording
 from ...envs.house.kinds import COLORS
+from ...envs.house.phrases import ANSWERS
 from ...envs.house.types import MOVEMENT_RANGES
+from ...envs.house.world import World
 from ..config.schema import Experiment, Runtime
 from ..datasets.worlds import world_of
 from ..runtime import sharding
@@ -25,17 +28,29 @@ from ..training.models import TrainedAgent
 from ..training.origin import Origin
 
 
+def _free_wordings(world: World, rng: random.Random) -> list[str]:
+    kind, other, *_ = world.kinds
+    subject = wording.Subject(kind, next(iter(COLORS)), False, [other], other, other)
+    return [wording.demonstrated(rng, task.name, subject) for task in world.tasks for _ in range(500)]
+
+
 def stand_in_learners(config: Experiment) -> dict[str, Learner]:
     """The experiment's learners, with batches of the right shapes that hold no real data and take no memory."""
     size = config.demonstrations.width, config.demonstrations.height
     world, rng = world_of(*size), random.Random(0)
     things = [narrator.Sighting(k, c, (0, 0, 0), rng.uniform(0, 3), 1, False) for k in world.kinds for c in COLORS]
-    captions = [narrator.Narrator(world.kinds).describe(rng, rng.sample(things, i % 3)) for i in range(5000)]
-    vocabulary = Vocabulary.from_texts([*captions, *world.phrases])
-    length, text_length = narrator.MAX_WORDS + 1, learners.token_length(world.phrases)
-    captioner = learners.blank_captioner(config.captioner, size, vocabulary, length, {})
+    captions = [
+        narrator.Narrator(world.kinds, varied=config.demonstrations.varied).describe(rng, rng.sample(things, i % 3))
+        for i in range(5000)
+    ]
+    instructions = _free_wordings(world, rng) if config.demonstrations.varied else world.phrases
+    caption_words = Vocabulary.from_texts(captions)
+    vocabulary = caption_words.extended([*instructions, *ANSWERS])
+    length, text_length = narrator.MAX_WORDS + 1, learners.token_length(instructions)
+    captioner = learners.blank_captioner(config.captioner, size, caption_words, length, {})
     origin = Origin(config.preset, (), None, config.seed, "bc+cm", None)
     agent = TrainedAgent(config.agent.network, vocabulary, *size, length, None, origin, MOVEMENT_RANGES, text_length, 2)
+    agent = replace(agent, uncaptioned=vocabulary.words[len(caption_words) :])
 
     def images(*shape: int) -> np.ndarray:
         return np.broadcast_to(
@@ -48,21 +63,21 @@ def stand_in_learners(config: Experiment) -> dict[str, Learner]:
 
     def captioner_batch(step: int, unpaired: int) -> CaptionerBatch:
         paired = config.captioner.batch
-        more = (images(unpaired), np.ones((unpaired, len(vocabulary)), np.float32)) if unpaired else (None, None)
+        more = (images(unpaired), np.ones((unpaired, len(caption_words)), np.float32)) if unpaired else (None, None)
         return CaptionerBatch(images(paired), tokens(captions[:paired], paired, length), *more)
 
     steps, actions = (config.agent.lanes, config.agent.unroll), config.agent.network.actions_per_observation
     agent_batch = AgentBatch(
         image=images(*steps),
         first=np.zeros(steps, bool),
-        text=tokens(world.phrases, *steps, text_length),
+        text=tokens(instructions, *steps, text_length),
         movement=np.zeros((*steps, actions, len(MOVEMENT_RANGES)), np.int32),
         movement_mask=np.ones((*steps, actions), bool),
         speech=tokens(["", "red"], *steps, 2),
         caption=tokens(captions, *steps, length),
     )
     if endings := config.agent.losses.endings:
-        texts = tokens(world.phrases, config.agent.lanes, endings, text_length)
+        texts = tokens(instructions, config.agent.lanes, endings, text_length)
         agent_batch = agent_batch._replace(ending_image=images(config.agent.lanes, endings), ending_text=texts)
     return {
         "captioner": learners.captioner_learner(captioner, config.captioner, config.seed, captioner_batch),

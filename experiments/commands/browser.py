@@ -118,7 +118,7 @@ class Play:
     """Serve a page on which people do the tasks, or, with --agent, instruct a trained agent."""
 
     agent: str | None = None
-    """A run's agent folder, or `pretrained`."""
+    """An agent's folder, `pretrained`, or `pretrained-learner`, which you can teach new words."""
     object: str = "drum"
     """What the tasks are about. With --agent, it is always in the room."""
     out: Path = Path("runs/people")

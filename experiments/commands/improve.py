@@ -3,12 +3,14 @@
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import tyro
 
 from ...data.errors import InputError
 from ...data.files import FORMAT
-from ..config.schema import FinetuneConfig, Runtime, TeachConfig
+from ...data.ranges import Range
+from ..config.schema import USUAL_SHOTS, FinetuneConfig, Runtime, TeachConfig
 from ..runtime.progress import say
 from .options import Flag, Unprefixed, show
 from .run import describe_row
@@ -16,13 +18,13 @@ from .run import describe_row
 
 @dataclass(frozen=True)
 class Teach:
-    """Teach a run's bc+cm agent a new object, from captions alone, and score it before and after.
+    """Teach a new object from captions alone: to a learner at once, or to a run's bc+cm agent by training.
 
-    Run it again to go on where it stopped.
+    A run's agent is scored before and after. Run it again to go on where it stopped.
     """
 
     run_folder: tyro.conf.Positional[Path]
-    """The folder of a finished `reproduce`. It is not changed."""
+    """`pretrained-learner`, a learner's folder, or the folder of a finished `reproduce`. It is not changed."""
     object_file: tyro.conf.Positional[Path]
     """The object, as a JSON file of primitives."""
     captions: Path | None = None
@@ -37,6 +39,25 @@ class Teach:
     """Print the results as JSON."""
     config: Unprefixed[TeachConfig] = TeachConfig()
     runtime: Runtime = Runtime()
+    shots: Annotated[int, Range(1, 1000)] | None = None
+    """For a learner: the number of captions, each a frame with a box round the object. By default 5."""
+
+    def _show_a_learner(self, out: Path) -> None:
+        from ..adapting.showing import EXAMPLES, Showing
+        from ..training.models import open_agent
+
+        if self.captions or self.prepare or self.config != TeachConfig(self.config.seed):
+            raise InputError(
+                "A learner is not trained. Of the options, give only --shots, --seed, --preview and --out."
+            )
+        showing = Showing(open_agent(str(self.run_folder)), self.object_file, out)
+        if self.preview:
+            return show({"preview": (preview := str(showing.preview()))}, self.json, preview)
+        shots, name = self.shots or USUAL_SHOTS, showing.kind.name
+        folder = str(showing.teach(shots, self.config.seed))
+        say(f"Score it with: innerspeech {shlex.join(['evaluate', folder, '--object', name])}")
+        result = {"format": FORMAT, "agent": folder, "object": name, "shots": shots}
+        show(result, self.json, f"Examples: {out / EXAMPLES}\nAgent: {folder}")
 
     def run(self) -> None:
         if self.captions and not self.captions.is_file():
@@ -44,9 +65,12 @@ class Teach:
         from ..adapting.teaching import Lesson
         from ..runtime import hosts
         from ..runtime.workspace import locked
+        from ..training.models import SHIPPED, TrainedAgent
 
         hosts.start(self.runtime)
         out = self.out or Path(f"runs/teach-{self.object_file.stem}")
+        if self.shots or str(self.run_folder) in SHIPPED or TrainedAgent.card_path(self.run_folder).exists():
+            return self._show_a_learner(out)
         lesson = Lesson(self.run_folder, self.object_file, self.config, out, self.runtime)
         with locked(out):
             say(f"Preview: {lesson.preview()}")

@@ -6,24 +6,38 @@ import inspect
 import itertools
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, redirect_stdout
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import tyro
 
 from ..config.presets import preset
-from ..config.schema import CaptionerNetworkConfig, Experiment, OwnImagesConfig
+from ..config.schema import HOUSE, CaptionerNetworkConfig, Experiment, OwnImagesConfig
 
 T = TypeVar("T")
 Unprefixed = Annotated[T, tyro.conf.arg(name="")]
 Flag = Annotated[bool, tyro.conf.FlagCreatePairsOff]
 
 
-def chosen_preset(options: Sequence[str], default: str = "quick") -> Experiment:
+def _is_of_first_release(out: Path) -> bool:
+    """Whether a run or a study there was begun by it. Every later release records the setting `varied`."""
+    patterns = ("demonstrations/stage.json", "stages/demonstrations-*/stage.json", "*/results.json")
+    records = (path.read_bytes() for pattern in patterns for path in out.glob(pattern))
+    return any(
+        b'"step_limit"' in record and b'"held_out": [' in record and b'"varied":' not in record for record in records
+    )
+
+
+def chosen_preset(options: Sequence[str], default: str, usual_out: Callable[[str, object], Path]) -> Experiment:
+    """The preset that the options name. `usual_out` is the folder for a preset and a seed, if they name none."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--preset", default=default, nargs="?", const=default)
-    return preset(parser.parse_known_args(options)[0].preset)
+    for name, usual in (("preset", default), ("environment", HOUSE), ("seed", "0"), ("out", "")):
+        parser.add_argument(f"--{name}", default=usual, nargs="?", const=usual)
+    given = parser.parse_known_args(options)[0]
+    out = Path(given.out or usual_out(given.preset, given.seed))
+    return preset(given.preset, plain=given.environment != HOUSE or _is_of_first_release(out))
 
 
 def split_idle_flags(command: type, options: Sequence[str]) -> tuple[list[str], dict[str, Any]]:

@@ -28,6 +28,10 @@ def describe_row(row: dict[str, Any]) -> str:
     return f"{row.get('cell', row['condition']):<9} {row['task']:<9} {row['object'] or '':<12} {', '.join(parts)}"
 
 
+def _run_folder(preset: str, seed: object) -> Path:
+    return Path("runs", f"{preset}-seed{seed}".removesuffix("-seed0"))
+
+
 @dataclass(frozen=True)
 class Reproduce:
     """Collect data, train the captioner and the agents, evaluate them and write a report.
@@ -48,7 +52,7 @@ class Reproduce:
 
     @classmethod
     def defaults(cls, options: Sequence[str]) -> "Reproduce":
-        return cls(experiment=chosen_preset(options))
+        return cls(experiment=chosen_preset(options, "quick", _run_folder))
 
     def run(self) -> None:
         config = self.experiment
@@ -64,7 +68,7 @@ class Reproduce:
             return show(estimate, self.json, describe_sizes(estimate))
         from ..reproduction.running import REPORT, reproduce
 
-        out = self.out or Path("runs") / (config.preset + (f"-seed{config.seed}" if config.seed else ""))
+        out = self.out or _run_folder(config.preset, config.seed)
         with prints_aside():
             results = reproduce(config, out, self.runtime)
         if hosts.is_leader():
@@ -77,7 +81,7 @@ class Evaluate:
     """Score an agent on one task, in episodes that it never saw, or in any Gymnasium environment."""
 
     agent: tyro.conf.Positional[str]
-    """An agent's folder, `pretrained` or `pretrained-babyai`."""
+    """An agent's folder, `pretrained`, `pretrained-learner` or `pretrained-babyai`."""
     task: str | None = None
     """In the house: lift, ask_color, go_to, is_there, put_on or put_near. By default, the environment's first."""
     object: str | None = None
@@ -147,7 +151,7 @@ class Demo:
     """Write an animation of an agent at each of its tasks, with its inner speech beneath."""
 
     agent: tyro.conf.Positional[str] = "pretrained"
-    """An agent's folder, `pretrained` or `pretrained-babyai`."""
+    """An agent's folder, `pretrained`, `pretrained-learner` or `pretrained-babyai`."""
     object: str | None = None
     """By default drum, or outside the house a held-out word."""
     episodes: Count = 2

@@ -15,6 +15,10 @@ from ..studies.grids import built_in_names, own_preset, read_study
 from .options import Flag, Unprefixed, chosen_preset, prints_aside, show
 
 
+def _studies_folder(preset: str, seed: object = None) -> Path:
+    return Path(f"runs/studies-{preset}")
+
+
 @dataclass(frozen=True)
 class Ablate:
     """Run studies of agents, and draw their tables and figures.
@@ -23,8 +27,8 @@ class Ablate:
     """
 
     studies: tyro.conf.Positional[tuple[str, ...]]
-    """Any of losses, contrastive, captions, control, captioner, objects, pair and competence, or all of these.
-    Or robustness, babyai and babyai-colours, which have their own presets, or TOML files."""
+    """Any of losses, contrastive, captions, control, captioner, objects, pair, robustness and competence, or all.
+    Or babyai and babyai-colours, which have their own presets, or TOML files."""
     out: Path | None = None
     """By default runs/studies-PRESET."""
     dry_run: Flag = False
@@ -38,7 +42,8 @@ class Ablate:
     @classmethod
     def defaults(cls, options: Sequence[str]) -> "Ablate":
         named = takewhile(lambda option: not option.startswith("-"), options)
-        return cls((), experiment=chosen_preset(options, next(filter(None, map(own_preset, named)), "standard")))
+        default = next(filter(None, map(own_preset, named)), "standard")
+        return cls((), experiment=chosen_preset(options, default, _studies_folder))
 
     def run(self) -> None:
         if self.experiment.seed or self.experiment.conditions != Experiment().conditions:
@@ -56,7 +61,7 @@ class Ablate:
         from ..reports.redrawing import redraw
         from ..studies.ablation import Sweep
 
-        sweep = Sweep(studies, self.out or Path(f"runs/studies-{self.experiment.preset}"), self.runtime)
+        sweep = Sweep(studies, self.out or _studies_folder(self.experiment.preset), self.runtime)
         with prints_aside():
             sweep.check()
         if self.dry_run:

@@ -122,7 +122,10 @@ def _house_settings(config: Experiment) -> Iterator[str]:
         "captions.error_rate": config.captions.error_rate != CaptionConfig().error_rate,
     }
     for name in filter(changed.get, changed):
-        yield f"{name} is a setting of the house, and would do nothing in {config.environment}. Leave it out."
+        yield (
+            f"{name} is a setting of the house, and would do nothing in {config.environment}. "
+            "Leave it out, or use the preset transfer."
+        )
 
 
 def own_code(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -38,6 +38,26 @@ _TRANSFER = {
     },
 }
 
+# One recipe for every condition, with which an agent without inner speech learns the known objects too.
+_RECIPE = {
+    "demonstrations": {"episodes": 12_000, "varied": True, "curiosity": 1.0, "step_limit": 150},
+    "captioner": {"network.vision": "contour", "optimizer": {"updates": 2500, "learning_rate": 4e-3}},
+    "inner_speech.samples": 2,
+    "agent": {
+        "network": {"vision": "contour", "fusion": "parsing", "fusion_heads": 2, "longest_memory": 128},
+        "optimizer": {"updates": 2000, "learning_rate": 4e-3},
+        "losses": {"speech": 6.0, "instruction_matching": 2.0, "negatives": 15, "endings": 2},
+    },
+}
+# What these names meant in the first release, whose runs go on with them. They ask nothing of the house.
+_PLAIN: dict[str, dict[str, Any]] = {
+    "quick": {},
+    "standard": {
+        "captioner": {"network": {"vision_width": 128, "vision_blocks": 2}, "optimizer.updates": 10_000},
+        "agent.optimizer.updates": 6000,
+    },
+}
+
 PRESETS: dict[str, dict[str, Any]] = {
     "smoke": {
         "demonstrations": {"episodes": 200, "episodes_per_shard": 100},
@@ -47,21 +67,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "agent": {"network": _TINY, "optimizer.updates": 50, "lanes": 8},
         "evaluation.episodes": 8,
     },
-    "quick": {},
-    "standard": {
-        "captioner": {"network": {"vision_width": 128, "vision_blocks": 2}, "optimizer.updates": 10_000},
-        "agent.optimizer.updates": 6000,
-    },
-    # One recipe with which bc learns the known objects too, on demonstrations in free words.
-    "varied": {
-        "demonstrations": {"episodes": 12_000, "varied": True, "curiosity": 1.0, "step_limit": 120},
-        "captioner": {"network.vision": "contour", "optimizer": {"updates": 2500, "learning_rate": 4e-3}},
-        "agent": {
-            "network": {"vision": "contour", "fusion": "parsing", "fusion_heads": 2},
-            "optimizer": {"updates": 2000, "learning_rate": 4e-3},
-            "losses": {"speech": 6.0, "instruction_matching": 2.0, "negatives": 15, "endings": 2},
-        },
-    },
+    "quick": _RECIPE,
+    "standard": _RECIPE | {"agent.optimizer.updates": 6000},
     "few-labels": {
         "captions.count": 26_850,
         "captioner": {
@@ -119,7 +126,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-def preset(name: str) -> Experiment:
+def preset(name: str, plain: bool = False) -> Experiment:
     if name not in PRESETS:
         raise InputError(f"There is no preset {name!r}: choose from {', '.join(PRESETS)}.")
-    return changed(Experiment(preset=name), PRESETS[name])
+    return changed(Experiment(preset=name), (PRESETS | _PLAIN if plain else PRESETS)[name])

@@ -1,4 +1,4 @@
-"""Every setting of an experiment, as frozen dataclasses. The defaults are the `quick` preset. Imports no JAX."""
+"""Every setting of an experiment, as frozen dataclasses. Presets change the defaults. Imports no JAX."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -6,11 +6,20 @@ from typing import Annotated, Literal
 
 from tyro.conf import Suppress
 
-from ...agents.config import AgentLossConfig, ImageModelConfig, Method, NetworkConfig, OptimizerConfig, UnpairedConfig
+from ...agents.config import (
+    AgentLossConfig,
+    ImageModelConfig,
+    Method,
+    NetworkConfig,
+    OptimizerConfig,
+    RecognizerConfig,
+    UnpairedConfig,
+)
 from ...data.ranges import Amount, Count, Range, Seed, Share, Temperature, Whole
 from .conditions import Condition, ConditionName
 
 HOUSE, BABYAI = "house", "babyai"
+USUAL_SHOTS = 5  # captions from which a learner is taught
 Houses = Literal["evaluation", "validation"]
 Variation = Literal["none", "unseen wording", "two nouns", "twins", "another room", "absent", "other tasks"]
 # Settings that format 1 did not have at first, with the value that gives the earlier behaviour. At that value a
@@ -21,6 +30,7 @@ LATER_SETTINGS = {
     "varied": False,
     "curiosity": 0.0,
     "endings": 0,
+    "longest_memory": 0,
     "variation": "none",
     "houses": "evaluation",
 }
@@ -42,7 +52,7 @@ class DemonstrationConfig:
     people: str | None = None
     """The folder of `innerspeech play`, whose successful episodes are added unless they involve a held-out object."""
     varied: bool = False
-    """In the house: free wording, twins, and targets in another room or absent. A search needs a step limit of 120."""
+    """In the house: free wording, twins, and targets in another room or absent. A search needs a step limit of 150."""
     curiosity: Share = 0.0
     """In the house: the share of episodes in which the demonstrator may walk up to a wrong object, and turn away."""
 
@@ -68,6 +78,7 @@ class CaptionerNetworkConfig(NetworkConfig):
     fusion_heads: Suppress[Count] = NetworkConfig.fusion_heads
     core_width: Suppress[Count] = NetworkConfig.core_width
     actions_per_observation: Suppress[Count] = NetworkConfig.actions_per_observation
+    longest_memory: Suppress[Whole] = NetworkConfig.longest_memory
 
 
 @dataclass(frozen=True)
@@ -134,7 +145,7 @@ class EvaluationConfig:
 @dataclass(frozen=True)
 class Experiment:
     preset: str = "quick"
-    """Which the other options change: smoke, quick, standard, varied, few-labels, gpu, paper, transfer or babyai."""
+    """Which the other options change: smoke, quick, standard, few-labels, gpu, paper, transfer or babyai."""
     environment: str = HOUSE
     """house, babyai, or a Domain of your own as package.module:Class."""
     seed: Seed = 0
@@ -183,6 +194,43 @@ class TeachConfig:
     """Of the captioner's updates."""
     agent: OptimizerConfig = OptimizerConfig(updates=1800, learning_rate=4e-3)
     evaluation: EvaluationConfig = EvaluationConfig(episodes=400)
+
+
+@dataclass(frozen=True)
+class LearnerConfig:
+    """How an agent is made able to learn words."""
+
+    seed: Seed = 0
+    """Of the portraits and of training."""
+    kinds: Count = 4000
+    """Generated kinds to train on."""
+    portraits: Count = 40
+    """Of each."""
+    familiar_portraits: Count = 800
+    """Of each built-in kind."""
+    variation: Annotated[float, Range(0, 0.3)] = 0.1
+    """How much the objects of a kind differ in size and proportion."""
+    recognizer: RecognizerConfig = RecognizerConfig()
+    optimizer: OptimizerConfig = OptimizerConfig(updates=6000, learning_rate=4e-3)
+    kinds_per_update: Annotated[int, Range(2)] = 48
+    views_per_update: Annotated[int, Range(2)] = 5
+    """Of each of those kinds."""
+
+
+@dataclass(frozen=True)
+class WordCurveConfig:
+    """How a learner is scored."""
+
+    kinds: Annotated[int, Range(2, 200)] = 50
+    """Generated kinds, which take turns at the episodes."""
+    shots: tuple[Count, ...] = (1, 2, 5, 20, 150)
+    """The numbers of captions."""
+    episodes: Count = 1000
+    """For each task, number of captions and group of objects."""
+    seed: Seed = 0
+    lesson_seed: Seed = TeachConfig.seed
+    houses: Houses = "evaluation"
+    """Choose settings in the validation houses, which have other kinds too."""
 
 
 @dataclass(frozen=True)

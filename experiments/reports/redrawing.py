@@ -19,7 +19,12 @@ from .summaries import Row, cell_of
 from .tables import TextTable
 
 SUMMARY = "summary.html"
-AGENT_TITLES = {"reproduce": "One run", "teach": "Teaching a new object", "finetune": "Fine-tuning with reward"}
+AGENT_TITLES = {
+    "reproduce": "One run",
+    "teach": "Teaching a new object",
+    "finetune": "Fine-tuning with reward",
+    "learner": "Words from a few captions",
+}
 # The shipped studies that test the main claim against the strongest baselines.
 HEADLINE_STUDIES = ("competence", "babyai")
 _MARKED = re.compile(r"<!-- table (.+?) -->.*?<!-- end -->", re.DOTALL)

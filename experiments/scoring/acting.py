@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from ...agents import actor
-from ...agents.networks.agent import DESCRIBING
+from ...agents.networks.agent import DESCRIBING, Agent
 from ...agents.update import cast
 from ...data.errors import InputError
 from ...data.vocabulary import END, split_words
@@ -31,9 +31,8 @@ def unheard(model: TrainedAgent, text: str) -> dict[str, list[str]]:
     }
 
 
-def inner_speech_of(model: TrainedAgent, params: Any, decision: actor.Decision) -> jax.Array:
-    bound = model.module.bind({"params": cast(params, model.network.dtype)})
-    return bound.speak(decision.percept, DESCRIBING, model.caption_length)
+def inner_speech_of(agent: Agent, length: int, params: Any, decision: actor.Decision) -> jax.Array:
+    return agent.bind({"params": cast(params, agent.config.dtype)}).speak(decision.percept, DESCRIBING, length)
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class AgentPolicy:
         self, params: Any, memory: Any, observation: Observation, state: State, ids: jax.Array
     ) -> tuple[Any, Action, dict[str, Any]]:
         model = self.model
-        phrases = model.vocabulary.encode(self.world.phrases + self.more_phrases, model.text_length)
+        phrases = model.vocabulary.encode((*self.world.phrases, *self.more_phrases), model.text_length)
         text = jnp.asarray(phrases)[observation.text]
         memory, decision = actor.act(
             model.module, params, memory, observation.image, text, model.speech_length, self.explores
@@ -78,5 +77,5 @@ class AgentPolicy:
             record = {"text": text, "movement": decision.movement, "speech": decision.speech}
         if self.filmed:
             record = {"scene": state.scene, "text": observation.text, "speech": decision.speech}
-            record["inner_speech"] = inner_speech_of(model, params, decision)
+            record["inner_speech"] = inner_speech_of(model.module, model.caption_length, params, decision)
         return memory, Action(**movement, speech=speech), record

@@ -11,23 +11,25 @@ import jax
 import numpy as np
 
 from ...agents import actor
+from ...agents.networks.agent import Agent
 from ...agents.networks.vision import CELL
 from ...data.errors import InputError
 from ...data.spaces import leaves, name_of
 from ...envs.house.world import check_seed
 from ..training.models import TrainedAgent, open_agent
 from .acting import inner_speech_of, policy_key, unheard
+from .learning import check_image, learn
 
 
 @lru_cache(maxsize=4)
-def _compiled(model: TrainedAgent) -> tuple[Callable[..., Any], ...]:
+def _compiled(agent: Agent, speech_length: int, caption_length: int) -> tuple[Callable[..., Any], ...]:
     def act(params: Any, state: Any, seed: int, starting: jax.Array, image: jax.Array, text: jax.Array) -> Any:
         """`starting` is the number of the episode that each lane begins, or -1 where it goes on."""
-        fresh = jax.vmap(lambda episode: actor.start_episode(model.module, policy_key(seed, episode)))(starting)
+        fresh = jax.vmap(lambda episode: actor.start_episode(agent, policy_key(seed, episode)))(starting)
         state = jax.tree.map(lambda new, old: jax.vmap(jax.lax.select)(starting >= 0, new, old), fresh, state)
-        return actor.act(model.module, params, state, image, text, model.speech_length)
+        return actor.act(agent, params, state, image, text, speech_length)
 
-    return jax.jit(act), jax.jit(partial(inner_speech_of, model))
+    return jax.jit(act), jax.jit(partial(inner_speech_of, agent, caption_length))
 
 
 def _is_text(value: Any) -> bool:
@@ -49,14 +51,29 @@ class Actor:
 
     def __init__(self, model: TrainedAgent, seed: int = 0) -> None:
         check_seed(seed)
-        self.model = model
         self._seed, self._episodes, self._batched = seed, 0, False
         self._state: actor.ActorState | None = None
         self._decision: actor.Decision | None = None
-        self._params = jax.device_put(model.params)
-        self._act, self._describe = _compiled(model)
+        self._act, self._describe = _compiled(model.module, model.speech_length, model.caption_length)
         self._warned: set[tuple[str, str]] = set()
+        self._become(model)
+
+    def _become(self, model: TrainedAgent) -> None:
+        self.model, self._params = model, jax.device_put(model.params)
         self._tokens = lru_cache(maxsize=4096)(self._encode)
+
+    def learn(self, word: str, images: Any, boxes: Any) -> None:
+        """From now on `word` names what is in the boxes: one for each image, as left, top, right and bottom, in pixels.
+
+        It takes one image or more, of the size that the agent sees. If it raises, the agent is as it was.
+        """
+        self._become(learn(self.model, word, images, boxes))
+
+    def save(self, folder: str | Path) -> None:
+        """Stores the agent with all that it has learned, for `load_agent` and the commands."""
+        if TrainedAgent.card_path(Path(folder)).exists():
+            raise InputError(f"{folder} holds an agent already. Choose another folder, or delete that one.")
+        self.model.save(Path(folder))
 
     def reset(self) -> None:
         """Forgets the episode so far. An episode's first timestep does the same."""
@@ -82,12 +99,7 @@ class Actor:
         model, parts = self.model, _parts(observation)
         shape = model.height, model.width, 3
         image = np.asarray(self._find(parts, "image", lambda part: np.shape(part)[-3:] == shape))
-        if image.shape[-3:] != shape or image.ndim > 4:
-            raise InputError(
-                f"This agent sees {model.width}×{model.height} RGB images, and got an array of shape {image.shape}."
-            )
-        if image.dtype.kind == "f" and 0 < image.max() <= 1:
-            raise InputError("This agent sees pixels from 0 to 255, and got an image from 0 to 1. Multiply it by 255.")
+        check_image(model, image)
         return image, self._find(parts, "text", _is_text)
 
     def act(self, timestep: dm_env.TimeStep) -> dict[str, Any]:

@@ -47,7 +47,7 @@ def instructions_of(world: World, trial: Trial, episodes: int, seed: int) -> lis
 def play_trials(
     world: World, policy: Policy, params: Any, trials: Sequence[Trial], episodes: int, seed: int, label: str
 ) -> list[Outcomes]:
-    """All trials share one queue, so that lanes fall idle only once. Hosts take turns at its episodes."""
+    """All trials share one queue, so that lanes fall idle only once."""
     queue = queue_of(world, trials, episodes, seed)
     if isinstance(policy, AgentPolicy):  # a script reads the goal, and not the text
         numbers: dict[str, int] = {}
@@ -56,16 +56,21 @@ def play_trials(
                 texts = instructions_of(world, trial, episodes, seed)
                 rows[:, INSTRUCTION] = [len(world.phrases) + numbers.setdefault(text, len(numbers)) for text in texts]
         policy = replace(policy, more_phrases=tuple(numbers))
+    return play_queue(world, policy, params, queue, len(trials), label)
+
+
+def play_queue(world: World, policy: Policy, params: Any, queue: np.ndarray, parts: int, label: str) -> list[Outcomes]:
+    """Of each of the queue's equal `parts`. Hosts take turns at its episodes."""
     mine = np.array(hosts.my_turns(len(queue)), int)
     results = np.zeros((len(queue), len(Outcomes._fields)), np.int32)
     with progress(f"Evaluating {label}", len(mine)) as advance:
         for episode in _player(world, policy).play(queue[mine], params):
             results[mine[episode.number]] = episode.outcome, episode.steps["held"][-1], len(episode.steps)
             advance(1)
-    return [Outcomes(*rows.T) for rows in hosts.gather(results).sum(axis=0).reshape(len(trials), episodes, -1)]
+    return [Outcomes(*rows.T) for rows in hosts.gather(results).sum(axis=0).reshape(parts, -1, len(Outcomes._fields))]
 
 
-def _summary(trial: Trial, outcomes: Outcomes, seed: int) -> dict[str, Any]:
+def summary_of_trial(trial: Trial, outcomes: Outcomes, seed: int) -> dict[str, Any]:
     counts, episodes = np.bincount(outcomes.outcome, minlength=len(OUTCOMES)).tolist(), len(outcomes.outcome)
     summary = {
         "eval_seed": seed,
@@ -92,7 +97,7 @@ def baseline_rows(world: World, trials: Sequence[Trial], episodes: int, seed: in
     rows = []
     for name in ("demonstrator", "chance"):
         results = play_trials(world, Baseline(world), name == "chance", trials, episodes, seed, name)
-        rows += [{"policy": name, **_summary(*pair, seed)} for pair in zip(trials, results, strict=True)]
+        rows += [{"policy": name, **summary_of_trial(*pair, seed)} for pair in zip(trials, results, strict=True)]
     return rows
 
 
@@ -103,4 +108,4 @@ def agent_rows(
         world, AgentPolicy(model, world), model.params, trials, episodes, seed, model.origin.condition
     )
     identity = identity_of(model, HOUSE)
-    return [identity | _summary(*pair, seed) for pair in zip(trials, results, strict=True)]
+    return [identity | summary_of_trial(*pair, seed) for pair in zip(trials, results, strict=True)]

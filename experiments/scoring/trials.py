@@ -19,8 +19,6 @@ from ...envs.house.world import World, episode_key, with_twin
 from .acting import policy_key
 from .rows import Trial
 
-INSTRUCTION = -1  # the column of a queue
-
 
 class _Row(NamedTuple):
     houses: jax.Array
@@ -32,6 +30,10 @@ class _Row(NamedTuple):
     placement: jax.Array
     color: jax.Array  # of the target, or NOTHING to leave it to chance
     instruction: jax.Array  # a phrase's index, or NOTHING for the task's own
+
+
+# Columns of a queue.
+COMPANION_COLUMN, INSTRUCTION = map(_Row._fields.index, ("companion", "instruction"))
 
 
 @cache

@@ -94,6 +94,7 @@ class AgentTraining(NamedTuple):
             self.seed,
             hosts.my_share,
             self.config.losses.endings,
+            model.network.longest_memory,
         )
 
     def _learner(self) -> Learner:

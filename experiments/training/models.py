@@ -6,7 +6,7 @@ from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from ...agents.config import ImageModelConfig, Method, NetworkConfig
+from ...agents.config import ImageModelConfig, Method, NetworkConfig, RecognizerConfig
 from ...agents.networks.agent import Agent
 from ...agents.networks.captioner import Captioner
 from ...agents.update import Params
@@ -19,7 +19,8 @@ from .origin import Origin
 from .weights import params_sha256, read_weights, write_weights
 
 WEIGHTS = "weights.safetensors"
-SHIPPED = {name: Path(__file__).parents[1] / name for name in ("pretrained", "pretrained-babyai")}
+SHIPPED = {name: Path(__file__).parents[1] / name for name in ("pretrained", "pretrained-babyai", "pretrained-learner")}
+LEARNER_FORMAT = 2  # of the card of an agent with a recognizer, whose vocabulary may outgrow its network
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,8 @@ class _Model:
         card |= {"vocabulary": self.vocabulary.words, "params_sha256": self.digest}
         if isinstance(origin := card["origin"], Origin):
             card["origin"] = origin.to_json()
+        if card.get("recognizer"):
+            card["format"] = LEARNER_FORMAT
         write_document(self.card_path(folder), to_json(card))
 
     @classmethod
@@ -66,7 +69,7 @@ class _Model:
         required = [f.name for f in fields(cls) if f.default is f.default_factory is MISSING and f.name != "params"]
         # Training stores the weights again from its last checkpoint, once the card is gone.
         with damage_is_mended_by_deleting(path) if (folder / "checkpoints").exists() else nullcontext():
-            card = read_document(path, "params_sha256", *required)
+            card = read_document(path, "params_sha256", *required, newest=LEARNER_FORMAT)
             params, _ = read_weights(folder / WEIGHTS)
             if params_sha256(params) != card["params_sha256"]:
                 raise InputError(f"{folder / WEIGHTS} is not the file that {path.name} describes.")
@@ -107,17 +110,21 @@ class TrainedAgent(_Model):
     """The words that its demonstrations use and its captions do not."""
     observation_keys: dict[str, list[str | int]] = field(default_factory=dict)
     """Where its dataset's observations hold the `image` and the `text`."""
+    recognizer: RecognizerConfig | None = None
+    """If it can learn a word from a few examples. Its `params` then have a `recognizer` and a `lexicon`."""
+    learned: Sequence[str] = ()
+    """The words that it has learned so: the last of its vocabulary."""
 
     @classmethod
     def _parse(cls, card: dict[str, Any]) -> dict[str, Any]:
-        return super()._parse(card) | {"origin": Origin.from_json(card["origin"])}
+        recognizer = card.get("recognizer") and changed(RecognizerConfig(), card["recognizer"])
+        return super()._parse(card) | {"origin": Origin.from_json(card["origin"]), "recognizer": recognizer}
 
     @property
     def module(self) -> Agent:
         sizes = tuple(high - low + 1 for low, high in self.movement.values())
-        return Agent(
-            self.network, len(self.vocabulary), sizes, tuple(map(self.vocabulary.words.index, self.uncaptioned))
-        )
+        uncaptioned = tuple(map(self.vocabulary.words.index, self.uncaptioned))
+        return Agent(self.network, len(self.vocabulary) - len(self.learned), sizes, uncaptioned, self.recognizer)
 
 
 def open_agent(agent: str | Path) -> TrainedAgent:

@@ -5,9 +5,9 @@ import pytest
 
 from innerspeech.agents.agent_objective import agent_objective
 from innerspeech.agents.config import AgentLossConfig, NetworkConfig
-from innerspeech.agents.networks.agent import Agent
+from innerspeech.agents.networks.agent import Agent, _Core
 from innerspeech.agents.networks.language import Grounding
-from innerspeech.agents.networks.parsing import FIRST_ROLE, ParsingFusion
+from innerspeech.agents.networks.parsing import ParsingFusion
 from innerspeech.data.batches import AgentBatch
 from innerspeech.data.vocabulary import END, UNKNOWN
 
@@ -19,18 +19,14 @@ KEYS = np.float32([[[9, -9], [9, 9], [-9, 9]], [[9, -9], [-9, -9], [-9, 9]]])
 WORDS = jnp.float32([[0, 0]] * 2 + [[-1, -1], [1, 0], [0, 1], [-1, -1]])
 
 
-def fuse(tokens):
+def fuse(tokens, learned=None):
     """With a reader that gives every word a full say."""
     fit = KEYS @ WORDS.T
     best, captioned = fit.max(axis=1), jnp.arange(len(WORDS)) != PICK
-    inputs = (
-        KEYS,
-        Grounding(WORDS, KEYS, None, best, np.exp(fit - best[:, None]), captioned),
-        np.tile(tokens, (2, 1, 1)),
-    )
-    fusion = ParsingFusion(NetworkConfig(fusion_heads=1))
+    grounding = Grounding(WORDS, KEYS, None, best, np.exp(fit - best[:, None]), captioned, learned)
+    fusion, inputs = ParsingFusion(NetworkConfig(fusion_heads=1)), (KEYS, grounding, np.tile(tokens, (2, 1, 1)))
     params = jax.jit(fusion.init)(jax.random.key(0), *inputs)["params"]
-    params["Dense_0"]["bias"] += 20 - FIRST_ROLE
+    params["reader"]["Dense_0"]["bias"] += 20
     return jax.jit(fusion.apply)({"params": params}, *inputs)
 
 
@@ -41,8 +37,25 @@ def test_a_colour_and_its_noun_must_fit_the_same_cell():
 def test_unknown_words_and_those_that_no_caption_uses_point_nowhere():
     fused = fuse([PICK, UNKNOWN, BOX, END])
     np.testing.assert_allclose(fused.focus, fuse([BOX, END]).focus, atol=1e-6)
-    np.testing.assert_allclose(fused.stress[0, 0], [0, 0, 1, 0], atol=1e-5)
     assert not fused.evidence[..., [0, 1, 3]].any()
+
+
+def test_a_learned_word_points_where_it_is_told_and_takes_a_colour():
+    learned = np.float32([[[0, 0, 0], [-20, 0, 0]], [[0, 0, 0], [0, -20, 0]]])  # [frame, word, cell]
+    focus = fuse([RED, len(WORDS) + 1, END], learned).focus[:, 0, 0]
+    np.testing.assert_allclose(focus, [[0, 1, 0], [1, 0, 0]], atol=0.02)
+
+
+def test_a_long_memory_still_tells_the_time_when_a_usual_one_has_settled():
+    def late_change(longest_memory):
+        core, inputs = (
+            _Core(24, longest_memory),
+            ((np.zeros((1, 24)),) * 2, np.ones((1, 100, 4)), np.zeros((1, 100), bool)),
+        )
+        outputs = jax.jit(core.init_with_output)(jax.random.key(0), *inputs)[0][1]
+        return np.abs(outputs[0, 99] - outputs[0, 60]).max()
+
+    assert late_change(0) < 0.002 < 0.02 < late_change(128)
 
 
 def test_with_endings_only_they_are_matched_with_instructions():

@@ -10,6 +10,9 @@ from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.labels import read_labels
 from innerspeech.envs import make
 from innerspeech.experiments import load_agent
+from innerspeech.experiments.commands.run import Reproduce
+from innerspeech.experiments.commands.studies import Ablate
+from innerspeech.experiments.config.schema import Experiment
 from innerspeech.experiments.datasets.people import played_episodes
 
 
@@ -76,3 +79,16 @@ def test_played_episodes_are_read():
     ((folder, record),) = played_episodes(Path("people"))
     assert (record["task"], record["object"], record["said"], record["steps"]) == ("ask_color", "drum", ["red"], 3)
     assert Demonstrations(folder).texts_in("speech") == ["", "red"]
+
+
+@pytest.mark.parametrize(("command", "folder"), [(Reproduce, "run"), (Ablate, "study")])
+def test_a_preset_means_what_it_meant_when_the_folder_was_begun(command, folder):
+    def chosen(*options):
+        return command.defaults(options).experiment
+
+    assert chosen("--preset", "quick", "--out", folder) == Experiment()
+    assert chosen("--preset", "standard", "--out", folder).captioner.optimizer.updates == 10_000
+    assert chosen("--preset", "quick").demonstrations.varied
+    Path("runs").mkdir()
+    Path(folder).rename("runs/quick" if command is Reproduce else "runs/studies-quick")
+    assert chosen("--preset", "quick") == Experiment()

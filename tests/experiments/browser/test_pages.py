@@ -1,11 +1,14 @@
 """The pages in headless Chromium, also on a bad network and a phone. SCREENSHOTS may name a folder for pictures."""
 
+import io
+import itertools
 import os
 import re
 import shutil
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
@@ -27,6 +30,7 @@ CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", 
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("REQUIRE_BROWSER"), reason="needs Chromium")
 expect.set_options(timeout=30_000)
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+BOXES = {"1 example": (0.3, 0.3, 0.7, 0.75), "2 examples": (0.3, 0.3, 0.7, 0.75)}
 
 
 @pytest.fixture(scope="module")
@@ -267,3 +271,69 @@ def test_an_agent_goes_on_after_an_empty_instruction_or_a_lost_answer_and_says_i
     spoil(page, "/step", lambda route: route.fulfill(status=404, json={"error": "That house is gone."}))
     expect(page.locator("#result")).to_have_text("It has stopped.")
     assert lost
+
+
+@pytest.mark.slow
+def test_a_dropped_object_is_named_and_then_lifted_in_another_house(show, monkeypatch):
+    """With SCREENSHOTS, this films the README's animation."""
+    monkeypatch.setattr("secrets.randbelow", lambda _, seeds=itertools.count(3): next(seeds))
+    page = show(
+        instruct_app(open_agent("pretrained-learner"), "drum", "127.0.0.1"), viewport={"width": 600, "height": 640}
+    )
+    folder, stills = os.environ.get("SCREENSHOTS"), []
+
+    def film(ms):
+        if folder:
+            stills.append((Image.open(io.BytesIO(page.screenshot())), ms))
+
+    def drag(*corners):
+        area = page.locator("#view").bounding_box()
+        start, end = np.reshape(corners, (2, 2)) * [area["width"], area["height"]] + [area["x"], area["y"]]
+        page.mouse.move(*start)
+        page.mouse.down()
+        for point in np.linspace(start, end, 5)[1:]:
+            page.mouse.move(*point)
+            film(150)
+        page.mouse.up()
+
+    expect(page.locator("#things")).to_contain_text("drum")
+    page.locator("#word").fill("blicket")
+    page.keyboard.press("Enter")
+    expect(page.locator("#error")).to_have_text("First drag a box round the object.")
+    drag(0, 0, 0.06, 0.06)
+    for word, fault in (("duck", "already means something"), ("blicket", "sees no portable object")):
+        page.locator("#word").fill(word)
+        page.keyboard.press("Enter")
+        expect(page.locator("#error")).to_contain_text(fault)
+
+    page.locator("#word").fill("")
+    lost = spoil(page, "/drop", drop_answer)
+    page.locator("#drop").click()
+    expect(page.locator("#things")).to_contain_text("new object")
+    assert lost and page.locator("#things").inner_text().count("new object") == 1
+    stills.clear()
+    for count in ("1 example", "2 examples"):
+        film(1200)
+        drag(*BOXES[count])
+        page.keyboard.type("blicket")
+        film(900)
+        page.keyboard.press("Enter")
+        expect(page.locator("#words")).to_have_text(f"It has learned “blicket” from {count}.")
+        film(1200)
+        with page.expect_response("**/drop" if count == "1 example" else "**/house*"):
+            page.locator("#again" if count == "1 example" else "#house").click()
+        expect(page.locator("#outline")).to_be_hidden()
+
+    say(page, "Please pick up the blicket.")
+    expect(page.locator("#result")).not_to_be_empty()
+    while page.locator("#result").inner_text() == "Acting…":
+        film(500)
+        page.wait_for_timeout(400)
+    expect(page.locator("#result")).to_have_text("It lifts the new object.")
+    expect(page.locator("#warning")).to_be_empty()
+    film(2500)
+    if folder:
+        frames, durations = zip(*stills, strict=True)
+        frames[0].save(
+            Path(folder, "learning.gif"), save_all=True, append_images=frames[1:], duration=durations, loop=0
+        )
