@@ -1,6 +1,6 @@
 """Words learned from a few examples. Each is the mean of its examples' looks, and points at what is like it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -24,9 +24,9 @@ PATCH_SHARE, FAINTEST = 0.25, -12.0
 class Lexicon(NamedTuple):
     """A row for each familiar kind, and then one for each learned word, or room for one."""
 
-    prototypes: jax.Array  # [row, feature]
-    shots: jax.Array  # [row]: how many examples each is of, or zero
-    rivals: jax.Array  # [word, row]: 1 where a thing that fits the row better is not what the word names
+    prototypes: Any  # [row, feature]
+    shots: Any  # [row]: how many examples each is of, or zero
+    rivals: Any  # [word, row]: 1 where a thing that fits the row better is not what the word names
 
 
 def of_familiar(looks: list[np.ndarray]) -> Lexicon:

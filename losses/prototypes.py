@@ -23,7 +23,7 @@ def prototype_loss(looks: jax.Array, shots: int, scale: jax.Array, nameless: jax
     prototypes = unit(jnp.stack([jnp.roll(looks, -1 - shot, axis=1) for shot in range(shots)]).sum(axis=0))
     cosines = jnp.einsum("kvf,pvf->vkp", looks, prototypes)
     logits = scale * jnp.concatenate([cosines, jnp.full_like(cosines[..., :1], nameless)], axis=-1)
-    is_own = jnp.eye(*logits.shape[1:], dtype=bool)
+    is_own = jnp.eye(len(looks), len(looks) + 1, dtype=bool)
     named = jnp.diagonal(log_softmax(logits), axis1=1, axis2=2)
     unnamed = log_softmax(jnp.where(is_own, -jnp.inf, logits))[..., -1]
     return -(named.mean() + unnamed.mean()) / 2

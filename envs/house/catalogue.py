@@ -1,13 +1,13 @@
 """The kinds of a world as arrays, indexed by kind, for use inside compiled code."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .kinds import COLORS, MAIN, SHAPES, TRIMS, Kind, Rgb
+from .kinds import COLORS, MAIN, SHAPES, TRIMS, Kind, Part, Rgb
 
 PAINTS = (MAIN, *TRIMS)
 
@@ -44,15 +44,16 @@ def build_catalogue(kinds: Sequence[Kind], variation: float = 0.0) -> Catalogue:
     count = max(len(kind.parts) for kind in kinds)
     parts = [kind.parts + kind.parts[:1] * (count - len(kind.parts)) for kind in kinds]
     half_size = np.array([kind.half_size for kind in kinds])
+
+    def of_parts(field: Callable[[Part], object], dtype: type) -> jax.Array:
+        return jnp.asarray(np.array([[*map(field, row)] for row in parts], dtype))  # JAX is slow with nested lists
+
     return Catalogue(
-        parts=jax.tree.map(
-            jnp.asarray,
-            Parts(
-                center=np.array([[part.at for part in row] for row in parts], float),
-                half_size=np.array([[[side / 2 for side in part.size] for part in row] for row in parts]),
-                roundness=np.array([[SHAPES[part.shape] for part in row] for row in parts], float),
-                paint=np.array([[PAINTS.index(part.paint) for part in row] for row in parts]),
-            ),
+        parts=Parts(
+            center=of_parts(lambda part: part.at, float),
+            half_size=of_parts(lambda part: [side / 2 for side in part.size], float),
+            roundness=of_parts(lambda part: SHAPES[part.shape], float),
+            paint=of_parts(lambda part: PAINTS.index(part.paint), int),
         ),
         half_size=jnp.array(half_size),
         radius=jnp.array(half_size.max(axis=1)),

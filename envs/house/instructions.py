@@ -14,7 +14,7 @@ from .kinds import Kind
 from .phrases import ANSWERS
 from .tasks import Task, with_article
 
-Index = int | jax.Array
+Index = int | np.ndarray | jax.Array
 
 
 def _text(wording: str, kind: Kind, landmark: Kind) -> str:
@@ -25,9 +25,9 @@ class ListedInstructions:
     """Each text once. Stored episodes hold these numbers."""
 
     def __init__(self, kinds: Sequence[Kind], tasks: Sequence[Task]) -> None:
-        phrases = {answer: index for index, answer in enumerate(ANSWERS)}
+        phrases, numbered = {answer: index for index, answer in enumerate(ANSWERS)}, [*enumerate(kinds)]
         self._table = np.zeros((len(tasks), max(len(task.wordings) for task in tasks), *[len(kinds)] * 2), np.int32)
-        for (t, task), (k, kind), (m, landmark) in itertools.product(*map(enumerate, (tasks, kinds, kinds))):
+        for (t, task), (k, kind), (m, landmark) in itertools.product(enumerate(tasks), numbered, numbered):
             for w, wording in enumerate(task.wordings):
                 self._table[t, w, k, m] = phrases.setdefault(_text(wording, kind, landmark), len(phrases))
         self.phrases: Sequence[str] = tuple(phrases)

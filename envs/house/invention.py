@@ -114,8 +114,8 @@ def _draw_parts(rng: random.Random) -> tuple[Part, ...]:
     if (high - low)[Y] > (high - low)[X]:
         turned = {"cylinder_x": "cylinder_y", "cylinder_y": "cylinder_x"}
         at, size, shapes = at[:, [Y, X, Z]], size[:, [Y, X, Z]], [turned.get(shape, shape) for shape in shapes]
-    at, size = (map(tuple, values.round(3).tolist()) for values in (at, size))
-    return tuple(map(Part, shapes, at, size, (solid.paint for solid in solids)))
+    places, sizes = (map(tuple, values.round(3).tolist()) for values in (at, size))
+    return tuple(map(Part, shapes, places, sizes, (solid.paint for solid in solids)))
 
 
 def _drawings(kind: Kind) -> np.ndarray:

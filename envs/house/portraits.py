@@ -61,7 +61,7 @@ def _camera(world: World, framing: Framing) -> Callable[..., tuple[jax.Array, ja
 
     def house(stream: int, seed: int, number: jax.Array, kinds: jax.Array) -> tuple[jax.Array, jax.Array]:
         scene_key, *keys = jax.random.split(episode_key(stream, seed, number), 1 + SITTERS)
-        scene = generate_scene(world.catalogue, scene_key, jnp.resize(kinds, PORTABLES))
+        scene = generate_scene(world.catalogue, scene_key, jnp.resize(kinds, (PORTABLES,)))
         return jax.vmap(portrait, (0, None, 0))(jnp.stack(keys), scene, jnp.arange(SITTERS))
 
     return lightly_jit(jax.vmap(house, (None, None, 0, 0)))

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ...agents import lexicon
@@ -44,7 +45,7 @@ def _familiar(recognizer: Recognizer, params: Params, frames: Table, captions: n
     shown, found = captions["boxes"][:, 0].any(axis=-1), []
     for name in np.unique(captions["name"][shown & (captions["name"] < len(built_in_kinds()))]):
         rows = np.resize(np.flatnonzero(shown & (captions["name"] == name)), FAMILIAR_SHOTS)
-        found.append(np.asarray(looks(frames.take(rows), from_corners(captions["boxes"][rows, :1])))[:, 0])
+        found.append(np.asarray(looks(frames.take(rows), from_corners(jnp.asarray(captions["boxes"][rows, :1]))))[:, 0])
     return lexicon.of_familiar(found)
 
 

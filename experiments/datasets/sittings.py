@@ -1,5 +1,6 @@
 """Stores portraits of many kinds, each with a box round every portable object and the name of one."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,11 +28,10 @@ def stored_portraits(world: World, counts: np.ndarray, seed: int, folder: Path) 
             for shard in missing:
                 images, boxes = portraits(world, shards[shard], AS_MET, TRAINING, seed, shard * SHARD, HOUSES_PER_CALL)
                 write_shard(folder / FRAMES, shard, images, packed=True)
-                write_shard(folder / CAPTIONS, shard, _records(shards[shard], boxes))
+                write_shard(
+                    folder / CAPTIONS, shard, to_records({"name": shards[shard], "boxes": boxes.astype(np.int16)})
+                )
                 advance(len(images))
-        hosts.on_leader(lambda: [seal_table(folder / table, len(shards)) for table in (FRAMES, CAPTIONS)])
+        for table in (FRAMES, CAPTIONS):
+            hosts.on_leader(partial(seal_table, folder / table, len(shards)))
     return Table(folder / FRAMES), np.concatenate([*Table(folder / CAPTIONS).shards()])
-
-
-def _records(names: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    return to_records({"name": names, "boxes": boxes.astype(np.int16)})

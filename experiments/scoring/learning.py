@@ -57,7 +57,7 @@ def _examples(model: TrainedAgent, images: Any, boxes: Any) -> tuple[np.ndarray,
     try:
         corners = np.array(boxes, np.float32, ndmin=2)
     except (TypeError, ValueError):
-        corners = np.zeros((1, 0))
+        corners = np.zeros((1, 0), np.float32)
     is_list = isinstance(images, list | tuple)
     for image in (arrays := [np.asarray(image) for image in images] if is_list else [np.asarray(images)]):
         check_image(model, image)
