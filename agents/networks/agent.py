@@ -1,6 +1,6 @@
 """The agent: vision, fusion with text, a recurrent core, a movement policy and a language policy."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -115,15 +115,19 @@ class Agent(nn.Module):
     def _context(self, percept: Percept, purpose: int) -> jax.Array:
         return percept.thought + self.purpose.embedding[purpose]
 
+    def _attention(self, percept: Percept, purpose: int) -> dict[str, Any]:
+        # Free to look away from what it was asked about, an agent without captions may never learn its colours.
+        return {"focus": percept.focus, "heeds": purpose == ANSWERING and self.config.fusion == "parsing"}
+
     def speech_logits(self, percept: Percept, purpose: int, tokens: jax.Array) -> jax.Array:
         """Logits for `tokens`, `[frame, length]`, when ANSWERING aloud or DESCRIBING to itself."""
         context = self._context(percept, purpose)
-        return self.decoder(percept.grounding, context, tokens[:, None], percept.focus)[:, 0]
+        return self.decoder(percept.grounding, context, tokens[:, None], **self._attention(percept, purpose))[:, 0]
 
     def speak(self, percept: Percept, purpose: int, length: int, keys: jax.Array | None = None) -> jax.Array:
         """Tokens, `[frame, length]`: sampled with a key for each frame, or else greedy."""
-        context = self._context(percept, purpose)
-        return self.decoder.sample(percept.grounding, context, keys, (1, length), focus=percept.focus)[:, 0]
+        context, attention = self._context(percept, purpose), self._attention(percept, purpose)
+        return self.decoder.sample(percept.grounding, context, keys, (1, length), **attention)[:, 0]
 
     def _fit(self, fused: Fused, matcher: str) -> jax.Array:
         return self.matchers[matcher](fused.encoding)[..., 0] if fused.evidence is None else fused.evidence.sum(axis=-1)

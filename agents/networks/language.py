@@ -100,6 +100,7 @@ class Decoder(nn.Module):
 
     For each token it attends to some cells. A word's logit is the log of its mean fit to those cells, plus
     what grammar and context say. `focus`, `[frame, slot, cell]`, is attention from elsewhere that it may follow.
+    If it `heeds` that, it must follow the first slot.
     """
 
     vocabulary_size: int
@@ -115,12 +116,14 @@ class Decoder(nn.Module):
         self.output = Dense(self.vocabulary_size)
 
     def _logits(
-        self, grounding: Grounding, states: jax.Array, previous: jax.Array, focus: jax.Array | None
+        self, grounding: Grounding, states: jax.Array, previous: jax.Array, focus: jax.Array | None, heeds: bool
     ) -> jax.Array:
         """`states` is `[frame, position, width]`, and `previous` the tokens that led to them."""
         query, echo, follow = jnp.split(self.query(states), [self.word_width, self.word_width + 1], axis=-1)
         # Looking for the word just said binds a noun to the thing that its adjective described.
         scores = jnp.einsum("fpw,fcw->fpc", query + (0.5 + echo) * grounding.words[previous], grounding.values)
+        if heeds:
+            follow = follow.at[..., 0].set(1 + nn.relu(follow[..., 0]))
         if focus is not None:
             scores += jnp.einsum("fps,fsc->fpc", follow, jnp.log(focus + 1e-3))
         attention = nn.softmax(scores)
@@ -135,13 +138,18 @@ class Decoder(nn.Module):
         return jnp.repeat(jnp.tanh(self.start(context))[:, None], count, axis=1)
 
     def __call__(
-        self, grounding: Grounding, context: jax.Array, tokens: jax.Array, focus: jax.Array | None = None
+        self,
+        grounding: Grounding,
+        context: jax.Array,
+        tokens: jax.Array,
+        focus: jax.Array | None = None,
+        heeds: bool = False,
     ) -> jax.Array:
         """Logits for each of `tokens`, `[frame, text, length]`, given those before it."""
         previous = shift_right(tokens)
         states = self.gru(self._first_states(context, tokens.shape[1]), previous)
         states, previous = states.reshape(len(tokens), -1, self.width), previous.reshape(len(tokens), -1)
-        return self._logits(grounding, states, previous, focus).reshape(*tokens.shape, -1)
+        return self._logits(grounding, states, previous, focus, heeds).reshape(*tokens.shape, -1)
 
     def sample(
         self,
@@ -151,6 +159,7 @@ class Decoder(nn.Module):
         shape: tuple[int, int],
         temperature: float = 1.0,
         focus: jax.Array | None = None,
+        heeds: bool = False,
     ) -> jax.Array:
         """Draws `[frame, *shape]` tokens, where `shape` is (texts, length). `keys` has one key for each frame.
 
@@ -164,7 +173,7 @@ class Decoder(nn.Module):
         ) -> tuple[tuple[jax.Array, jax.Array], jax.Array]:
             states, previous = carry
             states = decoder.gru(states, previous[..., None])[..., 0, :]
-            logits = decoder._logits(grounding, states, previous, focus).astype(jnp.float32)
+            logits = decoder._logits(grounding, states, previous, focus, heeds).astype(jnp.float32)
             if draws is None:
                 token = logits.at[..., UNKNOWN].set(-jnp.inf).argmax(axis=-1)  # a known word says more
             else:
