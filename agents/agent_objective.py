@@ -1,6 +1,7 @@
 """The agent's losses: cloning, the frame-instruction contrastive loss, and the two on inner speech."""
 
 from collections.abc import Callable
+from functools import cache
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from ..losses import cloning_loss, masked_mean, matching_loss, token_cross_entro
 from .augment import augment
 from .config import AgentLossConfig
 from .extra_losses import ExtraLosses, agent_params, by_frame, extra_values
-from .networks.agent import ANSWERING, DESCRIBING, Agent, Memory
+from .networks.agent import ANSWERING, DESCRIBING, Agent, Memory, Percept
 from .networks.fusion import Matches
 from .update import Metrics, Objective, Params, cast
 
@@ -73,6 +74,11 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
         def saying(purpose: int, tokens: jax.Array) -> jax.Array:
             return token_cross_entropy(bound.speech_logits(percept, purpose, tokens), tokens, tokens != PAD)
 
+        @cache
+        def endings() -> Percept:
+            image = augment(jax.random.fold_in(instruction_key, 2), steps.ending_image, flip=True)
+            return bound.glimpse(image, steps.ending_text)
+
         def caption_matching() -> jax.Array:
             rows, usable = with_negatives(caption_key, steps.caption, lanes, config.negatives)
             return _loss_of(bound.match_captions(percept, steps.caption[rows]), usable)
@@ -83,8 +89,12 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
                 return matching_loss(bound.match(percept, "instruction", steps.text[rows]), usable)
             # A hard negative would mostly ask for the same thing in other words.
             rows, usable = with_negatives(instruction_key, steps.ending_text, lanes, config.negatives, hardness=0)
-            image = augment(jax.random.fold_in(instruction_key, 2), steps.ending_image, flip=True)
-            return _loss_of(bound.match_endings(image, steps.ending_text, rows), usable)
+            return _loss_of(bound.match_endings(endings(), steps.ending_text, rows), usable)
+
+        def ending_speech() -> jax.Array:
+            """Only what to say. When to speak depends on the steps before."""
+            tokens = steps.ending_speech
+            return token_cross_entropy(bound.speech_logits(endings(), ANSWERING, tokens), tokens, tokens > END)
 
         terms: dict[str, Callable[[], jax.Array]] = {
             "movement": lambda: cloning_loss(bound.movement_logits(percept), steps.movement, steps.movement_mask),
@@ -92,6 +102,7 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
             "instruction_matching": instruction_matching,
             "caption": lambda: saying(DESCRIBING, steps.caption),
             "caption_matching": caption_matching,
+            "ending_speech": ending_speech,
         }
         values = {name: term() for name, term in terms.items() if name in weights}
         values |= extra_values(extra, params, bound, percept, steps, extra_key)

@@ -99,6 +99,8 @@ class AgentLossConfig:
     """Other frames' texts that a matching loss sets against each frame's own."""
     endings: Whole = 0
     """Above 0, instructions are matched with this many further frames a lane, from the ends of random episodes."""
+    ending_speech: Amount = 0.0
+    """Of what is said in those frames. Without it, answers are so rare that colours may go unlearned."""
 
     @property
     def weights(self) -> dict[str, float]:

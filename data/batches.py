@@ -49,6 +49,7 @@ class AgentBatch(NamedTuple):
     caption: Any  # int32 [..., length]: the tokens of inner speech, all PAD where there is none
     ending_image: Any = None  # [lane, ending, ...], if the losses ask for them: from the ends of other episodes
     ending_text: Any = None  # their instructions
+    ending_speech: Any = None  # and what the demonstrator said
 
 
 class CaptionerBatch(NamedTuple):
@@ -133,7 +134,12 @@ class AgentBatches:
 
     def _endings(self, step: int, share: slice) -> dict[str, Any]:
         rows = np.random.default_rng([self.seed, step, 1]).choice(self._late_rows, (self.lanes, self.endings))[share]
-        return {"ending_image": Rows(rows.astype(np.int32)), "ending_text": self.text_tokens[self._steps(rows)["text"]]}
+        steps = self._steps(rows)
+        return {
+            "ending_image": Rows(rows.astype(np.int32)),
+            "ending_text": self.text_tokens[steps["text"]],
+            "ending_speech": self.text_tokens[steps["speech"], : self.speech_length],
+        }
 
 
 def word_boosts(captions: np.ndarray, vocabulary_size: int, rare_below: float, max_boost: float) -> np.ndarray:

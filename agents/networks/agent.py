@@ -141,13 +141,18 @@ class Agent(nn.Module):
             return self.fusion.described(percept.grounding, tokens)
         return Matches(self.match(percept, "caption", tokens))
 
-    def match_endings(self, image: jax.Array, text: jax.Array, rows: jax.Array) -> Matches:
-        """How well each frame, seen on its own, ends the errands `text[rows]`. `rows` is `[frame, text]`."""
+    def glimpse(self, image: jax.Array, text: jax.Array) -> Percept:
+        """Of frames seen on their own, with no thought of what came before."""
         grid = self.vision(image)
         grounding = self.grounder(grid)
+        focus = self.fusion(grid, grounding, text[:, None]).focus[:, 0]
+        return Percept(grid, grounding, focus, jnp.zeros((len(grid), self.config.core_width), grid.dtype))
+
+    def match_endings(self, percept: Percept, text: jax.Array, rows: jax.Array) -> Matches:
+        """How well each frame ends the errands `text[rows]`. `rows` is `[frame, text]`."""
         if isinstance(self.fusion, ParsingFusion):
-            return self.fusion.sought(grounding, text, rows)
-        return Matches(self._fit(self.fusion(grid, grounding, text[rows]), "instruction"))
+            return self.fusion.sought(percept.grounding, text, rows)
+        return Matches(self.match(percept, "instruction", text[rows]))
 
     def __call__(self, image: jax.Array, text: jax.Array) -> None:
         """Touches every parameter, for `init`."""

@@ -78,7 +78,11 @@ def stand_in_learners(config: Experiment) -> dict[str, Learner]:
     )
     if endings := config.agent.losses.endings:
         texts = tokens(instructions, config.agent.lanes, endings, text_length)
-        agent_batch = agent_batch._replace(ending_image=images(config.agent.lanes, endings), ending_text=texts)
+        agent_batch = agent_batch._replace(
+            ending_image=images(config.agent.lanes, endings),
+            ending_text=texts,
+            ending_speech=tokens(["", "red"], config.agent.lanes, endings, 2),
+        )
     return {
         "captioner": learners.captioner_learner(captioner, config.captioner, config.seed, captioner_batch),
         "agent": agent_learner(agent, config.agent, config.seed, lambda step: agent_batch),

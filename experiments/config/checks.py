@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
-from ...agents.config import BUILT_IN_PARTS, NetworkConfig
+from ...agents.config import BUILT_IN_PARTS, AgentLossConfig, NetworkConfig
 from ...data.errors import InputError
 from ...data.own_code import code_fingerprint, resolve
 from ...data.ranges import Range
@@ -88,6 +88,8 @@ def _conflicts(config: Any, at: str) -> Iterator[str]:
                     f"{at}network.fusion_heads is {network.fusion_heads}, which does not divide "
                     f"fusion_width, {network.fusion_width}. Change either."
                 )
+        case AgentLossConfig(endings=0) if config.ending_speech:
+            yield f"{at}ending_speech needs frames to learn from. Raise {at}endings, or set it to 0."
         case CaptionerConfig(method="contrastive") if min(config.batch, config.unpaired_batch) == 1:
             yield f"{at}batch and unpaired_batch must be at least 2: the contrastive method compares a batch's images."
         case DemonstrationConfig():

@@ -30,6 +30,7 @@ LATER_SETTINGS = {
     "varied": False,
     "curiosity": 0.0,
     "endings": 0,
+    "ending_speech": 0.0,
     "longest_memory": 0,
     "variation": "none",
     "houses": "evaluation",
