@@ -77,7 +77,7 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
         @cache
         def endings() -> Percept:
             image = augment(jax.random.fold_in(instruction_key, 2), steps.ending_image, flip=True)
-            return bound.glimpse(image, steps.ending_text)
+            return bound.glimpse(image)
 
         def caption_matching() -> jax.Array:
             rows, usable = with_negatives(caption_key, steps.caption, lanes, config.negatives)

@@ -141,12 +141,11 @@ class Agent(nn.Module):
             return self.fusion.described(percept.grounding, tokens)
         return Matches(self.match(percept, "caption", tokens))
 
-    def glimpse(self, image: jax.Array, text: jax.Array) -> Percept:
-        """Of frames seen on their own, with no thought of what came before."""
+    def glimpse(self, image: jax.Array) -> Percept:
+        """Of frames seen on their own, with no thought, and no instruction to say where to look."""
         grid = self.vision(image)
-        grounding = self.grounder(grid)
-        focus = self.fusion(grid, grounding, text[:, None]).focus[:, 0]
-        return Percept(grid, grounding, focus, jnp.zeros((len(grid), self.config.core_width), grid.dtype))
+        focus = jnp.ones((len(grid), self.config.fusion_heads, grid.shape[1]), grid.dtype)
+        return Percept(grid, self.grounder(grid), focus, jnp.zeros((len(grid), self.config.core_width), grid.dtype))
 
     def match_endings(self, percept: Percept, text: jax.Array, rows: jax.Array) -> Matches:
         """How well each frame ends the errands `text[rows]`. `rows` is `[frame, text]`."""

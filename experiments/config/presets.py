@@ -46,7 +46,7 @@ _RECIPE = {
     "agent": {
         "network": {"vision": "contour", "fusion": "parsing", "fusion_heads": 2, "longest_memory": 128},
         "optimizer": {"updates": 2000, "learning_rate": 4e-3},
-        "losses": {"speech": 6.0, "instruction_matching": 2.0, "negatives": 15, "endings": 2, "ending_speech": 0.5},
+        "losses": {"speech": 6.0, "instruction_matching": 2.0, "negatives": 15, "endings": 2, "ending_speech": 1.5},
     },
 }
 # What these names meant in the first release, whose runs go on with them. They ask nothing of the house.
