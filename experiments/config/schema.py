@@ -224,7 +224,7 @@ class WordCurveConfig:
 
     kinds: Annotated[int, Range(2, 200)] = 50
     """Generated kinds, which take turns at the episodes."""
-    shots: tuple[Count, ...] = (1, 2, 5, 20, 150)
+    shots: tuple[Count, ...] = (1, 5, 20, 150)
     """The numbers of captions."""
     episodes: Count = 1000
     """For each task, number of captions and group of objects."""
