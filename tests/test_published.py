@@ -41,10 +41,13 @@ def test_every_run_of_a_built_in_study_is_published_on_one_preset(name):
     assert {(row["cell"], row["seed"]) for row in rows} == declared
 
 
-@pytest.mark.parametrize(("agent", "study"), [("pretrained", "losses"), ("pretrained-babyai", "babyai")])
+@pytest.mark.parametrize(
+    ("agent", "study"),
+    [("pretrained", "standard"), ("pretrained-learner", "learner"), ("pretrained-babyai", "studies/babyai")],
+)
 def test_the_shipped_weights_are_the_published_ones(agent, study):
-    row = next(row for row in published(f"studies/{study}")["rows"] if (row["cell"], row["seed"]) == ("bc+cm", 0))
-    assert row["params_sha256"] == params_sha256(open_agent(agent).params)
+    rows = [row for row in published(study)["rows"] if (row["condition"], row["seed"]) == ("bc+cm", 0)]
+    assert rows[-1]["params_sha256"] == params_sha256(open_agent(agent).params)
 
 
 @pytest.mark.parametrize("path", DOCS, ids=lambda path: path.name)

@@ -8,7 +8,7 @@ from innerspeech.agents.networks.recognizer import Found, cut_out
 from innerspeech.data.vocabulary import END, Vocabulary
 
 DUCK, BLICKET, WUG = np.eye(3, dtype=np.float32)
-LIKE_A_DUCK = np.float32([0.75, 0.6614, 0])
+LIKE_A_DUCK = np.float32([0.7, 0.714, 0])
 FAMILIAR = of_familiar([np.array([DUCK] * 100)])
 
 
@@ -17,7 +17,7 @@ def chances(lexicon, looks):
     recognizer = SimpleNamespace(
         find=lambda image, count: Found(jnp.array([[9.0]]), jnp.array([[[4.0, 4, 6, 6]]])),
         looks=lambda image, box: jnp.array([[looks]]),
-        calibration=lambda shots: (30.0, 0.7),
+        calibration=lambda shots: (30.0, 0.6),
     )
     return np.exp(pointing(recognizer, lexicon, np.zeros((1, 8, 24, 3)))[0])
 

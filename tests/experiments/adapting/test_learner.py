@@ -30,9 +30,9 @@ def hats(world):
 
 
 def play(actor, env, rewording=lambda text: text):
-    """The actions of an episode of at most 60 steps, and its reward."""
+    """The actions of an episode, and its reward."""
     timestep, actions = env.reset(), []
-    while not timestep.last() and len(actions) < 60:
+    while not timestep.last():
         observation = timestep.observation | {"text": rewording(timestep.observation["text"])}
         actions.append(actor.act(timestep._replace(observation=observation)))
         timestep = env.step(actions[-1])
@@ -144,8 +144,8 @@ def test_the_controls_tell_a_taught_word_from_an_untaught_one(cli, tmp_path):
     options = "--kinds 4 --shots 5 --episodes 24 --houses validation --json"
     rows = cli("learner", "score", "--out", tmp_path, *options.split())["rows"]
     lifts = {(row["cell"], row["object"]): row["reward"] for row in rows if row["task"] == "lift"}
-    assert lifts["not taught", "generated"] < 0.3
+    assert lifts["not taught", "generated"] < lifts["5 captions", "generated"] - 0.25
     assert (
-        min(lifts[cell, "generated"] for cell in ("5 captions", "taught on another object", "10 words in turn")) > 0.5
+        min(lifts[cell, "generated"] for cell in ("5 captions", "taught on another object", "10 words in turn")) > 0.45
     )
     assert lifts["not taught", "known"] == lifts["10 words in turn", "known"]

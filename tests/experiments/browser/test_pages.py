@@ -30,7 +30,7 @@ CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", 
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("REQUIRE_BROWSER"), reason="needs Chromium")
 expect.set_options(timeout=30_000)
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
-BOXES = {"1 example": (0.3, 0.3, 0.7, 0.75), "2 examples": (0.3, 0.3, 0.7, 0.75)}
+BOXES = {"1 example": (0.29, 0.33, 0.68, 0.9), "2 examples": (0.21, 0.31, 0.55, 0.77)}
 
 
 @pytest.fixture(scope="module")

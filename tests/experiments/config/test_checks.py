@@ -14,7 +14,10 @@ from innerspeech.experiments.config.settings import changed, differences, finger
     ("options", "cause"),
     [
         ("--agent.network.fusion transformer --agent.network.fusion-heads 5", "5, which does not divide"),
-        ("--agent.losses.movement 0 --agent.losses.speech 0 --agent.losses.instruction-matching 0", "loss of bc has"),
+        (
+            "--agent.losses.movement 0 --agent.losses.speech 0 --agent.losses.instruction-matching 0 --agent.losses.ending-speech 0",
+            "loss of bc has",
+        ),
         ("--agent.optimizer.max-gradient-norm 0", "agent.optimizer.max_gradient_norm must be above 0"),
         ("--captioner.optimizer.learning-rate 0", "captioner.optimizer.learning_rate must be above 0"),
         ("--agent.optimizer.weight-decay nan", "weight_decay must be at least 0"),

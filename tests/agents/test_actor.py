@@ -1,0 +1,33 @@
+from functools import partial
+from types import SimpleNamespace
+
+import jax
+import numpy as np
+import pytest
+
+from innerspeech.agents import actor
+from innerspeech.agents.config import NetworkConfig
+from innerspeech.agents.networks.agent import Agent
+from innerspeech.data.vocabulary import END
+
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
+
+def test_a_guess_is_held_back_however_likely_speech_is():
+    chances = np.float32([[1e-9, 0.01, 1e-9, 0.55, 0.44], [1e-9, 0.45, 1e-9, 0.54, 0.01]])
+    bound = SimpleNamespace(speech_logits=lambda *_: jax.numpy.log(chances)[:, None])
+    assert actor._if_sure(bound, None, np.int32([[3, END]] * 2))[:, 0].tolist() == [END, 3]
+
+
+@pytest.mark.parametrize(("fusion", "gets_restless"), [("parsing", True), ("pointing", False)])
+def test_a_move_that_changes_nothing_is_not_repeated_for_ever(fusion, gets_restless):
+    agent = Agent(NetworkConfig("cell", 4, 1, 4, 4, fusion, 4, core_width=4), 4, (2,))
+    image, text = np.zeros((50, 8, 8, 3), np.uint8), np.int32([[3, END]] * 50)
+    params = jax.jit(agent.init)(jax.random.key(0), image[0], text[0])["params"]
+    params["movement_head"]["bias"] = np.float32([6, 0])
+    act = jax.jit(partial(actor.act, agent, params, speech_length=2))
+    state = jax.vmap(partial(actor.start_episode, agent))(jax.random.split(jax.random.key(0), 50))
+    for _ in range(20):
+        state, decision = act(state, image, text)
+    assert decision.movement.any() == gets_restless
+    assert not act(state, image + 1, text)[1].movement.any()
