@@ -15,7 +15,9 @@ from innerspeech.experiments.config.settings import changed, differences, finger
     [
         ("--agent.network.fusion transformer --agent.network.fusion-heads 5", "5, which does not divide"),
         (
-            "--agent.losses.movement 0 --agent.losses.speech 0 --agent.losses.instruction-matching 0 --agent.losses.ending-speech 0",
+            " ".join(
+                f"--agent.losses.{name} 0" for name in ("movement", "speech", "instruction-matching", "ending-speech")
+            ),
             "loss of bc has",
         ),
         ("--agent.optimizer.max-gradient-norm 0", "agent.optimizer.max_gradient_norm must be above 0"),
