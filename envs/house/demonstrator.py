@@ -56,7 +56,7 @@ class Mind(NamedTuple):
     done: jax.Array  # [room]: searched in vain
     decoy: jax.Array  # a thing that it has yet to take a closer look at, or NOTHING
     lured: jax.Array  # steps spent going for that
-    answers_from: jax.Array  # within this distance it names a colour without standing before the thing
+    answers_from: jax.Array  # within this distance it names the colour of a thing that is wholly in view
 
 
 def start(key: jax.Array, state: State, tours: bool | jax.Array = False) -> Mind:
@@ -124,6 +124,10 @@ def _is_noticed(ids: jax.Array, thing: jax.Array) -> jax.Array:
     return (thing != NOTHING) & ((ids == thing.astype(ids.dtype)).mean() >= NOTICED_SHARE)
 
 
+def _is_cut_off(ids: jax.Array, thing: jax.Array) -> jax.Array:
+    return (jnp.concatenate([ids[0], ids[-1], ids[:, 0], ids[:, -1]]) == thing.astype(ids.dtype)).any()
+
+
 def _stands_before(scene: Scene, thing: jax.Array) -> jax.Array:
     angle, distance = _bearing(scene, scene.things.position[thing, :2])
     return (jnp.abs(angle) < AIM_TOLERANCE) & (distance <= STAND_OFF[1])
@@ -180,7 +184,7 @@ def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind
         finishes("say_presence") & ~found & (mind.searched > LOOK_ROUND),
     )
     angle, distance = _bearing(scene, scene.things.position[wanted, :2])
-    can_tell = arrived | ((jnp.abs(angle) < LOOSE_AIM) & (distance < mind.answers_from))
+    can_tell = arrived | ((jnp.abs(angle) < LOOSE_AIM) & (distance < mind.answers_from) & ~_is_cut_off(ids, wanted))
     speech = jnp.select(
         [
             finishes("say_color") & can_tell & in_view,
