@@ -13,7 +13,7 @@ from .networks.recognizer import Recognizer
 from .update import Params, cast
 
 MOVEMENT_TEMPERATURE = 0.5
-SURE_ANSWER = 0.8  # the share of all that it might say, which an agent with parsing fusion wants before it speaks
+SURE_ANSWER = 0.8  # the share of all that it might say, which a wary agent wants before it speaks
 
 
 class ActorState(NamedTuple):
@@ -61,7 +61,7 @@ def act(
 ) -> tuple[ActorState, Decision]:
     """Samples movement at a low temperature and speaks greedily, or samples both freely if it `explores`.
 
-    Between observations it plays out its plan in silence. With parsing fusion it does not guess, and grows
+    Between observations it plays out its plan in silence. A wary agent does not guess, and grows
     more random for as long as nothing changes: a grab that has missed would miss for ever.
     """
     bound = agent.bind({"params": cast(params, agent.config.dtype)})
@@ -75,8 +75,10 @@ def act(
         learned = jax.lax.cond((text >= agent.vocabulary_size).any(), point, unused)
     memory, percept = bound.perceive(state.memory, image[:, None], text[:, None], state.time[:, None] == 0, learned)
 
-    is_wary, seen = agent.config.fusion == "parsing" and not explores, _checksum(image, text)
-    unchanged = jnp.where(is_wary & (seen == state.last_seen), state.unchanged + 1, 0)
+    seen, unchanged = state.last_seen, state.unchanged
+    if is_wary := agent.config.wary and not explores:
+        seen = _checksum(image, text)
+        unchanged = jnp.where(seen == state.last_seen, unchanged + 1, 0)
 
     def sample(key: jax.Array, logits: list[jax.Array], unchanged: jax.Array) -> jax.Array:
         temperature = 1 if explores else MOVEMENT_TEMPERATURE * (1 + unchanged)

@@ -40,6 +40,10 @@ class NetworkConfig:
     """Recompute each block in the backward pass, to save memory."""
     longest_memory: Whole = 0
     """A third of the LSTM's units start slow to forget, the slowest over this many steps: more than an unroll."""
+    grounded_speech: bool = False
+    """An answer must attend to where the instruction points, and only the captions' words are tied to what is seen."""
+    wary: bool = False
+    """In acting, hold back an unsure answer, and move more randomly for as long as nothing changes."""
 
     def __post_init__(self) -> None:
         """A class is kept as its name, which is what a model's card can hold."""

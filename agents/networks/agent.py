@@ -66,7 +66,7 @@ class Agent(nn.Module):
     def setup(self) -> None:
         config, width = self.config, self.config.core_width
         self.vision = vision_of(config)
-        self.grounder = Grounder(self.vocabulary_size, config.word_width, self.uncaptioned, config.fusion == "parsing")
+        self.grounder = Grounder(self.vocabulary_size, config.word_width, self.uncaptioned, config.grounded_speech)
         self.fusion = fusion_of(config)
         self.glance = Dense(GLANCE_WIDTH)
         self.surroundings = Dense(width // 2)
@@ -117,7 +117,7 @@ class Agent(nn.Module):
 
     def _attention(self, percept: Percept, purpose: int) -> dict[str, Any]:
         # Free to look away from what it was asked about, an agent without captions may never learn its colours.
-        return {"focus": percept.focus, "heeds": purpose == ANSWERING and self.config.fusion == "parsing"}
+        return {"focus": percept.focus, "heeds": purpose == ANSWERING and self.config.grounded_speech}
 
     def speech_logits(self, percept: Percept, purpose: int, tokens: jax.Array) -> jax.Array:
         """Logits for `tokens`, `[frame, length]`, when ANSWERING aloud or DESCRIBING to itself."""

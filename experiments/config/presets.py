@@ -44,7 +44,14 @@ _RECIPE = {
     "captioner": {"network.vision": "contour", "optimizer": {"updates": 2500, "learning_rate": 4e-3}},
     "inner_speech.samples": 2,
     "agent": {
-        "network": {"vision": "contour", "fusion": "parsing", "fusion_heads": 2, "longest_memory": 128},
+        "network": {
+            "vision": "contour",
+            "fusion": "parsing",
+            "fusion_heads": 2,
+            "longest_memory": 128,
+            "grounded_speech": True,
+            "wary": True,
+        },
         "optimizer": {"updates": 2000, "learning_rate": 4e-3},
         "losses": {"speech": 6.0, "instruction_matching": 2.0, "negatives": 15, "endings": 2, "ending_speech": 1.5},
     },

@@ -34,6 +34,8 @@ LATER_SETTINGS = {
     "longest_memory": 0,
     "variation": "none",
     "houses": "evaluation",
+    "grounded_speech": False,
+    "wary": False,
 }
 
 
@@ -80,6 +82,8 @@ class CaptionerNetworkConfig(NetworkConfig):
     core_width: Suppress[Count] = NetworkConfig.core_width
     actions_per_observation: Suppress[Count] = NetworkConfig.actions_per_observation
     longest_memory: Suppress[Whole] = NetworkConfig.longest_memory
+    grounded_speech: Suppress[bool] = NetworkConfig.grounded_speech
+    wary: Suppress[bool] = NetworkConfig.wary
 
 
 @dataclass(frozen=True)

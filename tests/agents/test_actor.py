@@ -19,9 +19,9 @@ def test_a_guess_is_held_back_however_likely_speech_is():
     assert actor._if_sure(bound, None, np.int32([[3, END]] * 2))[:, 0].tolist() == [END, 3]
 
 
-@pytest.mark.parametrize(("fusion", "gets_restless"), [("parsing", True), ("pointing", False)])
-def test_a_move_that_changes_nothing_is_not_repeated_for_ever(fusion, gets_restless):
-    agent = Agent(NetworkConfig("cell", 4, 1, 4, 4, fusion, 4, core_width=4), 4, (2,))
+@pytest.mark.parametrize("wary", [True, False])
+def test_a_wary_agent_does_not_repeat_for_ever_a_move_that_changes_nothing(wary):
+    agent = Agent(NetworkConfig("cell", 4, 1, 4, 4, fusion_width=4, core_width=4, wary=wary), 4, (2,))
     image, text = np.zeros((50, 8, 8, 3), np.uint8), np.int32([[3, END]] * 50)
     params = jax.jit(agent.init)(jax.random.key(0), image[0], text[0])["params"]
     params["movement_head"]["bias"] = np.float32([6, 0])
@@ -29,5 +29,5 @@ def test_a_move_that_changes_nothing_is_not_repeated_for_ever(fusion, gets_restl
     state = jax.vmap(partial(actor.start_episode, agent))(jax.random.split(jax.random.key(0), 50))
     for _ in range(20):
         state, decision = act(state, image, text)
-    assert decision.movement.any() == gets_restless
+    assert decision.movement.any() == wary
     assert not act(state, image + 1, text)[1].movement.any()
