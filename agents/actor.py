@@ -37,9 +37,9 @@ def start_episode(agent: Agent, key: jax.Array) -> ActorState:
     return ActorState(jax.random.key_data(key), jnp.int32(0), agent.blank_memory(), plan, jnp.uint32(0), jnp.int32(0))
 
 
-def _checksum(image: jax.Array, text: jax.Array) -> jax.Array:
-    numbers = jnp.column_stack([image.reshape(len(image), -1), text]).astype(jnp.uint32)
-    return (numbers * jnp.arange(1, 1 + numbers.shape[1], dtype=jnp.uint32)).sum(axis=1)
+def _checksum(values: jax.Array) -> jax.Array:
+    numbers = values.reshape(len(values), -1).astype(jnp.uint32)
+    return numbers @ jnp.arange(1, 1 + numbers.shape[1], dtype=jnp.uint32)
 
 
 def _if_sure(bound: Agent, percept: Percept, speech: jax.Array) -> jax.Array:
@@ -77,7 +77,7 @@ def act(
 
     seen, unchanged = state.last_seen, state.unchanged
     if is_wary := agent.config.wary and not explores:
-        seen = _checksum(image, text)
+        seen = _checksum(image) + _checksum(text)
         unchanged = jnp.where(seen == state.last_seen, unchanged + 1, 0)
 
     def sample(key: jax.Array, logits: list[jax.Array], unchanged: jax.Array) -> jax.Array:

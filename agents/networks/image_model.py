@@ -8,8 +8,8 @@ import jax.numpy as jnp
 
 from ...losses import VectorQuantized, quantize
 from ..config import ImageModelConfig
-from .layers import Dense
-from .vision import CELL, fold, pad_to_cells, windows
+from .layers import Dense, fold, windows
+from .vision import CELL, pad_to_cells
 
 CODE_WIDTH = 8
 HEADS = 4

@@ -6,12 +6,58 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from flax.linen.dtypes import promote_dtype
 
 
-def _product_of_rows(x: jax.Array, kernel: jax.Array, dimensions: Any, precision: Any) -> jax.Array:
+def _product_of_rows(x: jax.Array, kernel: jax.Array, dimensions: Any = None, precision: Any = None) -> jax.Array:
     """Given several leading axes, XLA transposes both operands of the kernel's gradient, which a CPU does slowly."""
     rows = x.reshape(-1, x.shape[-1])
     return jnp.matmul(rows, kernel, precision=precision).reshape(*x.shape[:-1], kernel.shape[-1])
 
 
 Dense = partial(nn.Dense, dot_general=_product_of_rows)
+
+
+def fold(x: jax.Array, side: int) -> jax.Array:
+    """Moves each `side`×`side` block of positions into the channels."""
+    batch, height, width, channels = x.shape
+    x = x.reshape(batch, height // side, side, width // side, side * channels)
+    return x.swapaxes(2, 3).reshape(batch, height // side, width // side, -1)
+
+
+def windows(x: jax.Array, strided: bool = False) -> jax.Array:
+    """As channels: each position's 3×3 window, or if `strided` the 4×4 one round each 2×2 block of positions."""
+    x = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    x, side = (fold(x, 2), 2) if strided else (x, 3)
+    height, width = x.shape[1] - side + 1, x.shape[2] - side + 1
+    shifted = [x[:, i : i + height, j : j + width] for i in range(side) for j in range(side)]
+    return jnp.stack(shifted, axis=-2).reshape(len(x), height, width, -1)  # XLA fuses this, unlike a concatenation
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _convolve(strided: bool, x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """`windows(x, strided) @ kernel`. On a CPU a convolution is the faster way, unless gradients are wanted."""
+    if strided:
+        kernel = kernel.reshape(2, 2, 2, 2, -1).swapaxes(1, 2)
+    side, strides = (4, (2, 2)) if strided else (3, (1, 1))
+    kernel, layout = kernel.reshape(side, side, x.shape[-1], -1), ("NHWC", "HWIO", "NHWC")
+    return jax.lax.conv_general_dilated(x, kernel, strides, ((1, 1), (1, 1)), dimension_numbers=layout)
+
+
+@_convolve.defjvp
+def _convolve_by_windows(strided: bool, primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    return jax.jvp(lambda x, kernel: _product_of_rows(windows(x, strided), kernel), primals, tangents)
+
+
+class Conv(nn.Module):
+    """A `Dense` on `windows`, with the same weights. Stored models know it by a `Dense`'s name."""
+
+    features: int
+    strided: bool = False
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        shape = (16 if self.strided else 9) * x.shape[-1], self.features
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
+        x, kernel, bias = promote_dtype(x, kernel, self.param("bias", nn.initializers.zeros, (self.features,)))
+        return _convolve(self.strided, x, kernel) + bias

@@ -119,8 +119,12 @@ class ParsingFusion(nn.Module):
     def sought(self, grounding: Grounding, text: jax.Array, rows: jax.Array) -> Matches:
         """How surely each frame shows what each of `text[rows]` is about. `rows` is `[frame, text]`."""
         reading = self.reader(text[:, None], self._points(grounding, text[:, None]), len(grounding.words))
-        roles = reading.roles[rows, 0]
-        log_joint, words = self._log_joint(grounding, text[rows], roles), roles.sum(axis=-2)  # [frame, text, slot, ...]
+        # With many texts to a frame, it is cheaper to fit each word of the captions once than each word of each text.
+        roles, count = reading.roles[:, 0], grounding.best_fit.shape[1]
+        says = jnp.zeros((len(text), roles.shape[2], count), roles.dtype)
+        says = says.at[jnp.arange(len(text))[:, None], :, text].add(roles, mode="drop")[rows]
+        log_fit = nn.log_sigmoid(grounding.keys @ grounding.words[:count].T - self.threshold)
+        log_joint, words = jnp.einsum("ftsv,fcv->ftsc", says, log_fit), says.sum(axis=-1)
         # Without an allowance for each word, the reader would hush them before they had learned to point.
         scores = (nn.logsumexp(log_joint, axis=-1) + self.allowance * words).sum(axis=-1)
         return Matches(scores, WORD_COST * words[:, 0, 0] - DOUBT_COST * log_joint[:, 0, 0].max(axis=-1))

@@ -12,8 +12,8 @@ import numpy as np
 
 from ...losses import unit
 from ..config import NetworkConfig, RecognizerConfig
-from .layers import Dense
-from .vision import CELL, LEAST_VIVID, MID_BRIGHTNESS, MID_GREY, PALEST_WALL, PIXEL_SCALE, Vision, strided_windows
+from .layers import Dense, windows
+from .vision import CELL, LEAST_VIVID, MID_BRIGHTNESS, MID_GREY, PALEST_WALL, PIXEL_SCALE, Vision
 
 FIRST_ODDS, FIRST_SIZE = -3.0, 12.0  # that a cell holds an object, as a logit, and of its box
 MARGIN, LEAST_MARGIN = 1.15, 2.0  # round a box that is cut out: a factor, and pixels
@@ -73,7 +73,7 @@ class _Looks(nn.Module):
     def __call__(self, crops: jax.Array) -> jax.Array:
         width, x = self.config.width, _paints(crops)
         for channels in (width // 4, width // 2, width):
-            x = nn.relu(Dense(channels)(strided_windows(x)))
+            x = nn.relu(Dense(channels)(windows(x, strided=True)))
         x = nn.LayerNorm()(Dense(3 * width // 2)(x.reshape(len(x), -1)))
         for _ in range(self.config.blocks):
             x += Dense(3 * width // 2)(nn.relu(Dense(3 * width // 2)(nn.relu(x))))

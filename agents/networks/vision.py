@@ -5,9 +5,10 @@ from functools import reduce
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jax.lax import optimization_barrier
 
 from ..config import NetworkConfig
-from .layers import Dense
+from .layers import Conv, Dense, fold
 
 CELL = 8
 PATCH = CELL // 2  # one pooling then gives a cell
@@ -18,20 +19,6 @@ CHROMA_GAIN = 2  # chroma is what sets an object apart from its background, and 
 # A wall's or a floor's chroma is below the first, and only a white object is paler than the second.
 LEAST_VIVID, PALEST_WALL, VIVID_GAIN = 45, 200, 4
 FULL_EDGE = 100  # the summed change of the three channels at which an edge saturates
-
-
-def fold(x: jax.Array, side: int) -> jax.Array:
-    """Moves each `side`×`side` block of positions into the channels."""
-    batch, height, width, channels = x.shape
-    x = x.reshape(batch, height // side, side, width // side, side * channels)
-    return x.swapaxes(2, 3).reshape(batch, height // side, width // side, -1)
-
-
-def windows(x: jax.Array) -> jax.Array:
-    """Each position's 3×3 window as channels. With a `Dense` this is a convolution, and twice as fast on a CPU."""
-    _, height, width, _ = x.shape
-    x = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
-    return jnp.concatenate([x[:, i : i + height, j : j + width] for i in range(3) for j in range(3)], -1)
 
 
 def _max_pool(x: jax.Array) -> jax.Array:
@@ -61,7 +48,8 @@ def _contours(image: jax.Array, dtype: str) -> jax.Array:
 
     Standing out and edges saturate, so a shape looks much the same in every colour and before every background.
     """
-    channels = [image[..., index].astype(jnp.int16) for index in range(3)]
+    # The barriers keep each step to whole rows of one plane, which a CPU can vectorise.
+    channels = list(optimization_barrier(jnp.moveaxis(image, -1, 0)).astype(jnp.int16))
     highest, lowest = reduce(jnp.maximum, channels), reduce(jnp.minimum, channels)
 
     def edges(axis: int) -> jax.Array:
@@ -69,16 +57,12 @@ def _contours(image: jax.Array, dtype: str) -> jax.Array:
 
     vividness = highest - lowest + jnp.maximum(lowest - PALEST_WALL, 0)
     standing_out = jnp.clip(VIVID_GAIN * (vividness - LEAST_VIVID), -PIXEL_SCALE, 2 * PIXEL_SCALE)
-    planes = [fold(plane[..., None], PATCH) for plane in (standing_out, highest - MID_BRIGHTNESS, edges(1), edges(2))]
-    hue = [fold((c - lowest)[..., None], PATCH).sum(-1, jnp.int16, keepdims=True) for c in channels]
-    features = jnp.concatenate([*planes, *(part // (PATCH**2 // CHROMA_GAIN) for part in hue)], axis=-1)
-    return (features / PIXEL_SCALE).astype(dtype)
-
-
-def strided_windows(x: jax.Array) -> jax.Array:
-    """The 4×4 window round each 2×2 block of positions, as channels."""
-    x = fold(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))), 2)
-    return jnp.concatenate([x[:, :-1, :-1], x[:, :-1, 1:], x[:, 1:, :-1], x[:, 1:, 1:]], axis=-1)
+    planes = [standing_out, highest - MID_BRIGHTNESS, edges(1), edges(2), *(c - lowest for c in channels)]
+    grid = len(image), image.shape[1] // PATCH, image.shape[2] // PATCH
+    patches = optimization_barrier(jnp.stack(planes)).reshape(len(planes), -1, PATCH, grid[2], PATCH)
+    pixels = optimization_barrier(patches[:-3].transpose(1, 3, 0, 2, 4).reshape(*grid, -1))
+    hue = patches[-3:].sum((2, 4), jnp.int16).transpose(1, 2, 0).reshape(*grid, 3) // (PATCH**2 // CHROMA_GAIN)
+    return jnp.concatenate([part / PIXEL_SCALE for part in (pixels, hue)], axis=-1).astype(dtype)
 
 
 class _PatchBlock(nn.Module):
@@ -86,7 +70,7 @@ class _PatchBlock(nn.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         width = x.shape[-1]
         narrow = nn.relu(Dense(width // 3)(x))  # since its window has nine times its features
-        return x + Dense(width)(nn.relu(Dense(width)(windows(narrow))))
+        return x + Dense(width)(nn.relu(Conv(width, name="Dense_2")(narrow)))
 
 
 class _CellBlock(nn.Module):
@@ -120,12 +104,12 @@ class Vision(nn.Module):
         if config.vision == "patch":
             # The layers before the pooling run at four times the positions, so they are narrower.
             x = nn.relu(Dense(width // 4)(_patches(image, config.dtype)))
-            x = Dense(width * 2 // 3)(windows(x))
-            x = Dense(width)(nn.relu(_max_pool(x)))
+            x = Conv(width * 2 // 3, name="Dense_1")(x)
+            x = Dense(width, name="Dense_2")(nn.relu(_max_pool(x)))
             x = blocks(_PatchBlock, x, "block")
         elif config.vision == "contour":
             x = nn.relu(Dense(width // 4)(_contours(image, config.dtype)))
-            x = blocks(_PatchBlock, Dense(width)(nn.relu(Dense(width)(strided_windows(x)))), "block")
+            x = blocks(_PatchBlock, Dense(width)(nn.relu(Conv(width, strided=True, name="Dense_2")(x))), "block")
         elif config.vision == "cell":
             # Where a cell sees its neighbours, a word may settle on the one beside its object, and each on another.
             x = fold(nn.relu(Dense(width // 2)(_patches(image, config.dtype))), CELL // PATCH)
