@@ -58,7 +58,8 @@ def _unpaired_losses(
     log_prior = sampler_log_q  # leaves the KL term at zero, without running the prior
     if config.prior_weight:
         log_prior = sequence_log_prob(sampler.prior_logits(tokens), tokens, mask)
-    rewards = caption_reward(sampler.log_likelihood(view, tokens), sampler_log_q, log_prior, config.prior_weight)
+    fit = jnp.zeros_like(log_prior) if online.method == "supervised" else sampler.log_likelihood(view, tokens)
+    rewards = caption_reward(fit, sampler_log_q, log_prior, config.prior_weight)
     rewards += config.confidence * sampler_log_q
     if batch.word_rarity is not None:
         rewards += config.rare_bonus * sure_rarity(sampler_logits, tokens, batch.word_rarity)

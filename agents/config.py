@@ -44,6 +44,8 @@ class NetworkConfig:
     """An answer must attend to where the instruction points, and only the captions' words are tied to what is seen."""
     wary: bool = False
     """In acting, hold back an unsure answer, and move more randomly for as long as nothing changes."""
+    tied_speech: bool = True
+    """The agent speaks by the embedding that it hears by. Without that, the caption loss cannot teach it a word."""
 
     def __post_init__(self) -> None:
         """A class is kept as its name, which is what a model's card can hold."""

@@ -66,7 +66,10 @@ class Agent(nn.Module):
     def setup(self) -> None:
         config, width = self.config, self.config.core_width
         self.vision = vision_of(config)
-        self.grounder = Grounder(self.vocabulary_size, config.word_width, self.uncaptioned, config.grounded_speech)
+        self.grounder, self.speech_grounder = (
+            Grounder(self.vocabulary_size, config.word_width, self.uncaptioned, config.grounded_speech)
+            for _ in range(2)
+        )
         self.fusion = fusion_of(config)
         self.glance = Dense(GLANCE_WIDTH)
         self.surroundings = Dense(width // 2)
@@ -112,8 +115,9 @@ class Agent(nn.Module):
             plans += self.controller(self.blank_memory(frames), plans, jnp.zeros((frames, actions), bool))[1]
         return self.split_fields(self.movement_head(plans))
 
-    def _context(self, percept: Percept, purpose: int) -> jax.Array:
-        return percept.thought + self.purpose.embedding[purpose]
+    def _topic(self, percept: Percept, purpose: int) -> tuple[Grounding, jax.Array]:
+        grounding = percept.grounding if self.config.tied_speech else self.speech_grounder(percept.grid)
+        return grounding, percept.thought + self.purpose.embedding[purpose]
 
     def _attention(self, percept: Percept, purpose: int) -> dict[str, Any]:
         # Free to look away from what it was asked about, an agent without captions may never learn its colours.
@@ -121,13 +125,12 @@ class Agent(nn.Module):
 
     def speech_logits(self, percept: Percept, purpose: int, tokens: jax.Array) -> jax.Array:
         """Logits for `tokens`, `[frame, length]`, when ANSWERING aloud or DESCRIBING to itself."""
-        context = self._context(percept, purpose)
-        return self.decoder(percept.grounding, context, tokens[:, None], **self._attention(percept, purpose))[:, 0]
+        return self.decoder(*self._topic(percept, purpose), tokens[:, None], **self._attention(percept, purpose))[:, 0]
 
     def speak(self, percept: Percept, purpose: int, length: int, keys: jax.Array | None = None) -> jax.Array:
         """Tokens, `[frame, length]`: sampled with a key for each frame, or else greedy."""
-        context, attention = self._context(percept, purpose), self._attention(percept, purpose)
-        return self.decoder.sample(percept.grounding, context, keys, (1, length), **attention)[:, 0]
+        topic, attention = self._topic(percept, purpose), self._attention(percept, purpose)
+        return self.decoder.sample(*topic, keys, (1, length), **attention)[:, 0]
 
     def _fit(self, fused: Fused, matcher: str) -> jax.Array:
         return self.matchers[matcher](fused.encoding)[..., 0] if fused.evidence is None else fused.evidence.sum(axis=-1)

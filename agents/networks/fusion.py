@@ -76,13 +76,14 @@ class PointingFusion(nn.Module):
 
 class _TransformerBlock(nn.Module):
     heads: int
+    kept: int | None = None  # the first tokens, if the others' outputs would go unread
 
     @nn.compact
     def __call__(self, x: jax.Array, lengths: jax.Array) -> jax.Array:
         width = x.shape[-1]
         projected = Dense(3 * width)(nn.LayerNorm()(x)).reshape(*x.shape[:2], 3 * self.heads, -1)
         query, key, value = jnp.split(projected, 3, axis=2)
-        attended = attend(query, key, value, lengths)
+        x, attended = x[:, : self.kept], attend(query, key, value, lengths)[:, : self.kept]
         x += Dense(width)(attended.reshape(x.shape))
         return x + Dense(width)(nn.gelu(Dense(4 * width)(nn.LayerNorm()(x))))
 
@@ -104,7 +105,8 @@ class TransformerFusion(nn.Module):
         lengths = 1 + cells + (tokens > END).sum(axis=-1).ravel()
         block = nn.remat(_TransformerBlock) if config.rematerialize else _TransformerBlock
         for index in range(config.fusion_layers):
-            x = block(config.fusion_heads, name=f"block_{index}")(x, lengths)
-        x = nn.LayerNorm()(x[:, : 1 + cells]).reshape(frames, texts, 1 + cells, width)
+            kept = 1 + cells if index == config.fusion_layers - 1 else None
+            x = block(config.fusion_heads, kept, name=f"block_{index}")(x, lengths)
+        x = nn.LayerNorm()(x).reshape(frames, texts, 1 + cells, width)
         focus = nn.softmax(Dense(config.fusion_heads)(x[:, :, 1:]).swapaxes(-1, -2))
         return Fused(x[:, :, 0] + jnp.einsum("ftc,ftcw->ftw", focus.mean(axis=2), x[:, :, 1:]), focus)

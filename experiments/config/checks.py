@@ -90,6 +90,10 @@ def _conflicts(config: Any, at: str) -> Iterator[str]:
                 )
         case AgentLossConfig(endings=0) if config.ending_speech:
             yield f"{at}ending_speech needs frames to learn from. Raise {at}endings, or set it to 0."
+        case CaptionerConfig(aided=True) if config.method != "supervised":
+            yield f"{at}aided is for the supervised method, since {config.method} has those aids anyway. Leave it out."
+        case CaptionerConfig(aided=True) if config.unpaired.prior_weight or config.unpaired.likelihood_learns:
+            yield f"{at}aided has no prior and no likelihood. Leave out prior_weight and likelihood_learns."
         case CaptionerConfig(method="contrastive") if min(config.batch, config.unpaired_batch) == 1:
             yield f"{at}batch and unpaired_batch must be at least 2: the contrastive method compares a batch's images."
         case DemonstrationConfig():

@@ -36,6 +36,8 @@ LATER_SETTINGS = {
     "houses": "evaluation",
     "grounded_speech": False,
     "wary": False,
+    "tied_speech": True,
+    "aided": False,
 }
 
 
@@ -84,6 +86,7 @@ class CaptionerNetworkConfig(NetworkConfig):
     longest_memory: Suppress[Whole] = NetworkConfig.longest_memory
     grounded_speech: Suppress[bool] = NetworkConfig.grounded_speech
     wary: Suppress[bool] = NetworkConfig.wary
+    tied_speech: Suppress[bool] = NetworkConfig.tied_speech
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,12 @@ class CaptionerConfig:
     """Train on mirrored images too. Turn it off if captions say left and right."""
     augment: bool = True
     """Zoom, shift, relight and flip the images. Turn it off for sprites of a few pixels, which resampling ruins."""
+    aided: bool = False
+    """For `supervised`: give it the others' last phase, with `confidence` and `rare_bonus`, on its captioned images."""
+
+    @property
+    def learns_from_samples(self) -> bool:
+        return self.method != "supervised" or self.aided
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def steps_of(pipeline: Pipeline) -> list[Step]:
     ]
     if pipeline.needs_captioner:
         captioner = config.captioner
-        unpaired = (captioner.method != "supervised") * captioner.unpaired_share * captioner.unpaired_batch
+        unpaired = captioner.learns_from_samples * captioner.unpaired_share * captioner.unpaired_batch
         cost = captioner.optimizer.updates * (captioner.batch + 2.5 * unpaired)
         cost *= _relative_cost(captioner.network) * (2 if captioner.method == "generative" else 1)
         card = TrainedCaptioner.card_path(stages["captioner"].folder)

@@ -74,6 +74,7 @@ def captioner_batches(
     tokens = model.vocabulary.encode(texts, model.caption_length)
     boosts = word_boosts(tokens, len(model.vocabulary), config.rare_below, config.max_boost)
     rows = np.array(captioned_rows)
+    unpaired_rows = rows if config.aided else unpaired_rows
     return CaptionerBatches(images, rows, tokens, boosts, unpaired_rows, config.batch, seed, hosts.my_share)
 
 
@@ -102,7 +103,7 @@ def captioner_learner(
 
     updates = config.optimizer.updates
     phases = [phase(updates, 0)]
-    if config.method != "supervised":
+    if config.learns_from_samples:
         phases = [phase(round(updates * (1 - config.unpaired_share)), 0), phase(updates, config.unpaired_batch)]
     return Learner(initialize, phases, config.optimizer, seed)
 

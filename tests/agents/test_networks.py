@@ -11,7 +11,7 @@ from innerspeech.agents.agent_objective import with_negatives
 from innerspeech.agents.augment import augment
 from innerspeech.agents.captioner_objective import captioner_objective, sure_rarity
 from innerspeech.agents.config import NetworkConfig, UnpairedConfig
-from innerspeech.agents.networks.agent import Agent
+from innerspeech.agents.networks.agent import DESCRIBING, Agent
 from innerspeech.agents.networks.captioner import Captioner
 from innerspeech.data.batches import CaptionerBatch
 from innerspeech.data.vocabulary import END, PAD
@@ -145,3 +145,28 @@ def test_augmentation_mirrors_only_when_allowed(flip):
     changed = np.asarray(jax.jit(partial(augment, flip=flip))(KEY, ramps), int)[:, 0, :, 0]
     assert (changed[:, 0] > changed[:, -1]).any() == flip
     assert len({row.tobytes() for row in changed}) > 30
+
+
+def test_an_aided_supervised_captioner_learns_from_its_samples_by_the_bonus_alone():
+    module = Captioner(TINY, 5, "supervised")
+    params, batch = initial(module)["params"], CaptionerBatch(IMAGES, TOKENS, IMAGES, np.float32([[0, 0, 0, 1, 1]] * 4))
+    params["decoder"]["output"]["bias"] = np.float32([0, 0, 0, 2.5, 0])  # sure of a rare word, at times
+
+    def loss(rare_bonus):
+        objective = captioner_objective(module, UnpairedConfig(confidence=0, rare_bonus=rare_bonus), lambda _, x: x)
+        return jax.jit(objective.losses)(params, params, batch, KEY)[0]
+
+    plain, aided = loss(0.0), loss(2.0)
+    assert set(aided) == {"caption", "unpaired"}
+    assert aided["caption"] == plain["caption"] and aided["unpaired"] != plain["unpaired"]
+
+
+@pytest.mark.parametrize("tied", [True, False])
+def test_describing_teaches_the_embedding_of_instructions_only_if_speech_is_tied_to_it(tied):
+    agent = Agent(replace(TINY, tied_speech=tied), 5, (3, 2))
+
+    def describing(variables):
+        bound = agent.bind(variables)
+        return bound.speech_logits(bound.glimpse(IMAGES), DESCRIBING, TOKENS)[..., 3].sum()
+
+    assert np.any(jax.jit(jax.grad(describing))(initial(agent))["params"]["grounder"]["embedding"]) == tied
