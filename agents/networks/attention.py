@@ -15,13 +15,19 @@ def _has_fused_kernel() -> bool:
 
 
 def attend(query: jax.Array, key: jax.Array, value: jax.Array, lengths: jax.Array) -> jax.Array:
-    """`[sequence, token, head, width]`, of which the first `lengths` tokens count. The others come back as zeros."""
+    """`[sequence, token, head, width]`, of which the first `lengths` tokens count. The others come back as zeros.
+
+    `query` may stop short of the last tokens.
+    """
     _, tokens, _, width = query.shape
     fused = query.dtype == jnp.bfloat16 and width % MULTIPLE == 0 and width <= MAX_HEAD_WIDTH and _has_fused_kernel()
-    padding = ((0, 0), (0, -tokens % MULTIPLE if fused else 0), (0, 0), (0, 0))
+
+    def padded(part: jax.Array) -> jax.Array:
+        return jnp.pad(part, ((0, 0), (0, -part.shape[1] % MULTIPLE if fused else 0), (0, 0), (0, 0)))
+
     attended = jax.nn.dot_product_attention(
-        *(jnp.pad(part, padding) for part in (query, key, value)),
-        query_seq_lengths=lengths,
+        *map(padded, (query, key, value)),
+        query_seq_lengths=jnp.minimum(lengths, tokens),
         key_value_seq_lengths=lengths,
         implementation="cudnn" if fused else "xla",
     )[:, :tokens]

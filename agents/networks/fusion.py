@@ -83,7 +83,7 @@ class _TransformerBlock(nn.Module):
         width = x.shape[-1]
         projected = Dense(3 * width)(nn.LayerNorm()(x)).reshape(*x.shape[:2], 3 * self.heads, -1)
         query, key, value = jnp.split(projected, 3, axis=2)
-        x, attended = x[:, : self.kept], attend(query, key, value, lengths)[:, : self.kept]
+        x, attended = x[:, : self.kept], attend(query[:, : self.kept], key, value, lengths)
         x += Dense(width)(attended.reshape(x.shape))
         return x + Dense(width)(nn.gelu(Dense(4 * width)(nn.LayerNorm()(x))))
 
