@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..losses import unit
+from ..losses.prototypes import unit
 from .networks.recognizer import Recognizer, cell_middles
 from .networks.vision import CELL
 

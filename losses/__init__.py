@@ -2,7 +2,7 @@
 
 from .contrastive import contrastive_log_likelihood, matching_loss
 from .likelihood import cloning_loss, masked_mean, sequence_kl, sequence_log_prob, token_cross_entropy
-from .prototypes import prototype_loss, unit
+from .prototypes import prototype_loss
 from .quantization import VectorQuantized, quantize
 from .variational import VmpoDuals, caption_reward, vmpo_loss
 
@@ -19,6 +19,5 @@ __all__ = [
     "sequence_kl",
     "sequence_log_prob",
     "token_cross_entropy",
-    "unit",
     "vmpo_loss",
 ]

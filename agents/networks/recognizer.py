@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...losses import unit
+from ...losses.prototypes import unit
 from ..config import NetworkConfig, RecognizerConfig
 from .layers import Dense, windows
 from .vision import CELL, LEAST_VIVID, MID_BRIGHTNESS, MID_GREY, PALEST_WALL, PIXEL_SCALE, Vision

@@ -24,6 +24,7 @@ from ..runtime.workspace import locked, stored
 from ..scoring.acting import AgentPolicy
 from ..scoring.episodes import identity_of
 from ..scoring.evaluation import Outcomes, baseline_rows, play_queue, play_trials, summary_of_trial
+from ..scoring.examiners import unusual
 from ..scoring.learning import check_learner
 from ..scoring.rows import Row, Trial, normalized
 from ..scoring.trials import COMPANION_COLUMN, INSTRUCTION, queue_of
@@ -69,7 +70,7 @@ class WordCurve:
         return reduce(lambda model, kind: taught(model, kind, self._looks[kind][:shots]), kinds, self.model)
 
     def _trials(self, kinds: Sequence[Kind]) -> list[Trial]:
-        houses = None if self.config.houses == "evaluation" else self.config.houses
+        houses = unusual(self.config.houses)
         return [Trial(task, tuple(kind.name for kind in kinds), houses=houses) for task in SCORED_TASKS]
 
     def _rows(self, group: str, kinds: Sequence[Kind], outcomes: Sequence[Outcomes], shots: int) -> list[Row]:

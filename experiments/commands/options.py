@@ -14,7 +14,7 @@ from typing import Annotated, Any, TypeVar
 import tyro
 
 from ..config.presets import preset
-from ..config.schema import HOUSE, CaptionerNetworkConfig, Experiment, OwnImagesConfig
+from ..config.schema import HOUSE, LATER_SETTINGS, CaptionerNetworkConfig, Experiment, OwnImagesConfig
 
 T = TypeVar("T")
 Unprefixed = Annotated[T, tyro.conf.arg(name="")]
@@ -45,6 +45,8 @@ def split_idle_flags(command: type, options: Sequence[str]) -> tuple[list[str], 
     groups = [f.name for f in dataclasses.fields(command) if isinstance(f.default, Experiment | OwnImagesConfig)]
     parser = argparse.ArgumentParser("innerspeech", "%(prog)s COMMAND [OPTIONS]", add_help=False, allow_abbrev=False)
     for group, name in itertools.product(groups, inspect.get_annotations(CaptionerNetworkConfig)):
+        if name in LATER_SETTINGS:  # no release has offered these for a captioner
+            continue
         spellings = {f"--captioner.network.{spelling}" for spelling in (name, name.replace("_", "-"))}
         kind = type(getattr(CaptionerNetworkConfig, name))
         parser.add_argument(*spellings, dest=f"{group}.captioner.network.{name}", type=kind, default=argparse.SUPPRESS)

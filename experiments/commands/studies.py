@@ -27,8 +27,8 @@ class Ablate:
     """
 
     studies: tyro.conf.Positional[tuple[str, ...]]
-    """Any of losses, contrastive, captions, control, captioner, objects, pair, robustness and competence, or all.
-    Or babyai and babyai-colours, which have their own presets, or TOML files."""
+    """Any of losses, matching, fusion, contrastive, captions, control, captioner, captioner-scarce, objects, pair,
+    robustness and competence, or all. Or babyai and babyai-colours, which have their own presets, or TOML files."""
     out: Path | None = None
     """By default runs/studies-PRESET."""
     dry_run: Flag = False

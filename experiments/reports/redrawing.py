@@ -26,7 +26,7 @@ AGENT_TITLES = {
     "learner": "Words from a few captions",
 }
 # The shipped studies that test the main claim against the strongest baselines.
-HEADLINE_STUDIES = ("competence", "babyai")
+HEADLINE_STUDIES = ("losses", "babyai")
 _MARKED = re.compile(r"<!-- table (.+?) -->.*?<!-- end -->", re.DOTALL)
 
 
@@ -50,6 +50,8 @@ def _agents(folder: Path, results: Mapping[str, Any]) -> Section:
     found = {"": tables.scores_table(rows), "-details": tables.details_table(rows)} if rows else {}
     if results.get("swaps"):
         found["-swaps"] = tables.swaps_table(results["swaps"])
+    if captioners := tables.captioners_table(results.get("runs", ())):
+        found["-captioners"] = captioners
     title = AGENT_TITLES.get(rows[0].get("study") if rows else "", "A study of agents")
     figure = partial(figures.outcome_bars, rows) if rows else None
     panels = [partial(figures.outcome_bars, trial) for trial in figures.by_trial(rows)]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -107,17 +107,17 @@ def swaps_table(rows: Sequence[Row]) -> TextTable:
     return TextTable(header, lines, "With a chosen other object in the room")
 
 
-def scaling_table(rows: Sequence[Row]) -> TextTable:
-    names = list(rows[0]["held_out"])
-    header = ["labels", "method", "colour-object accuracy", "CIDEr-D", "BLEU-4", "log-probability", "words"]
+def _quality_table(titles: Sequence[str], groups: Mapping[tuple[str, ...], Sequence[Row]]) -> TextTable:
+    """A line for each group of captioners, which begins with its key."""
+    names = next(iter(groups.values()))[0]["held_out"]
+    header = [*titles, "colour-object accuracy", "CIDEr-D", "BLEU-4", "log-probability", "words"]
     header += [title for name in names for title in (f"names a {name} in view ÷ narrator", "false positives")]
     lines = []
-    rows = sorted(rows, key=lambda row: (row["labels"], get_args(Method).index(row["method"]), row["seed"]))
-    for (labels, method), group in _grouped(rows, lambda row: (row["labels"], row["method"])).items():
+    for first, group in groups.items():
         means = [
             float(np.mean([r[key] for r in group])) for key in ("cider_d", "bleu_4", "log_probability", "mean_words")
         ]
-        line = [f"{labels:,}", method, _seeds([row["color_object_accuracy"] for row in group])]
+        line = [*first, _seeds([row["color_object_accuracy"] for row in group])]
         line += [_number(mean, 2) for mean in means]
         for name in names:
             rates = [row["held_out"][name] for row in group]
@@ -126,6 +126,20 @@ def scaling_table(rows: Sequence[Row]) -> TextTable:
             line.append(_seeds([r["false_positive_rate"] for r in rates]))
         lines.append(line)
     return TextTable(header, lines, "Caption quality on unseen frames: means, and seeds in brackets")
+
+
+def scaling_table(rows: Sequence[Row]) -> TextTable:
+    rows = sorted(rows, key=lambda row: (row["labels"], get_args(Method).index(row["method"]), row["seed"]))
+    return _quality_table(["labels", "method"], _grouped(rows, lambda row: (f"{row['labels']:,}", row["method"])))
+
+
+def captioners_table(runs: Sequence[Row]) -> TextTable | None:
+    """Of a study in the house whose cells have different captioners, and the same objects held out."""
+    rows = [run | run["captioner"] for run in runs if "color_object_accuracy" in (run.get("captioner") or ())]
+    differ = len({row["cider_d"] for row in rows}) > len({row["seed"] for row in rows})
+    if not differ or len({tuple(row["held_out"]) for row in rows}) > 1:
+        return None
+    return _quality_table([""], _grouped(rows, lambda row: (row["cell"],)))
 
 
 def own_images_table(rows: Sequence[Row]) -> TextTable:

@@ -37,8 +37,9 @@ VARIATIONS: dict[Variation, tuple[Sequence[str], dict[str, Any]]] = {
 }
 
 
-def _houses(config: EvaluationConfig) -> Houses | None:
-    return None if config.houses == "evaluation" else config.houses
+def unusual(houses: Houses) -> Houses | None:
+    """A trial names its houses only if they are not the evaluation's."""
+    return None if houses == "evaluation" else houses
 
 
 def trial_lanes(domain: Domain, trial: Trial, seed: int) -> list[Stepper]:
@@ -111,9 +112,9 @@ class HouseExaminer(Examiner):
         return "drum"
 
     def trials(self, words: Sequence[str], config: EvaluationConfig) -> list[Trial]:
-        tasks, changes = VARIATIONS[config.variation]
+        (tasks, changes), houses = VARIATIONS[config.variation], unusual(config.houses)
         return [
-            Trial(task, (word,), word if config.variation == "twins" else None, houses=_houses(config), **changes)
+            Trial(task, (word,), word if config.variation == "twins" else None, houses=houses, **changes)
             for word in dict.fromkeys(words)
             for task in tasks
         ]
@@ -138,7 +139,7 @@ class HouseExaminer(Examiner):
         others = tuple(word for word in self.domain.words if word not in held_out)
         pairs = itertools.product(itertools.permutations(held_out, 2), self.domain.tasks)
         trials = [Trial("lift", others, name) for name in held_out] + [Trial(t, (a,), b) for (a, b), t in pairs]
-        return [trial._replace(houses=_houses(config)) for trial in trials]
+        return [trial._replace(houses=unusual(config.houses)) for trial in trials]
 
     def frames(self, folder: Path) -> ScoredFrames:
         # References are free of the narrator's errors.

@@ -221,7 +221,7 @@ def test_a_phone_can_play(show, world, tmp_path):
 
 
 def test_the_summary_fits_a_phone_and_its_charts_keep_their_size(browser, tmp_path):
-    shutil.copy(Path(__file__).parents[3] / "results/studies/competence/results.json", tmp_path)
+    shutil.copy(Path(__file__).parents[3] / "results/studies/losses/results.json", tmp_path)
     redraw(tmp_path)
     page = browser.new_page(**PHONE)
     page.goto((tmp_path / "summary.html").as_uri())

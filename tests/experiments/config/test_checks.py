@@ -25,6 +25,8 @@ from innerspeech.experiments.config.settings import changed, differences, finger
         ("--agent.optimizer.weight-decay nan", "weight_decay must be at least 0"),
         ("--agent.lanes 1", "negatives from other lanes"),
         ("--captioner.batch 1", "compares a batch's images"),
+        ("--captioner.aided", "aided is for the supervised method"),
+        ("--captioner.method supervised --captioner.aided --captioner.unpaired.prior-weight 1", "has no prior"),
         ("--conditions bc bc+cm bc", "conditions has bc twice"),
         ("--demonstrations.held-out drum drum", "held_out has drum twice"),
         ("--agent.network.vision dino", "agent.network.vision cannot be 'dino'"),

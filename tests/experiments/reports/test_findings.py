@@ -68,7 +68,7 @@ def test_the_summary_leads_with_each_environment_s_headline_and_titles_everythin
     studies = {
         "a": [row("bc+cm", 0.3, cell="<i>")],
         "babyai": [row("bc", 0.2, environment="babyai"), row("bc+cm", 0.8, environment="babyai")],
-        "competence": [row("bc", 0.1), row("bc+cm", 0.9)],
+        "losses": [row("bc", 0.1), row("bc+cm", 0.9)],
         "empty": [],
         "larger": [row(name, 0.5, seed=seed) for name in ("bc", "bc+cm") for seed in (0, 1)],
     }
@@ -79,7 +79,7 @@ def test_the_summary_leads_with_each_environment_s_headline_and_titles_everythin
     opening = page.partition("<h2")[0]
     assert re.findall(r"scored (\S+)", opening) == ["0.90", "0.80"]
     headings = re.findall(r'<h2 id="(.+?)">.*: (\w+)</h2>', page)
-    assert [name for _, name in headings] == ["competence", "babyai", "a", "empty", "larger"]
+    assert [name for _, name in headings] == ["losses", "babyai", "a", "empty", "larger"]
     assert re.findall(r'<li><a href="#(.+?)">(\w+)', page) == headings
     assert page.count("<table>") == len(re.findall(r"<caption><span>\w", page)) == 8
     assert re.findall("<dt>(.+?)<", page) == ["bc", "bc+cm"] and "<i>" not in page
