@@ -12,7 +12,7 @@ from ...data.shards import MANIFEST
 from ..training.models import TrainedAgent, TrainedCaptioner
 from .pipeline import Pipeline
 
-FRAMES_PER_EPISODE = 13
+FRAMES_PER_EPISODE, FRAMES_PER_VARIED_EPISODE = 13, 22
 COST_PER_SECOND = 1450  # on two CPU cores
 
 
@@ -31,7 +31,8 @@ def _relative_cost(network: NetworkConfig) -> float:
 
 def steps_of(pipeline: Pipeline) -> list[Step]:
     config, stages = pipeline.config, pipeline.stages
-    frames = FRAMES_PER_EPISODE * config.demonstrations.episodes
+    length = FRAMES_PER_VARIED_EPISODE if config.demonstrations.varied else FRAMES_PER_EPISODE
+    frames = length * config.demonstrations.episodes
     episodes = len(pipeline.trials) * config.evaluation.episodes
     captions = stages["captions"].folder / frame_captions.FILE
     collected = stages["demonstrations"].folder / STEPS / MANIFEST
@@ -59,5 +60,7 @@ def steps_of(pipeline: Pipeline) -> list[Step]:
         card = TrainedAgent.card_path(pipeline.agent_stage(condition).folder)
         steps.append(Step(f"training {condition.name}", card, cost, partial(pipeline.agent, condition)))
         scores = pipeline.scores_path(condition)
-        steps.append(Step(f"evaluating {condition.name}", scores, 30 * episodes, partial(pipeline.scores, condition)))
+        # An agent that does not know the held-out word searches until the time is up.
+        cost = episodes * (60 if condition.holds_out and not condition.has_inner_speech else 20)
+        steps.append(Step(f"evaluating {condition.name}", scores, cost, partial(pipeline.scores, condition)))
     return steps

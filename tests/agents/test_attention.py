@@ -57,9 +57,11 @@ def test_the_kernel_is_not_asked_for_what_it_cannot_do(card, version, capability
     assert "cudnn" not in lowered_gradient(attend, **settings)
 
 
-def test_padding_for_the_kernel_changes_nothing(card, monkeypatch):
+@pytest.mark.parametrize("queries", [11, 7])
+def test_padding_for_the_kernel_or_dropping_the_last_queries_changes_nothing(card, monkeypatch, queries):
     x, lengths = jax.random.normal(jax.random.key(0), (2, 11, 2, 8), jnp.bfloat16), jnp.array([6, 11])
     plain, real = attend(x, x, x, lengths), jax.nn.dot_product_attention
     card("cuda 12090", "9.0")
     monkeypatch.setattr(jax.nn, "dot_product_attention", lambda *parts, implementation, **more: real(*parts, **more))
-    np.testing.assert_allclose(np.float32(attend(x, x, x, lengths)), np.float32(plain), atol=0.02)
+    fused = attend(x[:, :queries], x, x, lengths)
+    np.testing.assert_allclose(np.float32(fused), np.float32(plain[:, :queries]), atol=0.02)

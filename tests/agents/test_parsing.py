@@ -1,3 +1,5 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,7 +11,7 @@ from innerspeech.agents.networks.agent import Agent, _Core
 from innerspeech.agents.networks.language import Grounding
 from innerspeech.agents.networks.parsing import ParsingFusion
 from innerspeech.data.batches import AgentBatch
-from innerspeech.data.vocabulary import END, UNKNOWN
+from innerspeech.data.vocabulary import END, PAD, UNKNOWN
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -19,15 +21,28 @@ KEYS = np.float32([[[9, -9], [9, 9], [-9, 9]], [[9, -9], [-9, -9], [-9, 9]]])
 WORDS = jnp.float32([[0, 0]] * 2 + [[-1, -1], [1, 0], [0, 1], [-1, -1]])
 
 
-def fuse(tokens, learned=None):
+def bound_fusion(learned=None):
     """With a reader that gives every word a full say."""
     fit = KEYS @ WORDS.T
     best, captioned = fit.max(axis=1), jnp.arange(len(WORDS)) != PICK
     grounding = Grounding(WORDS, KEYS, None, best, np.exp(fit - best[:, None]), captioned, learned)
-    fusion, inputs = ParsingFusion(NetworkConfig(fusion_heads=1)), (KEYS, grounding, np.tile(tokens, (2, 1, 1)))
-    params = jax.jit(fusion.init)(jax.random.key(0), *inputs)["params"]
+    fusion = ParsingFusion(NetworkConfig(fusion_heads=1))
+    params = jax.jit(fusion.init)(jax.random.key(0), KEYS, grounding, np.full((2, 1, 1), END))["params"]
     params["reader"]["Dense_0"]["bias"] += 20
-    return jax.jit(fusion.apply)({"params": params}, *inputs)
+    return partial(fusion.apply, {"params": params}), grounding
+
+
+def fuse(tokens, learned=None):
+    apply, grounding = bound_fusion(learned)
+    return jax.jit(apply)(KEYS, grounding, np.tile(tokens, (2, 1, 1)))
+
+
+def test_an_ending_matches_the_texts_whose_words_meet_in_one_cell():
+    apply, grounding = bound_fusion()
+    text = np.int32([[RED, BOX, END, PAD], [PICK, RED, BOX, END], [RED, END, PAD, PAD]])
+    scores = jax.jit(partial(apply, method="sought"))(grounding, text, np.int32([[0, 1, 2], [2, 1, 0]])).scores
+    # Each pointing word earns an allowance of 4. Two cells of the first frame are red, and no box of the second.
+    np.testing.assert_allclose(scores, [[8, 8, 4 + np.log(2)], [4, -5 + np.log(2), -5 + np.log(2)]], atol=0.05)
 
 
 def test_a_colour_and_its_noun_must_fit_the_same_cell():
