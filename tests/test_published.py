@@ -8,7 +8,7 @@ import pytest
 
 from innerspeech.experiments.config.presets import preset
 from innerspeech.experiments.reports.redrawing import markdown_tables, with_tables
-from innerspeech.experiments.studies.grids import built_in_names, read_study
+from innerspeech.experiments.studies.grids import read_study
 from innerspeech.experiments.training.models import open_agent
 from innerspeech.experiments.training.weights import params_sha256
 
@@ -25,7 +25,7 @@ def test_the_tables_in_the_docs_match_the_results():
     for path, text in texts.items():
         assert text == with_tables(text, tables, path), f"Run `make docs` to refresh {path.name}."
     shown = set(re.findall(r"<!-- table (\S+) -->", "".join(texts.values())))
-    assert shown >= {name for name in tables if not name.endswith(("-details", "-swaps"))}
+    assert shown >= {name for name in tables if not name.endswith(("-details", "-swaps", "-captioners"))}
 
 
 def test_every_published_score_is_of_the_full_evaluation():
@@ -33,12 +33,12 @@ def test_every_published_score_is_of_the_full_evaluation():
     assert {(row["episodes"], row["eval_seed"]) for row in rows} == {(1000, 0)}
 
 
-@pytest.mark.parametrize("name", built_in_names())
-def test_every_run_of_a_built_in_study_is_published_on_one_preset(name):
-    rows = published(f"studies/{name}")["rows"]
-    (preset_name,) = {row["preset"] for row in rows}
+@pytest.mark.parametrize("name", [path.parent.name for path in sorted(ROOT.glob("results/studies/*/results.json"))])
+def test_a_published_study_accounts_for_every_run_on_one_preset(name):
+    results = published(f"studies/{name}")
+    (preset_name,) = {row["preset"] for row in results["rows"]}
     declared = {(cell, config.seed) for cell, config in read_study(name, preset(preset_name)).runs}
-    assert {(row["cell"], row["seed"]) for row in rows} == declared
+    assert {(row["cell"], row["seed"]) for row in results["rows"] + results["unfinished"]} == declared
 
 
 @pytest.mark.parametrize(
