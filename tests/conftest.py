@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import jax
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from innerspeech.envs import World
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.datasets.worlds import world_of
-from innerspeech.experiments.runtime import hosts
+from innerspeech.experiments.runtime import compilation_cache, hosts
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers and their commands share any GPU
 hosts.start()
@@ -24,6 +25,14 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
             needing.add(item.path)
     items.sort(key=lambda item: (item.path.name != "test_reproduce.py", item.path in needing))
+
+
+@pytest.fixture(autouse=True)
+def room_for_programs():
+    """Unloading after every test would be slow, so it waits for a third of the memory mappings that Linux allows."""
+    mappings = Path("/proc/self/maps")
+    if mappings.exists() and mappings.read_bytes().count(b"\n") > 20_000:
+        compilation_cache.unload()
 
 
 @pytest.fixture(scope="session")

@@ -30,3 +30,11 @@ def drop_cut_entries(folder: Path) -> None:
         except Exception:  # each compression library has an error of its own
             entry.unlink(missing_ok=True)
     mark.write_text(str(max(changed.values(), default=0)))
+
+
+def unload() -> None:
+    """For a process that compiles without end. What it needs again is read back from the cache.
+
+    On a CPU, one run's programs hold thousands of memory mappings, and at Linux's limit of 65,530 XLA aborts.
+    """
+    jax.clear_caches()

@@ -17,7 +17,7 @@ from ..config.settings import changed, fingerprint, flatten, to_json
 from ..reproduction.pipeline import Pipeline
 from ..reproduction.plan import COST_PER_SECOND, steps_of
 from ..reproduction.running import RESULTS, result_rows
-from ..runtime import hosts
+from ..runtime import compilation_cache, hosts
 from ..runtime.progress import say
 from ..runtime.workspace import STAGE_FILE, Workspace, locked
 from .grids import Study
@@ -121,6 +121,7 @@ class Sweep:
                     say(f"[{number}/{len(self._names)}] {name}")
                     self._carry_out(config)
                     after_each()
+                    compilation_cache.unload()
 
     def results(self, study: Study) -> dict[str, Any]:
         """Of the runs that have ended so far."""

@@ -12,7 +12,7 @@ from ..config.schema import HOUSE, Experiment, Runtime
 from ..config.settings import changed, differences, to_json
 from ..reports.redrawing import redraw
 from ..reproduction.pipeline import Pipeline
-from ..runtime import hosts
+from ..runtime import compilation_cache, hosts
 from ..runtime.progress import say
 from ..runtime.provenance import provenance
 from ..runtime.workspace import Workspace, locked
@@ -55,5 +55,6 @@ def run_scaling(
                 folder = pipeline.stages["captioner"].folder.relative_to(out).as_posix()
                 rows.append(cell | pipeline.captioner_quality() | provenance() | {"captioner": folder})
                 hosts.on_leader(lambda: write_document(path, {"rows": rows, "config": config}))
+                compilation_cache.unload()
         hosts.on_leader(lambda: redraw(out))
     return rows

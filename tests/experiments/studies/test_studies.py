@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 
+import jax
 import pytest
 import submitit
 
@@ -79,6 +80,19 @@ def test_runs_go_in_the_order_of_their_seeds(tmp_path, monkeypatch):
     monkeypatch.setattr(Sweep, "_carry_out", lambda _, config: seeds.append(config.seed))
     Sweep([read_study(name, preset("smoke")) for name in ("losses", "pair")], tmp_path).run()
     assert seeds == [0] * 6 + [1] * 5 + [2] * 5
+
+
+def test_a_worker_does_not_pile_up_compiled_programs(tmp_path, monkeypatch):
+    kept, loaded = [], []
+
+    def carry_out(*_):
+        kept.append(jax.jit(lambda: len(kept)))
+        kept[-1]()
+        loaded.append(len(jax.devices()[0].client.live_executables()))
+
+    monkeypatch.setattr(Sweep, "_carry_out", carry_out)
+    Sweep([read_study("matching", preset("smoke"))], tmp_path).run()
+    assert len(loaded) > 2 and loaded[-1] <= loaded[1]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
