@@ -46,6 +46,8 @@ class NetworkConfig:
     """In acting, hold back an unsure answer, and move more randomly for as long as nothing changes."""
     tied_speech: bool = True
     """The agent speaks by the embedding that it hears by. Without that, the caption loss cannot teach it a word."""
+    one_matcher: bool = False
+    """One head scores captions and instructions. A head for instructions alone never meets a held-out word."""
 
     def __post_init__(self) -> None:
         """A class is kept as its name, which is what a model's card can hold."""

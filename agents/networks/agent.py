@@ -133,7 +133,8 @@ class Agent(nn.Module):
         return self.decoder.sample(*topic, keys, (1, length), **attention)[:, 0]
 
     def _fit(self, fused: Fused, matcher: str) -> jax.Array:
-        return self.matchers[matcher](fused.encoding)[..., 0] if fused.evidence is None else fused.evidence.sum(axis=-1)
+        head = self.matchers["caption" if self.config.one_matcher else matcher]
+        return head(fused.encoding)[..., 0] if fused.evidence is None else fused.evidence.sum(axis=-1)
 
     def match(self, percept: Percept, matcher: str, tokens: jax.Array) -> jax.Array:
         """How well each of `tokens`, `[frame, text, length]`, fits its frame: `[frame, text]`."""

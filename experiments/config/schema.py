@@ -38,6 +38,7 @@ LATER_SETTINGS = {
     "wary": False,
     "tied_speech": True,
     "aided": False,
+    "one_matcher": False,
 }
 
 
@@ -87,6 +88,7 @@ class CaptionerNetworkConfig(NetworkConfig):
     grounded_speech: Suppress[bool] = NetworkConfig.grounded_speech
     wary: Suppress[bool] = NetworkConfig.wary
     tied_speech: Suppress[bool] = NetworkConfig.tied_speech
+    one_matcher: Suppress[bool] = NetworkConfig.one_matcher
 
 
 @dataclass(frozen=True)

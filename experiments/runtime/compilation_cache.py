@@ -35,6 +35,6 @@ def drop_cut_entries(folder: Path) -> None:
 def unload() -> None:
     """For a process that compiles without end. What it needs again is read back from the cache.
 
-    On a CPU, one run's programs hold thousands of memory mappings, and at Linux's limit of 65,530 XLA aborts.
+    On a CPU, one run's programs hold thousands of memory mappings, and at Linux's limit of 65,530 XLA crashes.
     """
     jax.clear_caches()

@@ -170,3 +170,14 @@ def test_describing_teaches_the_embedding_of_instructions_only_if_speech_is_tied
         return bound.speech_logits(bound.glimpse(IMAGES), DESCRIBING, TOKENS)[..., 3].sum()
 
     assert np.any(jax.jit(jax.grad(describing))(initial(agent))["params"]["grounder"]["embedding"]) == tied
+
+
+@pytest.mark.parametrize("one_matcher", [True, False])
+def test_a_text_fits_alike_as_caption_and_as_instruction_only_with_one_matcher(one_matcher):
+    agent = Agent(replace(TINY, one_matcher=one_matcher), 5, (3, 2))
+
+    def fits(variables):
+        bound = agent.bind(variables)
+        return [bound.match(bound.glimpse(IMAGES), matcher, TOKENS[:, None]) for matcher in ("caption", "instruction")]
+
+    assert np.allclose(*jax.jit(fits)(initial(agent))) == one_matcher
