@@ -81,7 +81,7 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
 
         def caption_matching() -> jax.Array:
             rows, usable = with_negatives(caption_key, steps.caption, lanes, config.negatives)
-            return _loss_of(bound.match_captions(percept, steps.caption[rows]), usable)
+            return _loss_of(bound.match_captions(percept, steps.caption[rows], config.word_pairs), usable)
 
         def instruction_matching() -> jax.Array:
             if not config.endings:

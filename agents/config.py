@@ -109,11 +109,14 @@ class AgentLossConfig:
     """Above 0, instructions are matched with this many further frames a lane, from the ends of random episodes."""
     ending_speech: Amount = 0.0
     """Of what is said in those frames. Without it, answers are so rare that colours may go unlearned."""
+    word_pairs: bool = False
+    """With parsing fusion: caption matching asks neighbouring words, like a colour and its noun, to fit one cell."""
 
     @property
     def weights(self) -> dict[str, float]:
         """Of the losses that are computed."""
-        return {name: weight for name, weight in vars(self).items() if weight and name not in ("negatives", "endings")}
+        others = ("negatives", "endings", "word_pairs")
+        return {name: weight for name, weight in vars(self).items() if weight and name not in others}
 
 
 @dataclass(frozen=True)

@@ -129,10 +129,13 @@ class ParsingFusion(nn.Module):
         scores = (nn.logsumexp(log_joint, axis=-1) + self.allowance * words).sum(axis=-1)
         return Matches(scores, WORD_COST * words[:, 0, 0] - DOUBT_COST * log_joint[:, 0, 0].max(axis=-1))
 
-    def described(self, grounding: Grounding, tokens: jax.Array) -> Matches:
+    def described(self, grounding: Grounding, tokens: jax.Array, word_pairs: bool = False) -> Matches:
         """How surely each frame shows all the words of each of `tokens`, `[frame, text, length]`, anywhere."""
-        best_fit = jnp.einsum("flw,fcw->flc", grounding.words[tokens[:, 0]], grounding.keys).max(axis=-1)
-        doubt = -(nn.log_sigmoid(best_fit - self.threshold) * self._points(grounding, tokens[:, 0])).sum(axis=-1)
+        fit = jnp.einsum("flw,fcw->flc", grounding.words[tokens[:, 0]], grounding.keys)
+        log_fit = nn.log_sigmoid(fit - self.threshold) * self._points(grounding, tokens[:, 0])[..., None]
+        if word_pairs:  # or a new noun may settle on a part that lacks its object's colour, such as a drum's skin
+            log_fit = (log_fit[:, :-1] + log_fit[:, 1:]) / 2
+        doubt = -log_fit.max(axis=-1).sum(axis=-1)
         return Matches(self._in_view(grounding, tokens).sum(axis=-1), CAPTION_DOUBT_COST * doubt)
 
     def _in_order(self, slots: jax.Array, gist: jax.Array, grid: jax.Array) -> jax.Array:

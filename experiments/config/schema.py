@@ -39,6 +39,7 @@ LATER_SETTINGS = {
     "tied_speech": True,
     "aided": False,
     "one_matcher": False,
+    "word_pairs": False,
 }
 
 

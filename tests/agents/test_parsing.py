@@ -9,7 +9,7 @@ from innerspeech.agents.agent_objective import agent_objective
 from innerspeech.agents.config import AgentLossConfig, NetworkConfig
 from innerspeech.agents.networks.agent import Agent, _Core
 from innerspeech.agents.networks.language import Grounding
-from innerspeech.agents.networks.parsing import ParsingFusion
+from innerspeech.agents.networks.parsing import CAPTION_DOUBT_COST, ParsingFusion
 from innerspeech.data.batches import AgentBatch
 from innerspeech.data.vocabulary import END, PAD, UNKNOWN
 
@@ -43,6 +43,15 @@ def test_an_ending_matches_the_texts_whose_words_meet_in_one_cell():
     scores = jax.jit(partial(apply, method="sought"))(grounding, text, np.int32([[0, 1, 2], [2, 1, 0]])).scores
     # Each pointing word earns an allowance of 4. Two cells of the first frame are red, and no box of the second.
     np.testing.assert_allclose(scores, [[8, 8, 4 + np.log(2)], [4, -5 + np.log(2), -5 + np.log(2)]], atol=0.05)
+
+
+@pytest.mark.parametrize(("word_pairs", "doubts"), [(False, [0, 0]), (True, [0, 13 / 2])])
+def test_only_word_pairs_doubt_a_caption_whose_colour_is_of_another_thing(word_pairs, doubts):
+    apply, grounding = bound_fusion()
+    captions = np.tile([RED, BOX, END, PAD], (2, 1, 1))
+    cost = jax.jit(partial(apply, method="described", word_pairs=word_pairs))(grounding, captions).cost
+    # A word that does not fit its cell is 13 below the threshold.
+    np.testing.assert_allclose(cost / CAPTION_DOUBT_COST, doubts, atol=0.05)
 
 
 def test_a_colour_and_its_noun_must_fit_the_same_cell():
