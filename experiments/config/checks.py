@@ -82,8 +82,6 @@ def _conflicts(config: Any, at: str) -> Iterator[str]:
         case NetworkConfig():
             for part, name in config.own_parts.items():
                 resolve(name, at + part, BUILT_IN_PARTS[part])
-        case AgentConfig(network=network) if config.losses.word_pairs and network.fusion != "parsing":
-            yield f"{at}losses.word_pairs needs parsing fusion, and {at}network.fusion is {network.fusion}. Change one."
         case AgentConfig(network=network) if network.fusion == "transformer":
             if network.fusion_width % network.fusion_heads:
                 yield (

@@ -143,7 +143,9 @@ class AgentConfig:
 
 
 def under_condition(config: AgentConfig, condition: Condition) -> AgentConfig:
-    return replace(config, losses=condition.losses(config.losses))
+    # Off where it has no effect, so that such agents share a stage whichever way it is set.
+    word_pairs = config.losses.word_pairs and condition.caption_matching and config.network.fusion == "parsing"
+    return replace(config, losses=replace(condition.losses(config.losses), word_pairs=word_pairs))
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from innerspeech.experiments.config.settings import changed, differences, finger
     ("options", "cause"),
     [
         ("--agent.network.fusion transformer --agent.network.fusion-heads 5", "5, which does not divide"),
-        ("--agent.network.fusion pointing --agent.losses.word-pairs", "word_pairs needs parsing fusion"),
         (
             " ".join(
                 f"--agent.losses.{name} 0" for name in ("movement", "speech", "instruction-matching", "ending-speech")
