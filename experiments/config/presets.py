@@ -77,15 +77,6 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "quick": _RECIPE,
     "standard": _RECIPE | {"agent.optimizer.updates": 6000},
-    "large": _RECIPE
-    | {
-        "demonstrations.episodes": 36_000,
-        "captioner.optimizer.updates": 5000,
-        "captioner.batch": 128,
-        "captioner.unpaired_batch": 128,
-        "agent.optimizer.updates": 6000,
-        "agent.lanes": 256,
-    },
     "few-labels": {
         "captions.count": 26_850,
         "captioner": {

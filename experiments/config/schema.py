@@ -164,7 +164,7 @@ class EvaluationConfig:
 @dataclass(frozen=True)
 class Experiment:
     preset: str = "quick"
-    """Which the other options change: smoke, quick, standard, large, few-labels, gpu, paper, transfer or babyai."""
+    """Which the other options change: smoke, quick, standard, few-labels, gpu, paper, transfer or babyai."""
     environment: str = HOUSE
     """house, babyai, or a Domain of your own as package.module:Class."""
     seed: Seed = 0
