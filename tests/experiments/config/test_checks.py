@@ -5,8 +5,9 @@ import pytest
 
 from innerspeech.data.ranges import Range
 from innerspeech.experiments.cli import COMMANDS
+from innerspeech.experiments.config.conditions import CONDITIONS
 from innerspeech.experiments.config.presets import preset
-from innerspeech.experiments.config.schema import Experiment
+from innerspeech.experiments.config.schema import Experiment, under_condition
 from innerspeech.experiments.config.settings import changed, differences, fingerprint, to_json
 
 
@@ -63,3 +64,11 @@ def test_a_later_setting_counts_only_where_it_is_changed():
     assert fingerprint(plain) != fingerprint(released)
     assert differences(released, to_json(plain)) == ["captioner.augment was True and is now False"]
     assert "environment was 'house' and is now 'babyai'" in differences(released, to_json(preset("babyai")))
+
+
+@pytest.mark.parametrize(("fusion", "affected"), [("parsing", ["bc+m", "bc+cm"]), ("transformer", [])])
+def test_word_pairs_set_apart_only_the_agents_that_they_affect(fusion, affected):
+    on, off = (
+        changed(preset("quick").agent, {"network.fusion": fusion, "losses.word_pairs": each}) for each in (True, False)
+    )
+    assert [name for name, c in CONDITIONS.items() if under_condition(on, c) != under_condition(off, c)] == affected
