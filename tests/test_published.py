@@ -43,7 +43,7 @@ def test_a_published_study_accounts_for_every_run_on_one_preset(name):
 
 @pytest.mark.parametrize(
     ("agent", "study"),
-    [("pretrained", "standard"), ("pretrained-learner", "learner"), ("pretrained-babyai", "studies/babyai")],
+    [("pretrained", "studies/robustness"), ("pretrained-learner", "learner"), ("pretrained-babyai", "studies/babyai")],
 )
 def test_the_shipped_weights_are_the_published_ones(agent, study):
     rows = [row for row in published(study)["rows"] if (row["condition"], row["seed"]) == ("bc+cm", 0)]
