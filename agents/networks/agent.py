@@ -140,7 +140,7 @@ class Agent(nn.Module):
         """How well each of `tokens`, `[frame, text, length]`, fits its frame: `[frame, text]`."""
         return self._fit(self.fusion(percept.grid, percept.grounding, tokens), matcher)
 
-    def match_captions(self, percept: Percept, tokens: jax.Array, word_pairs: bool = False) -> Matches:
+    def match_captions(self, percept: Percept, tokens: jax.Array, word_pairs: bool) -> Matches:
         if isinstance(self.fusion, ParsingFusion):
             return self.fusion.described(percept.grounding, tokens, word_pairs)
         return Matches(self.match(percept, "caption", tokens))

@@ -129,7 +129,7 @@ class ParsingFusion(nn.Module):
         scores = (nn.logsumexp(log_joint, axis=-1) + self.allowance * words).sum(axis=-1)
         return Matches(scores, WORD_COST * words[:, 0, 0] - DOUBT_COST * log_joint[:, 0, 0].max(axis=-1))
 
-    def described(self, grounding: Grounding, tokens: jax.Array, word_pairs: bool = False) -> Matches:
+    def described(self, grounding: Grounding, tokens: jax.Array, word_pairs: bool) -> Matches:
         """How surely each frame shows all the words of each of `tokens`, `[frame, text, length]`, anywhere."""
         fit = jnp.einsum("flw,fcw->flc", grounding.words[tokens[:, 0]], grounding.keys)
         log_fit = nn.log_sigmoid(fit - self.threshold) * self._points(grounding, tokens[:, 0])[..., None]

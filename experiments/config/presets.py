@@ -53,8 +53,14 @@ _RECIPE = {
             "wary": True,
         },
         "optimizer": {"updates": 2000, "learning_rate": 4e-3},
-        "losses": {"speech": 6.0, "instruction_matching": 2.0, "negatives": 15, "endings": 2, "ending_speech": 1.5},
-        "losses.word_pairs": True,
+        "losses": {
+            "speech": 6.0,
+            "instruction_matching": 2.0,
+            "negatives": 15,
+            "endings": 2,
+            "ending_speech": 1.5,
+            "word_pairs": True,
+        },
     },
 }
 # What these names meant in the first release, whose runs go on with them. They ask nothing of the house.
