@@ -16,6 +16,7 @@ from innerspeech.envs.house.kinds import built_in_kinds
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.config.presets import preset
 from innerspeech.experiments.config.schema import Cluster
+from innerspeech.experiments.config.settings import changed
 from innerspeech.experiments.reports.figures import outcome_bars
 from innerspeech.experiments.reports.summaries import seeds_interval
 from innerspeech.experiments.scoring.intervals import wilson_interval
@@ -234,3 +235,8 @@ def test_a_grid_s_axes_become_fields_of_its_rows(tmp_path):
     results = sweep.results(study)
     assert results["axes"] == ["agent.lanes"]
     assert [row["agent.lanes"] for row in results["rows"]] == [2, 6]
+
+
+def test_the_objects_study_scores_the_known_objects_that_are_asked_for():
+    study = read_study("objects", changed(preset("quick"), {"evaluation.known": ["duck"]}))
+    assert {config.evaluation.known for _, config in study.runs} == {("duck",)}
