@@ -11,7 +11,7 @@ from ...data.errors import InputError
 from ...data.files import FORMAT
 from ..config.schema import BABYAI, Cluster, Experiment, Runtime
 from ..runtime.progress import clock, say
-from ..studies.grids import built_in_names, own_preset, read_study
+from ..studies.grids import built_in_names, overruled, own_preset, read_study
 from .options import Flag, Unprefixed, chosen_preset, prints_aside, show
 
 
@@ -58,6 +58,12 @@ class Ablate:
             raise InputError(f"Name a study: all, {', '.join(built_in_names())}, or a TOML file.")
         if len({study.name for study in studies}) < len(studies):
             raise InputError("Two of the studies have the same name, and would overwrite each other's results.")
+        for study in studies:
+            for setting, cells in overruled(study, self.experiment).items():
+                say(
+                    f"In {study.name}, these cells keep their own {setting}: {'; '.join(cells)}. "
+                    "To change it there too, write a study file."
+                )
         from ..reports.redrawing import redraw
         from ..studies.ablation import Sweep
 

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from ...data.errors import InputError
 from ...data.files import read_text
 from ..config.checks import check_settings
+from ..config.presets import preset
 from ..config.schema import Experiment
-from ..config.settings import changed, flatten
+from ..config.settings import changed, flatten, to_json
 
 BUILT_IN = Path(__file__).parent
 FIELDS = ("description", "preset", "seeds", "settings", "cells", "grid")
@@ -116,3 +117,14 @@ def read_study(name_or_file: str, base: Experiment) -> Study:
         return Study(path.stem, str(declared.get("description", "")), runs, tuple(sorted(axes)))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def overruled(study: Study, base: Experiment) -> dict[str, list[str]]:
+    """Each change that `base` makes to its preset, with the cells that set another value, if there are any."""
+    asked, usual = dict(flatten(to_json(base))), dict(flatten(to_json(preset(base.preset))))
+    cells: dict[str, list[str]] = {}
+    for cell, config in study.runs:
+        for name, value in flatten(to_json(config)):
+            if asked[name] not in (usual[name], value) and cell not in cells.setdefault(name, []):
+                cells[name].append(cell)
+    return cells

@@ -240,3 +240,16 @@ def test_a_grid_s_axes_become_fields_of_its_rows(tmp_path):
 def test_the_objects_study_scores_the_known_objects_that_are_asked_for():
     study = read_study("objects", changed(preset("quick"), {"evaluation.known": ["duck"]}))
     assert {config.evaluation.known for _, config in study.runs} == {("duck",)}
+
+
+def test_a_flag_that_cells_overrule_is_named_with_those_cells(tmp_path, capsys):
+    (tmp_path / "mine.toml").write_text(
+        'seeds = [0, 1]\ncells = [{label = "few", agent.lanes = 2, captions.novel = 5},'
+        '{label = "same", agent.lanes = 4}, {label = "free", condition = "bc"}]'
+    )
+    command = ["ablate", str(tmp_path / "mine.toml"), "--dry-run", "--out", str(tmp_path / "out")]
+    assert main(command) == 0
+    assert "keep their own" not in capsys.readouterr().err
+    assert main([*command, "--agent.lanes", "4", "--evaluation.episodes", "7"]) == 0
+    said = " ".join(capsys.readouterr().err.split())
+    assert said.count("keep their own") == 1 and "In mine, these cells keep their own agent.lanes: few." in said
