@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import itertools
 import json
+import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, redirect_stdout
@@ -38,6 +39,12 @@ def chosen_preset(options: Sequence[str], default: str, usual_out: Callable[[str
     given = parser.parse_known_args(options)[0]
     out = Path(given.out or usual_out(given.preset, given.seed))
     return preset(given.preset, plain=given.environment != HOUSE or _is_of_first_release(out))
+
+
+def named_settings(options: Sequence[str]) -> tuple[str, ...]:
+    """The dotted names of the settings that the options give, however a flag is spelt."""
+    flags = (option[2:].partition("=")[0].replace("-", "_") for option in options if option.startswith("--"))
+    return tuple(re.sub(r"\bno_", "", flag) for flag in flags)
 
 
 def split_idle_flags(command: type, options: Sequence[str]) -> tuple[list[str], dict[str, Any]]:

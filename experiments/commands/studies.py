@@ -12,7 +12,7 @@ from ...data.files import FORMAT
 from ..config.schema import BABYAI, Cluster, Experiment, Runtime
 from ..runtime.progress import clock, say
 from ..studies.grids import built_in_names, overruled, own_preset, read_study
-from .options import Flag, Unprefixed, chosen_preset, prints_aside, show
+from .options import Flag, Unprefixed, chosen_preset, named_settings, prints_aside, show
 
 
 def _studies_folder(preset: str, seed: object = None) -> Path:
@@ -38,12 +38,13 @@ class Ablate:
     cluster: Cluster = Cluster()
     experiment: Unprefixed[Experiment] = Experiment()
     runtime: Runtime = Runtime()
+    given: tyro.conf.Suppress[tuple[str, ...]] = ()  # a flag may repeat the preset's value, so values do not tell
 
     @classmethod
     def defaults(cls, options: Sequence[str]) -> "Ablate":
         named = takewhile(lambda option: not option.startswith("-"), options)
         default = next(filter(None, map(own_preset, named)), "standard")
-        return cls((), experiment=chosen_preset(options, default, _studies_folder))
+        return cls((), experiment=chosen_preset(options, default, _studies_folder), given=named_settings(options))
 
     def run(self) -> None:
         if self.experiment.seed or self.experiment.conditions != Experiment().conditions:
@@ -59,7 +60,7 @@ class Ablate:
         if len({study.name for study in studies}) < len(studies):
             raise InputError("Two of the studies have the same name, and would overwrite each other's results.")
         for study in studies:
-            for setting, cells in overruled(study, self.experiment).items():
+            for setting, cells in overruled(study, self.experiment, self.given).items():
                 say(
                     f"In {study.name}, these cells keep their own {setting}: {'; '.join(cells)}. "
                     "To change it there too, write a study file."

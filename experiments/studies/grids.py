@@ -3,14 +3,13 @@
 import itertools
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...data.errors import InputError
 from ...data.files import read_text
 from ..config.checks import check_settings
-from ..config.presets import preset
 from ..config.schema import Experiment
 from ..config.settings import changed, flatten, to_json
 
@@ -119,12 +118,12 @@ def read_study(name_or_file: str, base: Experiment) -> Study:
         raise InputError(f"{path}: {error}") from None
 
 
-def overruled(study: Study, base: Experiment) -> dict[str, list[str]]:
-    """Each change that `base` makes to its preset, with the cells that set another value, if there are any."""
-    asked, usual = dict(flatten(to_json(base))), dict(flatten(to_json(preset(base.preset))))
+def overruled(study: Study, base: Experiment, settings: Collection[str]) -> dict[str, list[str]]:
+    """For each of the `settings`, the cells that give it another value than `base` does, if there are any."""
+    asked = dict(flatten(to_json(base)))
     cells: dict[str, list[str]] = {}
     for cell, config in study.runs:
         for name, value in flatten(to_json(config)):
-            if asked[name] not in (usual[name], value) and cell not in cells.setdefault(name, []):
+            if name in settings and value != asked[name] and cell not in cells.setdefault(name, []):
                 cells[name].append(cell)
     return cells

@@ -253,3 +253,24 @@ def test_a_flag_that_cells_overrule_is_named_with_those_cells(tmp_path, capsys):
     assert main([*command, "--agent.lanes", "4", "--evaluation.episodes", "7"]) == 0
     said = " ".join(capsys.readouterr().err.split())
     assert said.count("keep their own") == 1 and "In mine, these cells keep their own agent.lanes: few." in said
+
+
+@pytest.mark.parametrize(
+    ("flags", "warning"),
+    [
+        (["--captions.novel", "150"], "captions.novel: few."),  # the preset's own value
+        (["--captioner.max-boost=20"], "captioner.max_boost: few."),
+        (["--agent.losses.no-word-pairs"], "agent.losses.word_pairs: few."),
+        (["--agent.losses.word_pairs"], "agent.losses.word_pairs: single."),
+        (["--environment", "examples.own_environment:Shapes"], None),  # plain settings, which no flag names
+    ],
+)
+def test_only_the_flags_that_were_given_count_as_overruled(tmp_path, capsys, monkeypatch, flags, warning):
+    monkeypatch.setattr(Sweep, "check", lambda sweep: None)
+    (tmp_path / "mine.toml").write_text(
+        'cells = [{label = "few", captions.novel = 5, captioner.max_boost = 9, agent.losses.word_pairs = true},'
+        '{label = "single", agent.losses.word_pairs = false}]'
+    )
+    assert main(["ablate", str(tmp_path / "mine.toml"), "--dry-run", "--out", str(tmp_path / "out"), *flags]) == 0
+    said = " ".join(capsys.readouterr().err.split())
+    assert re.findall(r"keep their own (.+?\.) To change", said) == ([warning] if warning else [])
