@@ -18,7 +18,7 @@ install: .venv/.dev
 
 # Installs nothing, so that it runs without a network: in .venv if there is one, and otherwise with $(PYTHON).
 accelerator:
-	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m innerspeech.experiments.bench.accelerator $(ARGS)
+	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m innerspeech.benchmarks.accelerator $(ARGS)
 
 examples: .venv/.core
 	for example in examples/*.py; do echo "$$example" && $(BIN)/python "$$example" || exit; done
@@ -32,7 +32,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	tmp=$$(mktemp -d) && trap 'rm -r "$$tmp"' EXIT && ln -s "$(CURDIR)" "$$tmp/innerspeech" && cd "$$tmp" && \
 	"$(CURDIR)/$(BIN)/mypy" --config-file innerspeech/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" \
-		$(addprefix innerspeech/,agents data envs experiments losses) && \
+		$(addprefix innerspeech/,agents benchmarks data envs experiments legacy losses) && \
 	"$(CURDIR)/$(BIN)/lint-imports" --config innerspeech/pyproject.toml --no-cache
 
 $(BIN)/python:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from setuptools import setup
 
-FOLDERS = ("agents", "data", "envs", "experiments", "losses")
+FOLDERS = ("agents", "benchmarks", "data", "envs", "experiments", "legacy", "losses")
 ROOT = Path(__file__).parent
 
 setup(

@@ -1,18 +1,15 @@
 """A trained agent's choice of action, as a pure function over a batch of lanes."""
 
-from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from ..data.vocabulary import END
-from .lexicon import Lexicon, pointing
+from ..data.vocabulary import END, UNKNOWN
+from .config import ActingConfig
 from .networks.agent import ANSWERING, Agent, Memory, Percept
-from .networks.recognizer import Recognizer
 from .update import Params, cast
 
-MOVEMENT_TEMPERATURE = 0.5
 SURE_ANSWER = 0.8  # the share of all that it might say, which a wary agent wants before it speaks
 
 
@@ -42,12 +39,20 @@ def _checksum(values: jax.Array) -> jax.Array:
     return numbers @ jnp.arange(1, 1 + numbers.shape[1], dtype=jnp.uint32)
 
 
-def _if_sure(bound: Agent, percept: Percept, speech: jax.Array) -> jax.Array:
-    """Silence in place of a guess. A demonstrator never guesses, so cloning does not teach when to hold back."""
-    logits = bound.speech_logits(percept, ANSWERING, speech[:, :1])[:, 0].astype(jnp.float32)
-    return jnp.where(
-        jax.nn.softmax(logits.at[:, END].set(-jnp.inf)).max(axis=-1, keepdims=True) >= SURE_ANSWER, speech, END
-    )
+def _answer(agent: Agent, params: Params, percept: Percept, length: int, wary: bool) -> jax.Array:
+    """Greedy. Most steps are silent, so a whole answer is decoded only if some lane begins one."""
+    start = jnp.zeros((len(percept.thought), 1), jnp.int32)
+    logits = agent.apply({"params": params}, percept, ANSWERING, start, method="speech_logits")[:, 0]
+    speaks = logits.at[:, UNKNOWN].set(-jnp.inf).argmax(axis=-1) != END
+    if wary:  # A demonstrator never guesses, so cloning does not teach when to hold back.
+        speaks &= jax.nn.softmax(logits.astype(jnp.float32).at[:, END].set(-jnp.inf)).max(axis=-1) >= SURE_ANSWER
+    silence = jnp.full((len(start), length), END, jnp.int32)
+
+    def decode() -> jax.Array:
+        speech = agent.apply({"params": params}, percept, ANSWERING, length, method="speak")
+        return jnp.where(speaks[:, None], speech, silence)
+
+    return jax.lax.cond(speaks.any(), decode, lambda: silence)
 
 
 def act(
@@ -57,31 +62,25 @@ def act(
     image: jax.Array,
     text: jax.Array,
     speech_length: int,
-    explores: bool = False,
+    rules: ActingConfig | None,
+    learned: jax.Array | None = None,
 ) -> tuple[ActorState, Decision]:
-    """Samples movement at a low temperature and speaks greedily, or samples both freely if it `explores`.
+    """Samples movement and speaks greedily, by the `rules`. Without any, it samples both freely, to explore.
 
-    Between observations it plays out its plan in silence. A wary agent does not guess, and grows
-    more random for as long as nothing changes: a grab that has missed would miss for ever.
+    Between observations it plays out its plan in silence. A wary agent does not guess, and grows more random for as
+    long as nothing changes: a grab that has missed would miss for ever. `learned` is `[lane, word, cell]`: the
+    log-probability that a cell shows each word beyond the network's vocabulary.
     """
-    bound = agent.bind({"params": cast(params, agent.config.dtype)})
-    learned = None
-    if agent.recognizer and len((words := Lexicon(**params["lexicon"])).rivals):
-        point = partial(
-            Recognizer(agent.recognizer).apply, {"params": params["recognizer"]}, words, image, method=pointing
-        )
-        # The recognizer costs more than the agent, so it runs only if a learned word is heard.
-        unused = partial(jnp.zeros_like, jax.eval_shape(point))
-        learned = jax.lax.cond((text >= agent.vocabulary_size).any(), point, unused)
+    bound = agent.bind({"params": (params := cast(params, agent.config.dtype))})
     memory, percept = bound.perceive(state.memory, image[:, None], text[:, None], state.time[:, None] == 0, learned)
 
     seen, unchanged = state.last_seen, state.unchanged
-    if is_wary := agent.config.wary and not explores:
+    if rules and rules.wary:
         seen = _checksum(image) + _checksum(text)
         unchanged = jnp.where(seen == state.last_seen, unchanged + 1, 0)
 
     def sample(key: jax.Array, logits: list[jax.Array], unchanged: jax.Array) -> jax.Array:
-        temperature = 1 if explores else MOVEMENT_TEMPERATURE * (1 + unchanged)
+        temperature = rules.temperature * (1 + unchanged) if rules else 1
         scaled = jnp.concatenate(logits, axis=-1).astype(jnp.float32) / temperature
         scaled += jax.random.gumbel(key, scaled.shape)
         return jnp.stack([field.argmax(axis=-1) for field in agent.split_fields(scaled)], axis=-1)
@@ -92,8 +91,9 @@ def act(
     plan = jax.vmap(sample)(keys, bound.movement_logits(percept), unchanged)
     plan = jnp.where(observing[..., None], plan, state.plan)
     memory = jax.tree.map(lambda new, old: jnp.where(observing, new, old), memory, state.memory)
-    speech_keys = jax.vmap(jax.random.fold_in, (0, None))(keys, 1) if explores else None
-    speech = jnp.where(observing, bound.speak(percept, ANSWERING, speech_length, speech_keys), END)
-    speech = _if_sure(bound, percept, speech) if is_wary else speech
-    decision = Decision(plan[jnp.arange(len(plan)), phase], speech, percept)
+    if rules:
+        speech = _answer(agent, params, percept, speech_length, rules.wary)
+    else:
+        speech = bound.speak(percept, ANSWERING, speech_length, jax.vmap(jax.random.fold_in, (0, None))(keys, 1))
+    decision = Decision(plan[jnp.arange(len(plan)), phase], jnp.where(observing, speech, END), percept)
     return ActorState(state.key, state.time + 1, memory, plan, seen, unchanged), decision

@@ -1,62 +1,45 @@
 """The agent's losses: cloning, the frame-instruction contrastive loss, and the two on inner speech."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import jax
 import jax.numpy as jnp
 
 from ..data.batches import AgentBatch
 from ..data.vocabulary import END, PAD
-from ..losses import cloning_loss, masked_mean, matching_loss, token_cross_entropy
+from ..losses import cloning_loss, contrastive_log_likelihood, masked_mean, token_cross_entropy
 from .augment import augment
 from .config import AgentLossConfig
 from .extra_losses import ExtraLosses, agent_params, by_frame, extra_values
 from .networks.agent import ANSWERING, DESCRIBING, Agent, Memory, Percept
-from .networks.fusion import Matches
+from .networks.fusion import Matches, in_groups
 from .update import Metrics, Objective, Params, cast
 
-LIKENESS = 4.0  # the log of how much likelier a text with the same words is to be drawn
-BAG_WIDTH = 256
-# Negatives are chosen among this many texts, so that the cost is linear in the batch. No text is more than
-# exp(LIKENESS) times as likely as another, so a random few hundred hold negatives nearly as hard as any number would.
-CANDIDATES = 256
+NEVER = -1e9  # a score
+SURE_MATCH = 0.25  # the probability from which a match counts as right. Several texts may be true of one frame.
 
 
-def with_negatives(
-    key: jax.Array, tokens: jax.Array, lanes: int, count: int, hardness: float = LIKENESS
-) -> tuple[jax.Array, jax.Array]:
-    """Each frame, then `count` frames from other lanes of the global batch, and which of their texts are usable.
+def group_size(frames: int, negatives: int) -> int:
+    """The smallest that gives each frame so many negatives and leaves none over. The cost is linear in the batch."""
+    return next((size for size in range(negatives + 1, frames) if frames % size == 0), frames)
 
-    Texts that share uncommon words with it are likelier to be drawn. Otherwise one word, such as a colour,
-    would settle most matches and the rest would go unlearned.
+
+def matching_value(matches: Matches, tokens: jax.Array, episodes: jax.Array, cost_weight: float) -> jax.Array:
+    """The contrastive loss of each frame among its group's texts, and of each text among its group's frames.
+
+    A text is no negative for a frame that has the same text, or that is of the same one of `episodes`.
     """
-    frames = len(tokens)
-    has_text = tokens[:, 0] > END
-    # Folded, so that the cost does not grow with the vocabulary. A clash only makes a negative a little easier.
-    bags = jnp.zeros((frames, BAG_WIDTH)).at[jnp.arange(frames)[:, None], tokens % BAG_WIDTH].set(1.0)
-    bags *= jnp.log((frames + 1) / (bags.sum(axis=0) + 1))
-    bags /= jnp.linalg.norm(bags, axis=1, keepdims=True) + 1e-6
-    candidates = jnp.arange(frames)
-    if frames > (most := max(CANDIDATES, 16 * count)):
-        candidates = jnp.argsort(jax.random.uniform(jax.random.fold_in(key, 1), (frames,)) - has_text)[:most]
-    likeness = bags @ bags[candidates].T  # [frame, candidate]
-    lane = jnp.arange(frames) // (frames // lanes)
-    allowed = has_text[candidates] & (lane[:, None] != lane[candidates])
-    noise = jax.random.gumbel(key, likeness.shape)
-    ranks, chosen = jax.lax.top_k(jnp.where(allowed, hardness * likeness + noise, -jnp.inf), min(count, frames))
-    others = candidates[chosen]
-    usable = jnp.isfinite(ranks) & (tokens[others] != tokens[:, None]).any(axis=-1)
-    return jnp.column_stack([jnp.arange(frames), others]), jnp.column_stack([has_text, usable])
-
-
-def _loss_of(matches: Matches, usable: jax.Array) -> jax.Array:
-    loss = matching_loss(matches.scores, usable)
-    if matches.cost is None:
-        return loss
+    size = matches.scores.shape[1]
+    tokens, episodes = in_groups(tokens, size), in_groups(episodes, size)
+    has_text = tokens[..., 0] > END
+    differs = (tokens[:, :, None] != tokens[:, None]).any(axis=-1) & (episodes[:, :, None] != episodes[:, None])
+    allowed = (differs & has_text[:, :, None] & has_text[:, None]) | jnp.eye(size, dtype=bool)
+    scores = jnp.where(allowed, matches.scores.astype(jnp.float32), NEVER)
+    log_p = (contrastive_log_likelihood(scores) + contrastive_log_likelihood(scores.swapaxes(1, 2))) / 2
     # A cost counts only as far as the match is right, so that it does not get in the way of learning to match.
-    is_right = jax.lax.stop_gradient(jax.nn.softmax(matches.scores.astype(jnp.float32))[:, 0]) ** 2
-    return loss + masked_mean(is_right * matches.cost, usable[:, 0])
+    is_right = jax.lax.stop_gradient(jnp.minimum(jnp.exp(log_p) / SURE_MATCH, 1)) ** 2
+    return masked_mean(cost_weight * is_right * matches.costs - log_p, has_text)
 
 
 def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | None = None) -> Objective:
@@ -65,9 +48,9 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
     weights = config.weights | {name: weight for name, (weight, _) in extra.items()}
 
     def losses(params: Params, memory: Memory, batch: AgentBatch, key: jax.Array) -> tuple[Metrics, Memory]:
-        params, lanes = cast(params, agent.config.dtype), len(batch.first)
-        instruction_key, caption_key, extra_key = jax.random.split(key, 3)
-        bound = agent.bind({"params": agent_params(params)}, rngs={"dropout": jax.random.fold_in(extra_key, 0)})
+        params, unroll = cast(params, agent.config.dtype), batch.first.shape[1]
+        augment_key, dropout_key, extra_key = jax.random.split(key, 3)
+        bound = agent.bind({"params": agent_params(params)}, rngs={"dropout": dropout_key})
         memory, percept = bound.perceive(memory, batch.image, batch.text, batch.first)
         steps = by_frame(batch)
 
@@ -75,26 +58,27 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
             return token_cross_entropy(bound.speech_logits(percept, purpose, tokens), tokens, tokens != PAD)
 
         @cache
-        def endings() -> Percept:
-            image = augment(jax.random.fold_in(instruction_key, 2), steps.ending_image, flip=True)
-            return bound.glimpse(image)
+        def final_frames() -> Percept:
+            return bound.glimpse(augment(augment_key, steps.ending_image, flip=False))
+
+        def matching(match: Callable[..., Matches], seen: Percept, tokens: jax.Array, per_episode: int) -> jax.Array:
+            size = group_size(len(tokens), config.negatives or bound.fusion.negatives)
+            matches = match(seen.grid, seen.grounding, tokens, size)
+            return matching_value(matches, tokens, jnp.arange(len(tokens)) // per_episode, config.match_costs)
 
         def caption_matching() -> jax.Array:
-            rows, usable = with_negatives(caption_key, steps.caption, lanes, config.negatives)
-            return _loss_of(bound.match_captions(percept, steps.caption[rows], config.word_pairs), usable)
+            match = partial(bound.fusion.match_captions, word_pairs=config.word_pairs)
+            return matching(match, percept, steps.caption, unroll)
 
         def instruction_matching() -> jax.Array:
-            if not config.endings:
-                rows, usable = with_negatives(instruction_key, steps.text, lanes, config.negatives)
-                return matching_loss(bound.match(percept, "instruction", steps.text[rows]), usable)
-            # A hard negative would mostly ask for the same thing in other words.
-            rows, usable = with_negatives(instruction_key, steps.ending_text, lanes, config.negatives, hardness=0)
-            return _loss_of(bound.match_endings(endings(), steps.ending_text, rows), usable)
+            if config.endings:
+                return matching(bound.fusion.match_instructions, final_frames(), steps.ending_text, 1)
+            return matching(bound.fusion.match_instructions, percept, steps.text, unroll)
 
         def ending_speech() -> jax.Array:
             """Only what to say. When to speak depends on the steps before."""
             tokens = steps.ending_speech
-            return token_cross_entropy(bound.speech_logits(endings(), ANSWERING, tokens), tokens, tokens > END)
+            return token_cross_entropy(bound.speech_logits(final_frames(), ANSWERING, tokens), tokens, tokens > END)
 
         terms: dict[str, Callable[[], jax.Array]] = {
             "movement": lambda: cloning_loss(bound.movement_logits(percept), steps.movement, steps.movement_mask),

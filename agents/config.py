@@ -3,62 +3,97 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from annotated_types import Ge
+
 from ..data.own_code import name_of
-from ..data.ranges import Amount, Count, Positive, Range, Share, Temperature, Whole
+from ..data.ranges import Amount, Count, Positive, Share, Temperature, Whole
 
 Method = Literal["supervised", "contrastive", "generative"]
-BUILT_IN_PARTS = {
-    "vision": ("patch", "contour", "cell", "resnet"),
-    "fusion": ("pointing", "binding", "parsing", "transformer", "cross-attention"),
-}
+BUILT_IN_PARTS = {"vision": ("patch", "resnet"), "fusion": ("parsing", "transformer")}
+RETIRED = "retired/"  # before the name of a part that an earlier release stored, and that no longer trains
 
 
 @dataclass(frozen=True)
-class NetworkConfig:
+class VisionConfig:
+    """A network that sees and speaks. It is all of a captioner's, and part of an agent's."""
+
     vision: str = "patch"
-    """patch, contour, cell, resnet, or a Flax module of your own as package.module:Class. All but resnet suit a CPU."""
-    vision_width: Annotated[int, Range(4)] = 96
+    """patch, which suits a CPU, resnet, or a Flax module of your own as package.module:Class."""
+    vision_width: Annotated[int, Ge(4)] = 96
     vision_blocks: Count = 1
-    """Residual blocks: in all, or at each of three scales for `resnet`."""
+    """Residual blocks: in all, or at each scale for `resnet`."""
     word_width: Count = 32
     """Of the embedding by which a word meets the image."""
     decoder_width: Count = 64
-    fusion: str = "pointing"
-    """How text meets the image: pointing, binding, parsing, transformer, cross-attention, or package.module:Class."""
-    fusion_width: Count = 96
-    fusion_layers: Count = 2
-    """For the transformer."""
-    fusion_heads: Count = 4
-    """Attention heads, or slots for `pointing`, `binding` and `parsing`."""
-    core_width: Annotated[int, Range(2)] = 96
-    """Of the agent's LSTM."""
-    actions_per_observation: Count = 1
-    """Above 1, a low-level LSTM controller emits this many movements from one observation."""
+    cell_size: Literal[2, 4, 8, 16, 32] = 8
+    """The side, in pixels, of the squares that words point at."""
     dtype: Literal["float32", "bfloat16"] = "float32"
     """For compute. Parameters and losses stay float32."""
     rematerialize: bool = False
     """Recompute each block in the backward pass, to save memory."""
-    longest_memory: Whole = 0
-    """A third of the LSTM's units start slow to forget, the slowest over this many steps: more than an unroll."""
-    grounded_speech: bool = False
-    """An answer must attend to where the instruction points, and only the captions' words are tied to what is seen."""
-    wary: bool = False
-    """In acting, hold back an unsure answer, and move more randomly for as long as nothing changes."""
-    tied_speech: bool = True
-    """The agent speaks by the embedding that it hears by. Without that, the caption loss cannot teach it a word."""
-    one_matcher: bool = False
-    """One head scores captions and instructions. A head for instructions alone never meets a held-out word."""
 
     def __post_init__(self) -> None:
         """A class is kept as its name, which is what a model's card can hold."""
-        for part in BUILT_IN_PARTS:
-            if isinstance(given := getattr(self, part), type):
+        for part, given in self.parts.items():
+            if isinstance(given, type):
                 object.__setattr__(self, part, name_of(given))
 
     @property
+    def parts(self) -> dict[str, str]:
+        return {part: name for part, name in vars(self).items() if part in BUILT_IN_PARTS}
+
+    @property
     def own_parts(self) -> dict[str, str]:
-        """The parts that are not built in."""
-        return {part: name for part, known in BUILT_IN_PARTS.items() if (name := getattr(self, part)) not in known}
+        """The parts that are a user's."""
+        named = {} if self.is_retired else self.parts
+        return {part: name for part, name in named.items() if name not in BUILT_IN_PARTS[part]}
+
+    @property
+    def is_retired(self) -> bool:
+        return self.vision.startswith(RETIRED)
+
+
+@dataclass(frozen=True)
+class NetworkConfig(VisionConfig):
+    fusion: str = "parsing"
+    """How text meets the image: parsing, transformer, or a Flax module of your own as package.module:Class."""
+    fusion_width: Count = 96
+    fusion_layers: Count = 2
+    """For the transformer."""
+    fusion_heads: Count = 2
+    """The transformer's heads, or the slots of `parsing`: how many things one instruction can be about."""
+    reader_width: Count = 32
+    """Of the GRU by which `parsing` reads an instruction."""
+    sentence_width: Count = 8
+    """Of its sentence embedding: room to tell tasks apart, and too little for a rule about every noun."""
+    word_dropout: Share = 0.3
+    """How often training hides a captioned word from that reader. Other words are hidden a third as often."""
+    softness: Positive = 0.4
+    """The policy takes a heat map to this power, so that a faint sighting still shows."""
+    masks_target: bool = True
+    """With `parsing`, the policy does not see the appearance of what the instruction points at."""
+    glance_width: Count = 4
+    """Of each cell, as the policy sees it apart from the text: enough to steer round things."""
+    core_width: Annotated[int, Ge(2)] = 96
+    """Of the agent's LSTM."""
+    longest_memory: Whole = 128
+    """A third of the LSTM's units start slow to forget, the slowest over this many steps."""
+    actions_per_observation: Count = 1
+    """Above 1, a low-level LSTM controller emits this many movements from one observation."""
+    grounded_speech: bool = True
+    """An answer must attend to where the instruction points."""
+    tied_speech: bool = True
+    """The agent speaks by the embedding that it hears by. Without that, the caption loss cannot teach it a word."""
+
+
+@dataclass(frozen=True)
+class ActingConfig:
+    """How a trained agent's probabilities become actions. Any agent can act by any of these."""
+
+    temperature: Temperature = 0.5
+    """Of its movements."""
+    wary: bool = True
+    """Hold back an unsure answer, and move more randomly for as long as nothing changes."""
 
 
 @dataclass(frozen=True)
@@ -72,23 +107,9 @@ class ImageModelConfig:
 
 
 @dataclass(frozen=True)
-class RecognizerConfig:
-    """The network by which an agent learns a new word from a few examples."""
-
-    finder_width: Annotated[int, Range(4)] = 48
-    """Of the part that draws a box round each portable object."""
-    crop: Annotated[int, Range(8)] = 24
-    """Each object is cut out and scaled to this many pixels a side."""
-    width: Annotated[int, Range(4)] = 128
-    blocks: Count = 1
-    looks_width: Count = 64
-    """Of the vector that stands for an object's looks."""
-
-
-@dataclass(frozen=True)
 class OptimizerConfig:
     updates: Count = 1000
-    learning_rate: Positive = 6e-3
+    learning_rate: Positive = 4e-3
     """The peak, after a warm-up and before a linear decay."""
     weight_decay: Amount = 0.03
     max_gradient_norm: Positive = 5.0
@@ -99,24 +120,28 @@ class AgentLossConfig:
     """The weight of each loss. A loss of weight zero is not computed."""
 
     movement: Amount = 1.0
-    speech: Amount = 2.0
-    instruction_matching: Amount = 0.3
+    speech: Amount = 6.0
+    instruction_matching: Amount = 2.0
     caption: Amount = 0.5
     caption_matching: Amount = 1.0
-    negatives: Count = 3
-    """Other frames' texts that a matching loss sets against each frame's own."""
-    endings: Whole = 0
-    """Above 0, instructions are matched with this many further frames a lane, from the ends of random episodes."""
-    ending_speech: Amount = 0.0
-    """Of what is said in those frames. Without it, answers are so rare that colours may go unlearned."""
-    word_pairs: bool = False
-    """With parsing fusion: caption matching asks neighbouring words, like a colour and its noun, to fit one cell."""
+    negatives: Count | None = None
+    """A matching loss sets at least this many other texts against each frame's own. By default the fusion decides:
+    255 for `parsing`, and 3 for one that needs a pass for every pair."""
+    endings: Whole = 2
+    """Instructions are matched with this many final frames a lane, from random episodes. At 0, with every frame."""
+    ending_speech: Amount = 1.5
+    """Of what is said in those final frames. Without it, answers are so rare that colours may go unlearned."""
+    match_costs: Amount = 1.0
+    """Of the penalties that a fusion sets on the way in which a rightly matched text fits its frame."""
+    word_pairs: bool = True
+    """With `parsing`, that penalty asks a caption's neighbouring words, like a colour and its noun, to fit one cell."""
 
     @property
     def weights(self) -> dict[str, float]:
         """Of the losses that are computed."""
-        others = ("negatives", "endings", "word_pairs")
-        return {name: weight for name, weight in vars(self).items() if weight and name not in others}
+        names = ("movement", "speech", "instruction_matching", "caption", "caption_matching")
+        names += ("ending_speech",) * bool(self.endings)
+        return {name: weight for name in names if (weight := getattr(self, name))}
 
 
 @dataclass(frozen=True)
@@ -124,7 +149,7 @@ class UnpairedConfig:
     """How a semi-supervised captioner learns from images without captions."""
 
     weight: Amount = 1.0
-    samples: Annotated[int, Range(2)] = 4
+    samples: Annotated[int, Ge(2)] = 4
     """Captions drawn for each image."""
     temperature: Temperature = 0.8
     """Of that sampling."""

@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,6 +13,7 @@ import chardet
 from .errors import InputError
 
 FORMAT = 1
+SETTINGS_FORMAT = 3  # of a document that holds settings: a model's card, a stage's record, a config or results
 MAX_TEXT_BYTES = 1_000_000
 WRITE_WATCHERS: list[Callable[[Path], object]] = []
 """Each is told of every file that is written."""
@@ -61,8 +62,8 @@ def check_format(version: object, path: Path, newest: int = FORMAT) -> None:
         raise InputError(f"{path} has format {version!r}, and this release reads {known}.")
 
 
-def read_document(path: Path, *required: str, newest: int = FORMAT) -> dict[str, Any]:
-    """Reads what `write_document` stored, checking its version and its `required` keys."""
+def read_versioned(path: Path, newest: int) -> tuple[int, dict[str, Any]]:
+    """Reads what `write_document` stored, with its version."""
     try:
         content = json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
@@ -71,10 +72,18 @@ def read_document(path: Path, *required: str, newest: int = FORMAT) -> dict[str,
         raise InputError(f"{path} is damaged: {error}.") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} is damaged: it should hold a JSON object.")
-    check_format(content.pop("format", None), path, newest)
+    check_format(version := content.pop("format", None), path, newest)
+    return version, content
+
+
+def with_keys(content: dict[str, Any], required: Sequence[str], path: Path) -> dict[str, Any]:
     if missing := [key for key in required if key not in content]:
         raise InputError(f"{path} is damaged: it lacks {', '.join(missing)}.")
     return content
+
+
+def read_document(path: Path, *required: str, newest: int = FORMAT) -> dict[str, Any]:
+    return with_keys(read_versioned(path, newest)[1], required, path)
 
 
 @contextmanager

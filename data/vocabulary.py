@@ -11,6 +11,7 @@ import numpy as np
 
 PAD, END, UNKNOWN = 0, 1, 2
 SPECIAL_WORDS = ("<pad>", "<end>", "<unk>")
+MAX_TEXT_LENGTH = 64  # in tokens
 
 # Runs of the scripts that put no spaces between words: Thai, Lao, Burmese, Khmer, kana and Chinese characters.
 _UNSPACED = re.compile(
@@ -26,6 +27,11 @@ def split_words(text: str) -> list[str]:
     if text.isascii():  # the same, and many times as fast
         return re.findall("[a-z0-9]+", text)
     return "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in text).split()
+
+
+def token_length(texts: Iterable[str]) -> int:
+    """Room for the longest text and its END."""
+    return min(max(1, *(len(split_words(text)) for text in texts)) + 1, MAX_TEXT_LENGTH)
 
 
 def lacks_spaces(texts: Iterable[str]) -> bool:

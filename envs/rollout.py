@@ -16,7 +16,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ..data.compiling import lightly_jit
 from ..data.records import to_records
-from .outcomes import RUNNING
+from .types import RUNNING
 
 LANES_PER_CPU, LANES_PER_ACCELERATOR = 64, 2048
 STEPS_PER_CALL = 32

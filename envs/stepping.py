@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ..data.errors import InputError, require
 from ..data.spaces import action_fields, nested_action
-from .outcomes import OUTCOMES, RUNNING, SUCCESS, TIMEOUT
+from .types import OUTCOMES, RUNNING, SUCCESS, TIMEOUT
 
 FAILURE = "failure"  # an ending without reward, where the environment does not say what kind
 STEP_LIMIT = 10_000  # so that an environment without a time limit cannot run for ever

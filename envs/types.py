@@ -1,4 +1,4 @@
-"""The house's types and the outcomes, under the path that programs import them by."""
+"""How a step leaves an episode."""
 
-from .house.types import *  # noqa: F403
-from .outcomes import *  # noqa: F403
+RUNNING, SUCCESS, WRONG_OBJECT, WRONG_WORDS, TIMEOUT = range(5)
+OUTCOMES = ("running", "success", "wrong_object", "wrong_words", "timeout")

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ..agents.config import AgentLossConfig, NetworkConfig, OptimizerConfig
+from ..agents.config import ActingConfig, AgentLossConfig, NetworkConfig, OptimizerConfig
 from .config.schema import AgentConfig, DemonstrationConfig, Runtime
 
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .scoring.episodes import evaluate
 
 __all__ = [
+    "ActingConfig",
     "AgentBatch",
     "AgentConfig",
     "AgentLossConfig",

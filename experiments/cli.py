@@ -16,14 +16,14 @@ from .commands.bench import Bench
 from .commands.browser import Label, Play
 from .commands.captioner import Caption, ContrastiveLimit, DrawCaptioner, Scaling, TrainCaptioner
 from .commands.improve import Finetune, Teach
-from .commands.learner import ScoreLearner, TrainLearner
 from .commands.minari import MinariExport, MinariTrain
-from .commands.options import split_idle_flags
+from .commands.options import named_settings
 from .commands.run import Demo, Evaluate, Reproduce
 from .commands.studies import Ablate, Report
 from .commands.user_data import DataCheck, Score
 from .config.checks import check_settings
-from .config.settings import changed
+from .config.retired import check_names
+from .words.commands import ScoreLearner, TrainLearner
 
 COMMANDS: dict[str, Any] = {
     "reproduce": Reproduce,
@@ -63,10 +63,10 @@ def _run(arguments: list[str]) -> None:
         print(_usage())
         return
     command, options = COMMANDS[name], arguments[len(name.split()) :]
+    check_names(named_settings(options))
     # A command with presets takes its defaults from the one that the options name.
     defaults = {"default": command.defaults(options)} if hasattr(command, "defaults") else {}
-    options, idle = split_idle_flags(command, options)
-    parsed = changed(tyro.cli(command, args=options, prog=f"innerspeech {name}", **defaults), idle)
+    parsed = tyro.cli(command, args=options, prog=f"innerspeech {name}", **defaults)
     check_settings(parsed)
     if getattr(parsed, "out", None):
         local_folder(parsed.out)

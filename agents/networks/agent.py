@@ -7,17 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..config import NetworkConfig, RecognizerConfig
-from .fusion import Fused, Matches
+from ..config import NetworkConfig
+from .fusion import Fused, Fusion
 from .language import Decoder, Grounder, Grounding
 from .layers import Dense
-from .parsing import ParsingFusion
-from .parts import fusion_of, vision_of
+from .parts import Vision, fusion_of
 
 Memory = tuple[jax.Array, jax.Array]  # the LSTM's cell and output, `[lane, width]`
 ANSWERING, DESCRIBING = range(2)
-MATCHERS = ("instruction", "caption")
-GLANCE_WIDTH = 4  # of each cell, as the policy sees it apart from the text: enough to steer round things
 
 
 class Percept(NamedTuple):
@@ -29,7 +26,7 @@ class Percept(NamedTuple):
     thought: jax.Array  # [frame, core_width]: what the policies act on
 
 
-class _Core(nn.Module):
+class Lstm(nn.Module):
     width: int
     longest_memory: int = 0
 
@@ -61,25 +58,25 @@ class Agent(nn.Module):
     vocabulary_size: int
     movement_sizes: tuple[int, ...]
     uncaptioned: tuple[int, ...] = ()  # the tokens that only demonstrations use
-    recognizer: RecognizerConfig | None = None  # by which it learns further words, whose tokens follow its own
+
+    @nn.nowrap
+    def _parts(self) -> tuple[nn.Module, Fusion, tuple[int, ...]]:
+        return Vision(self.config), fusion_of(self.config), self.uncaptioned
 
     def setup(self) -> None:
         config, width = self.config, self.config.core_width
-        self.vision = vision_of(config)
+        self.vision, self.fusion, unfitted = self._parts()
         self.grounder, self.speech_grounder = (
-            Grounder(self.vocabulary_size, config.word_width, self.uncaptioned, config.grounded_speech)
-            for _ in range(2)
+            Grounder(self.vocabulary_size, config.word_width, unfitted) for _ in range(2)
         )
-        self.fusion = fusion_of(config)
-        self.glance = Dense(GLANCE_WIDTH)
+        self.glance = Dense(config.glance_width)
         self.surroundings = Dense(width // 2)
-        self.core = _Core(width, config.longest_memory)
+        self.core = Lstm(width, config.longest_memory)
         self.think = Dense(width)
-        self.controller = _Core(width)
+        self.controller = Lstm(width)
         self.movement_head = Dense(sum(self.movement_sizes), kernel_init=nn.initializers.zeros)
         self.purpose = nn.Embed(2, width)
         self.decoder = Decoder(self.vocabulary_size, config.decoder_width, config.word_width, config.fusion_heads)
-        self.matchers = {name: Dense(1, use_bias=False) for name in MATCHERS}
 
     @nn.nowrap
     def blank_memory(self, *lanes: int) -> Memory:
@@ -90,17 +87,17 @@ class Agent(nn.Module):
     def split_fields(self, logits: jax.Array) -> list[jax.Array]:
         return jnp.split(logits, np.cumsum(self.movement_sizes[:-1]), axis=-1)
 
+    def _fuse(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array) -> Fused:
+        return self.fusion(grid, grounding, tokens)
+
     def perceive(
         self, memory: Memory, image: jax.Array, text: jax.Array, first: jax.Array, learned: jax.Array | None = None
     ) -> tuple[Memory, Percept]:
-        """Takes `[lane, time, ...]` images, tokens and episode starts, and where any `learned` words point."""
+        """Takes `[lane, time, ...]` images, tokens and episode starts, and the maps of any `learned` words."""
         grid = self.vision(image.reshape(-1, *image.shape[2:]))
         grounding = self.grounder(grid)._replace(learned=learned)
-        fused: Fused = self.fusion(grid, grounding, text.reshape(len(grid), 1, -1))
-        glance = self.glance(grid)
-        if self.config.fusion == "binding":
-            # What is pointed at shows only as such, or the policy would learn which looks a target never has.
-            glance *= 1 - jax.lax.stop_gradient(fused.focus[:, 0].max(axis=1))[..., None]
+        fused = self._fuse(grid, grounding, text.reshape(len(grid), 1, -1))
+        glance = self.glance(grid) * (1 - fused.hidden[:, 0, :, None])
         surroundings = nn.relu(self.surroundings(glance.reshape(len(grid), -1)))
         inputs = jnp.concatenate([fused.encoding[:, 0], surroundings], axis=-1)
         memory, outputs = self.core(memory, inputs.reshape(*first.shape, -1), first)
@@ -132,35 +129,16 @@ class Agent(nn.Module):
         topic, attention = self._topic(percept, purpose), self._attention(percept, purpose)
         return self.decoder.sample(*topic, keys, (1, length), **attention)[:, 0]
 
-    def _fit(self, fused: Fused, matcher: str) -> jax.Array:
-        head = self.matchers["caption" if self.config.one_matcher else matcher]
-        return head(fused.encoding)[..., 0] if fused.evidence is None else fused.evidence.sum(axis=-1)
-
-    def match(self, percept: Percept, matcher: str, tokens: jax.Array) -> jax.Array:
-        """How well each of `tokens`, `[frame, text, length]`, fits its frame: `[frame, text]`."""
-        return self._fit(self.fusion(percept.grid, percept.grounding, tokens), matcher)
-
-    def match_captions(self, percept: Percept, tokens: jax.Array, word_pairs: bool) -> Matches:
-        if isinstance(self.fusion, ParsingFusion):
-            return self.fusion.described(percept.grounding, tokens, word_pairs)
-        return Matches(self.match(percept, "caption", tokens))
-
     def glimpse(self, image: jax.Array) -> Percept:
         """Of frames seen on their own, with no thought, and no instruction to say where to look."""
         grid = self.vision(image)
         focus = jnp.ones((len(grid), self.config.fusion_heads, grid.shape[1]), grid.dtype)
         return Percept(grid, self.grounder(grid), focus, jnp.zeros((len(grid), self.config.core_width), grid.dtype))
 
-    def match_endings(self, percept: Percept, text: jax.Array, rows: jax.Array) -> Matches:
-        """How well each frame ends the errands `text[rows]`. `rows` is `[frame, text]`."""
-        if isinstance(self.fusion, ParsingFusion):
-            return self.fusion.sought(percept.grounding, text, rows)
-        return Matches(self.match(percept, "instruction", text[rows]))
-
     def __call__(self, image: jax.Array, text: jax.Array) -> None:
         """Touches every parameter, for `init`."""
         _, percept = self.perceive(self.blank_memory(1), image[None, None], text[None, None], jnp.ones((1, 1), bool))
         self.movement_logits(percept)
         self.speech_logits(percept, ANSWERING, text[None])
-        for matcher in MATCHERS:
-            self.match(percept, matcher, text[None, None])
+        self.fusion.match_instructions(percept.grid, percept.grounding, text[None], 1)
+        self.fusion.match_captions(percept.grid, percept.grounding, text[None], 1, word_pairs=False)

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 
 from ...data.vocabulary import END
 from ...losses import VmpoDuals, contrastive_log_likelihood, sequence_log_prob
-from ..config import ImageModelConfig, Method, NetworkConfig
+from ..config import ImageModelConfig, Method, VisionConfig
 from .image_model import Autoencoder, CodeDecoder
 from .language import Decoder, Grounder, Grounding, LanguagePrior
-from .parts import vision_of
+from .parts import Vision
 
 
 class View(NamedTuple):
@@ -39,14 +39,18 @@ class Classifier(nn.Module):
 class Captioner(nn.Module):
     """Only the parts that `method` uses have parameters. The encoder is the same for all."""
 
-    config: NetworkConfig
+    config: VisionConfig
     vocabulary_size: int
     method: Method = "contrastive"
     image_model: ImageModelConfig = ImageModelConfig()
 
+    @nn.nowrap
+    def _vision(self) -> nn.Module:
+        return Vision(self.config)
+
     def setup(self) -> None:
         config = self.config
-        self.vision = vision_of(config)
+        self.vision = self._vision()
         self.grounder = Grounder(self.vocabulary_size, config.word_width)
         self.decoder = Decoder(self.vocabulary_size, config.decoder_width, config.word_width)
         self.prior = LanguagePrior(self.vocabulary_size, config.decoder_width)

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 
 from ...losses import VectorQuantized, quantize
 from ..config import ImageModelConfig
-from .layers import Dense, fold, windows
-from .vision import CELL, pad_to_cells
+from .layers import Dense, fold, pad_to_cells, windows
 
+CELL = 8  # the side of the pixels that one code stands for
 CODE_WIDTH = 8
 HEADS = 4
 
@@ -33,7 +33,7 @@ class Autoencoder(nn.Module):
 
     def encode(self, image: jax.Array) -> VectorQuantized:
         """Its codes are `[image, row, column]`."""
-        vectors = self.encoder(fold(pad_to_cells(image), CELL).astype(self.codebook.dtype) / 64 - 2)
+        vectors = self.encoder(fold(pad_to_cells(image, CELL), CELL).astype(self.codebook.dtype) / 64 - 2)
         return quantize(_unit(vectors), _unit(self.codebook))
 
     def _draw(self, vectors: jax.Array) -> jax.Array:

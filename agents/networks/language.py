@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...data.vocabulary import END, PAD, UNKNOWN
-from .layers import Dense
+from .layers import Dense, product_of_rows
 
 
 class Grounding(NamedTuple):
@@ -28,8 +28,7 @@ class Grounder(nn.Module):
 
     vocabulary_size: int
     width: int
-    uncaptioned: tuple[int, ...] = ()
-    only_captioned: bool = False  # other words fit all cells alike, which saves most of the work if they are many
+    uncaptioned: tuple[int, ...] = ()  # these fit all cells alike, which saves most of the work if they are many
 
     @nn.compact
     def __call__(self, grid: jax.Array) -> Grounding:
@@ -37,8 +36,7 @@ class Grounder(nn.Module):
         position = self.param("position", nn.initializers.normal(0.1), (grid.shape[1], self.width))
         keys = Dense(self.width)(grid)
         captioned = ~np.isin(np.arange(self.vocabulary_size), self.uncaptioned)
-        fitted = (words * captioned[:, None])[: np.flatnonzero(captioned)[-1] + 1] if self.only_captioned else words
-        fit = keys @ fitted.T
+        fit = product_of_rows(keys, (words * captioned[:, None])[: np.flatnonzero(captioned)[-1] + 1].T)
         best = jax.lax.stop_gradient(fit.max(axis=1))
         return Grounding(words, keys, keys + position, best, jnp.exp(fit - best[:, None]), jnp.asarray(captioned))
 
@@ -128,7 +126,7 @@ class Decoder(nn.Module):
             scores += jnp.einsum("fps,fsc->fpc", follow, jnp.log(focus + 1e-3))
         attention = nn.softmax(scores)
         seen = jnp.einsum("fpc,fcw->fpw", attention, grounding.values)
-        fit = jnp.log(jnp.einsum("fpc,fcv->fpv", attention, grounding.relative_fit) + 1e-12)
+        fit = jnp.log(attention @ grounding.relative_fit + 1e-12)
         grammar = self.output(states + nn.relu(self.mix(jnp.concatenate([states, seen], axis=-1))))
         unfitted = (0, 0), (0, 0), (0, self.vocabulary_size - fit.shape[-1])
         logits = grammar + jnp.pad(fit, unfitted) + jnp.pad(grounding.best_fit[:, None], unfitted)

@@ -1,4 +1,4 @@
-"""Flax's layers, where another way to compute one is faster."""
+"""What networks are built from: Flax's layers, where another way to compute one is faster, and reshaping."""
 
 from functools import partial
 from typing import Any
@@ -8,14 +8,28 @@ import jax
 import jax.numpy as jnp
 from flax.linen.dtypes import promote_dtype
 
+from ...data.errors import InputError
 
-def _product_of_rows(x: jax.Array, kernel: jax.Array, dimensions: Any = None, precision: Any = None) -> jax.Array:
+
+def product_of_rows(x: jax.Array, kernel: jax.Array, dimensions: Any = None, precision: Any = None) -> jax.Array:
     """Given several leading axes, XLA transposes both operands of the kernel's gradient, which a CPU does slowly."""
     rows = x.reshape(-1, x.shape[-1])
     return jnp.matmul(rows, kernel, precision=precision).reshape(*x.shape[:-1], kernel.shape[-1])
 
 
-Dense = partial(nn.Dense, dot_general=_product_of_rows)
+Dense = partial(nn.Dense, dot_general=product_of_rows)
+
+
+def check_shape(name: str, array: object, axes: str, *leading: int) -> None:
+    """Of what a user's network returns."""
+    shape = getattr(array, "shape", ())
+    if len(shape) != len(axes.split()) or shape[: len(leading)] != leading:
+        found = shape or type(array).__name__
+        raise InputError(f"{name} must return [{axes}], beginning with {leading}, and returned {found}.")
+
+
+def pad_to_cells(image: jax.Array, side: int) -> jax.Array:
+    return jnp.pad(image, ((0, 0), (0, -image.shape[1] % side), (0, -image.shape[2] % side), (0, 0)))
 
 
 def fold(x: jax.Array, side: int) -> jax.Array:
@@ -34,30 +48,25 @@ def windows(x: jax.Array, strided: bool = False) -> jax.Array:
     return jnp.stack(shifted, axis=-2).reshape(len(x), height, width, -1)  # XLA fuses this, unlike a concatenation
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _convolve(strided: bool, x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """`windows(x, strided) @ kernel`. On a CPU a convolution is the faster way, unless gradients are wanted."""
-    if strided:
-        kernel = kernel.reshape(2, 2, 2, 2, -1).swapaxes(1, 2)
-    side, strides = (4, (2, 2)) if strided else (3, (1, 1))
-    kernel, layout = kernel.reshape(side, side, x.shape[-1], -1), ("NHWC", "HWIO", "NHWC")
-    return jax.lax.conv_general_dilated(x, kernel, strides, ((1, 1), (1, 1)), dimension_numbers=layout)
+@jax.custom_jvp
+def _convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """`windows(x) @ kernel`. On a CPU a convolution is the faster way, unless gradients are wanted."""
+    kernel, layout = kernel.reshape(3, 3, x.shape[-1], -1), ("NHWC", "HWIO", "NHWC")
+    return jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)
 
 
 @_convolve.defjvp
-def _convolve_by_windows(strided: bool, primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
-    return jax.jvp(lambda x, kernel: _product_of_rows(windows(x, strided), kernel), primals, tangents)
+def _convolve_by_windows(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    return jax.jvp(lambda x, kernel: product_of_rows(windows(x), kernel), primals, tangents)
 
 
 class Conv(nn.Module):
-    """A `Dense` on `windows`, with the same weights. Stored models know it by a `Dense`'s name."""
+    """A 3×3 convolution: a `Dense` on `windows`, with the same weights."""
 
     features: int
-    strided: bool = False
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        shape = (16 if self.strided else 9) * x.shape[-1], self.features
-        kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (9 * x.shape[-1], self.features))
         x, kernel, bias = promote_dtype(x, kernel, self.param("bias", nn.initializers.zeros, (self.features,)))
-        return _convolve(self.strided, x, kernel) + bias
+        return _convolve(x, kernel) + bias

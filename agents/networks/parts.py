@@ -1,33 +1,25 @@
-"""Builds the vision network and the fusion that a config names, and holds a user's own to their shapes."""
+"""Builds the vision network and the fusion that a config names. A user's own are built just as ours are."""
 
 from typing import Any
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 
 from ...data.errors import InputError
 from ...data.own_code import resolve
-from ..config import BUILT_IN_PARTS, NetworkConfig
-from .binding import BindingFusion
-from .cross_attention import CrossAttentionFusion
-from .fusion import Fused, PointingFusion, TransformerFusion
-from .language import Grounding
+from ..config import BUILT_IN_PARTS, NetworkConfig, VisionConfig
+from .fusion import Fusion, WithMatchingHead
+from .layers import check_shape
 from .parsing import ParsingFusion
-from .vision import Vision
+from .transformer import TransformerFusion
+from .vision import PatchVision, ResNet
 
-FUSIONS = {
-    "pointing": PointingFusion,
-    "binding": BindingFusion,
-    "parsing": ParsingFusion,
-    "transformer": TransformerFusion,
-    "cross-attention": CrossAttentionFusion,
-}
+CLASSES = {"patch": PatchVision, "resnet": ResNet, "parsing": ParsingFusion, "transformer": TransformerFusion}
 
 
-def own_class(config: NetworkConfig, part: str) -> Any:
+def class_of(config: VisionConfig, part: str) -> Any:
     name = getattr(config, part)
-    found = resolve(name, part, BUILT_IN_PARTS[part])
+    found = CLASSES[name] if name in BUILT_IN_PARTS[part] else resolve(name, part, BUILT_IN_PARTS[part])
     if not (isinstance(found, type) and issubclass(found, nn.Module)):
         raise InputError(f"{part} is {name}, which is no subclass of flax.linen.Module.")
     if next(iter(found.__dataclass_fields__)) == "parent":
@@ -35,40 +27,18 @@ def own_class(config: NetworkConfig, part: str) -> Any:
     return found
 
 
-def _check_shape(name: str, array: object, axes: str, *leading: int) -> None:
-    shape = getattr(array, "shape", ())
-    if len(shape) != len(axes.split()) or shape[: len(leading)] != leading:
-        found = shape or type(array).__name__
-        raise InputError(f"{name} must return [{axes}], beginning with {leading}, and returned {found}.")
+class Vision(nn.Module):
+    """uint8 `[frame, height, width, 3]` to `[frame, cell, feature]`."""
 
-
-class _OwnVision(nn.Module):
-    config: NetworkConfig
+    config: VisionConfig
 
     @nn.compact
     def __call__(self, image: jax.Array) -> jax.Array:
-        grid = own_class(self.config, "vision")(self.config, name="own")(image)
-        _check_shape(self.config.vision, grid, "frame, cell, feature", len(image))
+        grid = class_of(self.config, "vision")(self.config, name="network")(image)
+        check_shape(self.config.vision, grid, "frame, cell, feature", len(image))
         return grid.astype(self.config.dtype)
 
 
-class _OwnFusion(nn.Module):
-    config: NetworkConfig
-
-    @nn.compact
-    def __call__(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array) -> Fused:
-        config, cells = self.config, grid.shape[1]
-        result = own_class(config, "fusion")(config, name="own")(grid, grounding, tokens)
-        shape = (*tokens.shape[:2], config.fusion_heads, cells)
-        encoding, focus = result[:2] if isinstance(result, tuple) else (result, jnp.full(shape, 1 / cells))
-        _check_shape(config.fusion, encoding, "frame, text, feature", *shape[:2])
-        _check_shape(config.fusion, focus, "frame, text, slot, cell", *shape)
-        return Fused(encoding.astype(config.dtype), focus.astype(config.dtype))
-
-
-def vision_of(config: NetworkConfig) -> nn.Module:
-    return (_OwnVision if "vision" in config.own_parts else Vision)(config)
-
-
-def fusion_of(config: NetworkConfig) -> nn.Module:
-    return FUSIONS.get(config.fusion, _OwnFusion)(config)
+def fusion_of(config: NetworkConfig) -> Fusion:
+    found = class_of(config, "fusion")
+    return found(config) if hasattr(found, "match_captions") else WithMatchingHead(config, found)

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium
 from minigrid.wrappers import RGBImgPartialObsWrapper
 
-from ..outcomes import OUTCOMES, WRONG_OBJECT
+from ..types import OUTCOMES, WRONG_OBJECT
 
 TILE_SIZE = 8
 

@@ -13,7 +13,7 @@ from dm_env import specs
 from ...data.compiling import lightly_jit
 from ...data.errors import InputError
 from ..domain import Split, split_index
-from ..outcomes import RUNNING, SUCCESS, TIMEOUT
+from ..types import RUNNING, SUCCESS, TIMEOUT
 from .phrases import answer_of
 from .types import MOVEMENT_RANGES, STEPS_PER_SECOND, Action, Observation, State
 from .world import World, check_seed, episode_key

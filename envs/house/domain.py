@@ -9,11 +9,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from ...data.errors import InputError
 from ...data.records import from_records
 from ..domain import Demonstration, Domain, Request, split_index
-from ..outcomes import OUTCOMES, SUCCESS
 from ..rollout import Player
+from ..types import OUTCOMES, SUCCESS
 from .background import reset_background
 from .dm_adapter import Environment
 from .kinds import built_in_kinds
@@ -70,7 +69,7 @@ class House(Domain):
     """`error_rate` is the narrator's. An object of the `featured` kind is in the room in every demonstration.
 
     `varied` demonstrations are in free words, and their target may be in another room or absent, or have a twin.
-    `curiosity` is the demonstrator's.
+    A world with other tasks keeps their own wordings and rules. `curiosity` is the demonstrator's.
     """
 
     tasks, actions = SCORED_TASKS, MOVEMENT_RANGES
@@ -83,10 +82,8 @@ class House(Domain):
         varied: bool = False,
         curiosity: float = 0.0,
     ) -> None:
-        if varied and world.tasks != TASKS:
-            raise InputError("Varied demonstrations have words for the built-in tasks only. Turn `varied` off.")
-        self.varied, self._curiosity = varied, curiosity
-        self.world, self._narrator = world, Narrator(world.kinds, error_rate, varied)
+        self.varied, self._curiosity = varied and world.tasks == TASKS, curiosity
+        self.world, self._narrator = world, Narrator(world.kinds, error_rate, self.varied)
         self.words = [kind.name for kind in world.kinds if kind.portable]
         self._featured = NOTHING if featured is None else world.kind_index(featured)
         self._kinds = {kind.name: kind for kind in world.kinds}

@@ -11,10 +11,9 @@ from jax._src.xla_bridge import backends_are_initialized
 
 from ...data.errors import InputError
 from ..domain import Split, split_index
-from ..outcomes import OUTCOMES, RUNNING, TIMEOUT
+from ..types import OUTCOMES, RUNNING, TIMEOUT
 from . import dm_adapter
 from .gym_spaces import action_space, observation_space
-from .tasks import TASKS
 from .types import STEPS_PER_SECOND
 from .world import World, check_seed
 
@@ -99,16 +98,3 @@ class GymEnvironment(gymnasium.Env):
 
     def render(self) -> Any:
         return self._env.observation()["image"] if self.render_mode and self._started else None
-
-
-def gymnasium_id(task: str) -> str:
-    return f"innerspeech/{task.title().replace('_', '')}-v0"
-
-
-for _task in TASKS:
-    gymnasium.register(
-        gymnasium_id(_task.name),
-        entry_point=f"{__name__}:GymEnvironment",
-        vector_entry_point=f"{__package__}.gym_vector:GymVectorEnvironment",
-        kwargs={"task": _task.name},
-    )

@@ -13,7 +13,7 @@ from gymnasium.vector.utils import batch_space
 
 from ...data.errors import InputError
 from ..domain import Split, split_index
-from ..outcomes import OUTCOMES, RUNNING, SUCCESS, TIMEOUT
+from ..types import OUTCOMES, RUNNING, SUCCESS, TIMEOUT
 from .dm_adapter import built_in_world, compiled, parse_actions
 from .gym_adapter import SEEDS, GymEnvironment, check_arguments
 from .gym_spaces import action_space, observation_space

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from ..outcomes import RUNNING, SUCCESS, WRONG_OBJECT, WRONG_WORDS
+from ..types import RUNNING, SUCCESS, WRONG_OBJECT, WRONG_WORDS
 from . import geometry, physics
 from .catalogue import Catalogue
 from .phrases import FIRST_COLOR, NO, SILENCE, YES

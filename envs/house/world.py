@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...data.errors import InputError
-from ..outcomes import RUNNING, TIMEOUT
+from ..types import RUNNING, TIMEOUT
 from . import physics
 from .catalogue import build_catalogue
 from .generator import generate_scene

@@ -1,38 +1,37 @@
 """Demonstrations of any world, and one agent from any demonstrations: outside the experiment."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 
 from ...agents.extra_losses import ExtraLosses
 from ...data.demonstrations import Demonstrations
-from ...data.errors import InputError
 from ...data.frame_captions import FrameCaption, read_captions_of_frames
 from ...data.own_code import code_fingerprint
 from ...data.places import local_folder
 from ...data.ranges import Seed
-from ...data.table import Table
-from ...envs.domain import Demonstration
 from ...envs.house.domain import House
 from ...envs.house.tasks import TASKS, Task
 from ...envs.house.world import World
-from ..config.checks import check_losses, check_settings, check_value, own_code
+from ..config.checks import check_losses, check_settings, own_code
 from ..config.conditions import CONDITIONS, condition_of
 from ..config.schema import AgentConfig, DemonstrationConfig, InnerSpeechConfig, Runtime, under_condition
-from ..config.settings import fingerprint
+from ..config.settings import digest, fingerprint, validated
 from ..datasets.collection import collect
-from ..datasets.people import people_demonstrations, people_digest
+from ..datasets.domains import played_by_people
 from ..datasets.worlds import find_demonstrations
 from ..runtime.sharding import check_batches
 from ..runtime.workspace import Workspace
-from ..training import inner_speech, learners
-from ..training.agent_training import AgentTraining, blank_agent
+from ..training import inner_speech
+from ..training.agent_training import blank_agent
+from ..training.initializing import check_own_parts
 from ..training.inner_speech import CaptionFunction
+from ..training.method import Method, Speaker
 from ..training.models import TrainedCaptioner
 from ..training.origin import Origin
 
@@ -50,66 +49,49 @@ def collect_demonstrations(
     """Stores background episodes of the world's tasks in `out`, at its resolution. Returns the share that succeed."""
     config, out = replace(config, width=world.width, height=world.height), local_folder(out)
     house = House(world, varied=config.varied, curiosity=config.curiosity)
-    check_settings(config, "demonstrations.")
-    check_value("seed", seed, Seed)
+    check_settings(config, "demonstrations")
+    seed = validated(Seed, seed, "seed")
     for word in config.held_out:
         world.kind_index(word)
     inputs = {"objects": fingerprint(world.kinds), "tasks": fingerprint([_task_identity(task) for task in world.tasks])}
-    extra: Iterable[Demonstration] = ()
-    if config.people:
-        inputs["people"] = people_digest(Path(config.people))
-        extra = people_demonstrations(house, Path(config.people), config.held_out)
-    stage = Workspace(out).stage("", demonstrations=config, seed=seed, phrases=learners.fingerprint(world.phrases))
-    with stage.open(**inputs):
+    extra, played = played_by_people(house, config)
+    stage = Workspace(out).stage("", demonstrations=config, seed=seed, phrases=digest(world.phrases))
+    with stage.open(**inputs, **played):
         collect(house, config, seed, out, extra=extra)
     sums = np.array([(steps["reward"].sum(), steps["first"].sum()) for steps in Demonstrations(out).steps.shards()])
     return float(sums[:, 0].sum() / sums[:, 1].sum())
-
-
-class Speaker(NamedTuple):
-    """A source of inner speech."""
-
-    kind: str
-    identity: str
-    write: Callable[[Path], Table]  # fills a folder, or opens what is there
 
 
 def speaker_of_captions(captions: Sequence[FrameCaption], data: Demonstrations) -> Speaker:
     return Speaker("file", fingerprint(captions), partial(inner_speech.from_captions, captions, data.frames))
 
 
-def speaker_of(captioner: str | Path | CaptionFunction, data: Demonstrations, seed: int) -> Speaker:
+def speaker_of(captioner: str | Path | CaptionFunction, method: Method) -> Speaker:
+    data = method.data
     if callable(captioner):
         return Speaker(
             "function", code_fingerprint(captioner), partial(inner_speech.from_function, captioner, data.frames)
         )
     if Path(captioner).is_file():
         return speaker_of_captions(read_captions_of_frames(Path(captioner), data), data)
-    model = TrainedCaptioner.load(Path(captioner))
-    height, width, _ = data.frames.row_shape
-    if (model.width, model.height) != (width, height):
-        raise InputError(f"The captioner sees {model.width}×{model.height} images, and these are {width}×{height}.")
-    return Speaker(
-        model.method, model.digest, partial(inner_speech.from_captioner, model, data.frames, InnerSpeechConfig(), seed)
-    )
+    return method.speaker(TrainedCaptioner.load(Path(captioner)), InnerSpeechConfig())
 
 
 def clone(
-    data: Demonstrations,
+    method: Method,
     out: Path,
     config: AgentConfig,
     speaker: Speaker | None,
-    seed: int,
-    runtime: Runtime,
     extra_losses: ExtraLosses | None = None,
     held_out: tuple[str, ...] = (),
     novel_captions: int | None = None,
 ) -> None:
     """`held_out` and `novel_captions` are what an audit found, for the agent's card."""
+    data, seed = method.data, method.seed
     config = config if speaker else under_condition(config, CONDITIONS["bc"])
     if not extra_losses or config.losses.weights:
         check_losses(config, "the agent")
-    learners.check_own_parts(config.network, data.frames.row_shape[1::-1])
+    check_own_parts(config.network, data.frames.row_shape[1::-1])
     check_batches({"agent": config}, jax.device_count())
     stage = Workspace(out).stage(
         "",
@@ -125,9 +107,7 @@ def clone(
     with stage.open(demonstrations=data.digest()):
         speech = speaker.write(out / "inner-speech") if speaker else None
     model = blank_agent(config, data, origin, *(() if speech is None else inner_speech.words_of(speech)))
-    training = AgentTraining(model, config, seed, data, speech, extra_losses)
-    with stage.open(**training.inputs()):
-        training.finish(out, runtime)
+    method.agent(stage, config, model, speech, extra_losses)
 
 
 def train_agent(
@@ -146,9 +126,8 @@ def train_agent(
     of these frames, or a function from a NumPy batch of images to a list of strings. `extra_losses` maps a name to a
     weight and a function or Flax module of `(bound agent, percept, batch, key)`.
     """
-    check_settings(config, "agent.")
-    check_settings(runtime, "runtime.")
-    check_value("seed", seed, Seed)
-    data = Demonstrations(find_demonstrations(Path(demonstrations)))
-    speaker = None if captioner is None else speaker_of(captioner, data, seed)
-    clone(data, local_folder(out), config, speaker, seed, runtime, extra_losses)
+    check_settings(config, "agent")
+    check_settings(runtime, "runtime")
+    seed = validated(Seed, seed, "seed")
+    method = Method(Demonstrations(find_demonstrations(Path(demonstrations))), seed, runtime)
+    clone(method, local_folder(out), config, None if captioner is None else speaker_of(captioner, method), extra_losses)

@@ -7,10 +7,11 @@ from typing import Any
 
 from ...data.files import write_document
 from ...envs.house.domain import House
+from ...envs.house.settings import HOUSE
 from ...envs.house.world import World
-from ..config.schema import HOUSE, FinetuneConfig, TeachConfig
+from ..config.schema import FinetuneConfig, TeachConfig
 from ..config.settings import fingerprint, to_json
-from ..reproduction.running import RESULTS
+from ..reproduction.begun import RESULTS
 from ..runtime import hosts
 from ..runtime.provenance import provenance
 from ..scoring.examiners import HouseExaminer

@@ -14,7 +14,7 @@ from ...agents.update import Metrics, Objective, Params
 from ...data.errors import InputError
 from ...envs.house.background import reset_background
 from ...envs.house.world import PRACTICE, World, episode_key
-from ...envs.outcomes import RUNNING, SUCCESS
+from ...envs.types import RUNNING, SUCCESS
 from ...losses import VmpoDuals
 from ..config.schema import FinetuneConfig, Runtime
 from ..datasets.worlds import world_of_agent
@@ -76,6 +76,7 @@ def reward_learner(model: TrainedAgent, world: World, config: FinetuneConfig) ->
 
 def finetune(model: TrainedAgent, config: FinetuneConfig, out: Path, runtime: Runtime) -> dict[str, Any]:
     """Leaves the new agent in `out/agent`, and returns the scores from before and after."""
+    model.check_trainable()
     check_batches(config, jax.device_count())
     if model.recognizer:
         raise InputError(

@@ -26,7 +26,7 @@ from ...envs.house.types import THINGS
 from ...envs.house.world import World
 from ..datasets.collection import scenes_of
 from ..runtime.progress import say
-from ..scoring.learning import new_name
+from ..words.learning import new_name
 
 SIDES = (0.2, 0.8)  # metres: a smaller thing is hardly seen, and a larger one crowds its neighbours
 VIEWS = 4

@@ -15,16 +15,17 @@ from ...data.own_code import resolve
 from ...data.phrases import is_named, plain
 from ..config.checks import check_losses, own_code
 from ..config.conditions import CONDITIONS
-from ..config.schema import DatasetConfig, Runtime, under_condition
+from ..config.schema import DatasetConfig, InnerSpeechConfig, Runtime, under_condition
 from ..config.settings import fingerprint
 from ..datasets.audit import audit_texts
 from ..runtime import hosts
 from ..runtime.progress import say
 from ..runtime.sharding import check_batches
 from ..runtime.workspace import Workspace, locked
+from ..training.initializing import check_own_parts
 from ..training.inner_speech import CaptionFunction
-from ..training.learners import captioner_of_frames, check_own_parts
-from .cloning import Speaker, clone, speaker_of, speaker_of_captions
+from ..training.method import Method, Speaker
+from .cloning import clone, speaker_of, speaker_of_captions
 
 
 def imported(name: str, image_key: str | None, text_key: str | None, out: Path) -> Demonstrations:
@@ -58,15 +59,11 @@ def _audit(
     return counts
 
 
-def _trained_captioner(
-    data: Demonstrations, captions: Sequence[FrameCaption], config: DatasetConfig, out: Path, runtime: Runtime
-) -> Path:
+def _trained_speaker(method: Method, captions: Sequence[FrameCaption], config: DatasetConfig, out: Path) -> Speaker:
     settings = {"captioning": config.captioning, "seed": config.seed}
     stage = Workspace(out).stage("captioner", **settings, **own_code(settings))
-    with stage.open(captions=fingerprint(captions), frames=data.frames.digest()) as folder:
-        notes = {"seed": config.seed}
-        captioner_of_frames(config.captioning, config.seed, data.frames, captions, notes, None, folder, runtime)
-    return folder
+    captioner = method.captioner(stage, config.captioning, captions, {"seed": config.seed})
+    return method.speaker(captioner, InnerSpeechConfig())
 
 
 def _given_captioner(name: str | None) -> Path | CaptionFunction | None:
@@ -92,13 +89,14 @@ def train_on_dataset(dataset: str, config: DatasetConfig, out: Path, runtime: Ru
         check_own_parts(config.agent.network, data.frames.row_shape[1::-1])
         captions = read_captions_of_frames(caption_file, data, config.encoding) if caption_file else None
         counts = _audit(data, captions, config.held_out, out)
+        method = Method(data, config.seed, runtime)
         speaker: Speaker | None = None
         if captions and config.captions:
-            speaker = speaker_of(_trained_captioner(data, captions, config, out, runtime), data, config.seed)
+            speaker = _trained_speaker(method, captions, config, out)
         elif captions:
             speaker = speaker_of_captions(captions, data)
         elif given:
-            speaker = speaker_of(given, data, config.seed)
+            speaker = speaker_of(given, method)
         held_out, novel = tuple(map(plain, config.held_out)), max(counts.values(), default=None)
-        clone(data, out / "agent", config.agent, speaker, config.seed, runtime, None, held_out, novel)
+        clone(method, out / "agent", config.agent, speaker, None, held_out, novel)
     return out / "agent"

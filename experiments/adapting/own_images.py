@@ -16,15 +16,16 @@ from ...data.images import load_image
 from ...data.metrics import best_constant_caption, score_captions
 from ...data.shards import shard_path, write_shard
 from ...data.table import Table, is_sealed, seal_table
-from ...data.vocabulary import SPECIAL_WORDS, Vocabulary, space_characters, split_words
+from ...data.vocabulary import SPECIAL_WORDS, Vocabulary, space_characters, split_words, token_length
 from ..config.checks import own_code
 from ..config.schema import OwnImagesConfig, Runtime
+from ..config.settings import digest
 from ..runtime import hosts
 from ..runtime.progress import progress, say
 from ..runtime.provenance import provenance
 from ..runtime.sharding import check_batches
 from ..runtime.workspace import Workspace, lacks, locked, refuse_conflicts
-from ..training import learners
+from ..training import captioner_training
 from ..training.describing import greedy_captions, log_probabilities
 from ..training.examples import EXAMPLES, Examples, kept_examples, stored_quality
 from ..training.models import TrainedCaptioner
@@ -92,9 +93,9 @@ def _fingerprint(corpus: Corpus) -> dict[str, str]:
         with path.open("rb") as file:
             content.update(hashlib.file_digest(file, "sha256").digest())
     return {
-        "images": learners.fingerprint(images),  # All that the first folders recorded of them.
+        "images": digest(images),  # All that the first folders recorded of them.
         "image_content": content.hexdigest()[:12],
-        "captions": learners.fingerprint(corpus[1:]),
+        "captions": digest(corpus[1:]),
     }
 
 
@@ -153,16 +154,16 @@ def _train(
     corpus: Corpus, vocabulary: Vocabulary, images: Table, config: OwnImagesConfig, folder: Path, runtime: Runtime
 ) -> None:
     rows, texts = zip(*((row, text) for row, texts in corpus.labelled.items() for text in texts), strict=True)
-    length = min(learners.token_length(texts), config.max_words + 1)
+    length = min(token_length(texts), config.max_words + 1)
     if cut := sum(len(split_words(text)) >= length for text in texts):
         say(f"{cut:,} of {len(texts):,} training captions are cut to {length - 1} words (see --max-words).")
-    model = learners.blank_captioner(
+    model = captioner_training.blank_captioner(
         config.captioner, (config.width, config.height), vocabulary, length, {"seed": config.seed}
     )
     unpaired = np.setdiff1d(np.arange(len(images)), [*corpus.validation, *corpus.test])
-    batches = learners.captioner_batches(model, config.captioner, config.seed, images, rows, texts, unpaired)
+    batches = captioner_training.captioner_batches(model, config.captioner, config.seed, images, rows, texts, unpaired)
     validation = _Scorer(images, dict(list(corpus.validation.items())[:MAX_VALIDATION_IMAGES]))
-    learners.train_captioner(model, config.captioner, batches, validation.cider_d, folder, runtime)
+    captioner_training.train_captioner(model, config.captioner, batches, validation.cider_d, folder, runtime)
 
 
 def train_on_images(corpus: Corpus, config: OwnImagesConfig, out: Path, runtime: Runtime) -> dict[str, Any]:

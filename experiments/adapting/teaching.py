@@ -11,22 +11,20 @@ import numpy as np
 from ...data.compiling import lightly_jit
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError
-from ...data.files import read_document
-from ...data.frame_captions import read_frame_captions
-from ...data.vocabulary import Vocabulary
+from ...data.frame_captions import FrameCaption, checksums, read_frame_captions
+from ...data.vocabulary import Vocabulary, token_length
 from ...envs.house.domain import House
-from ..config.schema import HOUSE, Experiment, Runtime, TeachConfig
-from ..config.settings import changed, fingerprint, to_json
+from ...envs.house.settings import HOUSE
+from ..config.schema import Experiment, Runtime, TeachConfig
+from ..config.settings import digest, fingerprint, to_json
 from ..datasets.audit import Leak, audit_count, audit_demonstrations
 from ..datasets.collection import collect
 from ..datasets.worlds import world_of
-from ..reproduction.running import RESULTS
-from ..runtime.workspace import Workspace, lacks
-from ..training import learners
-from ..training.agent_training import AgentTraining
-from ..training.inner_speech import from_captioner
+from ..reproduction.begun import stored_config
+from ..runtime.workspace import Stage, Workspace
+from ..training.initializing import initial_params
+from ..training.method import Method
 from ..training.models import TrainedAgent, TrainedCaptioner
-from ..training.origin import Origin
 from .comparison import compare
 from .new_object import read_object, synthetic_captions, typed_captions, write_preview
 
@@ -42,7 +40,7 @@ def with_vocabulary(model: Model, vocabulary: Vocabulary, seed: int) -> Model:
         array[tuple(map(slice, old.shape))] = old
         return array
 
-    fresh = lightly_jit(partial(learners.initial_params, blank))(jax.random.key(seed))
+    fresh = lightly_jit(partial(initial_params, blank))(jax.random.key(seed))
     return blank.trained(jax.tree.map(grown, fresh, model.params))
 
 
@@ -55,7 +53,9 @@ class Lesson:
         self.run, self.config, self.out, self.runtime = run, config, out, runtime
         self.agent = TrainedAgent.load(run / "agent-bc+cm")
         self.captioner = TrainedCaptioner.load(run / "captioner")
-        self.experiment = changed(Experiment(), read_document(run / RESULTS, "config")["config"])
+        self.agent.check_trainable()
+        self.captioner.check_trainable()
+        self.experiment = stored_config(run, Experiment()) or Experiment()
         if self.experiment.environment != HOUSE:
             raise InputError(
                 f"An object can be taught only in the house, and {run} ran in {self.experiment.environment}."
@@ -100,42 +100,32 @@ class Lesson:
                 raise Leak(f"a new caption names the {kind.name}, which is held out too: {naming[0]!r}. Remove it.")
         return captions
 
-    def _update_captioner(self, captions: list[tuple[int, str]], vocabulary: Vocabulary, folder: Path) -> None:
+    def _updated_captioner(
+        self, method: Method, captions: list[tuple[int, str]], vocabulary: Vocabulary, stage: Stage
+    ) -> TrainedCaptioner:
         """The run's own captions are rehearsed beside the new ones, and the new frames are the unpaired ones."""
         config = replace(self.experiment.captioner, optimizer=self.config.captioner, validations=1)
         config = replace(config, unpaired_share=self.config.unpaired_share)
-        old = [(caption.frame, caption.text) for caption in read_frame_captions(self.run / "captions")]
-        old_frames = Demonstrations(self.run / "demonstrations").frames
-        frames = old_frames.joined(Demonstrations(self.demonstrations).frames)
-        repeats = max(1, round(self.config.new_share * len(old) / len(captions)))
-        rows, texts = zip(*old, *[(len(old_frames) + row, text) for row, text in captions] * repeats, strict=True)
-        model, seed = with_vocabulary(self.captioner, vocabulary, self.config.seed), self.config.seed
-        batches = learners.captioner_batches(
-            model, config, seed, frames, rows, texts, range(len(old_frames), len(frames))
-        )
-        learners.train_captioner(model, config, batches, None, folder, self.runtime)
-
-    def _updated_agent(self, captioner: TrainedCaptioner, origin: Origin, folder: Path) -> TrainedAgent:
-        config, seed = replace(self.experiment.agent, optimizer=self.config.agent), self.config.seed
-        data = Demonstrations(self.demonstrations)
-        speech = from_captioner(captioner, data.frames, self.experiment.inner_speech, seed, folder / "inner-speech")
-        model = with_vocabulary(self.agent, captioner.vocabulary, seed)
-        length = max(model.text_length, learners.token_length(self.world.phrases))
-        model = replace(model, added_kinds=[to_json(self.kind)], origin=origin, text_length=length)
-        return AgentTraining(model, config, seed, data, speech).finish(folder, self.runtime, "Updating the agent")
+        old, old_frames = read_frame_captions(self.run / "captions"), Demonstrations(self.run / "demonstrations").frames
+        sums = checksums(method.data.frames, [row for row, _ in captions])
+        new = [
+            FrameCaption(len(old_frames) + row, sum_, text) for (row, text), sum_ in zip(captions, sums, strict=True)
+        ]
+        repeats = max(1, round(self.config.new_share * len(old) / len(new)))
+        start = with_vocabulary(self.captioner, vocabulary, self.config.seed), old_frames
+        return method.captioner(stage, config, old + new * repeats, {}, start=start)
 
     def teach(self, caption_file: Path | None) -> dict[str, Any]:
         config, captions, data = self.config, self._captions(caption_file), Demonstrations(self.demonstrations)
+        method, workspace = Method(data, config.seed, self.runtime), Workspace(self.out)
         texts = [text for _, text in captions]
         # One vocabulary for both, so that inner speech needs no translation.
         vocabulary = self.agent.vocabulary.extended([*texts, *data.texts])
         settings = {name: value for name, value in vars(config).items() if name not in ("agent", "evaluation")}
-        settings |= {"start": self.agent.digest, "captions": learners.fingerprint(captions)}
-        inputs = {"demonstrations": data.digest(), "run": self._run_digest()}
-        with Workspace(self.out).stage("captioner", **settings).open(**inputs) as folder:
-            if lacks(TrainedCaptioner.card_path(folder)):
-                self._update_captioner(captions, vocabulary, folder)
-        captioner = TrainedCaptioner.load(folder)
+        settings |= {"start": self.agent.digest, "captions": digest(captions), "run": self._run_digest()}
+        captioner = self._updated_captioner(method, captions, vocabulary, workspace.stage("captioner", **settings))
+        stage = workspace.stage("agent", **settings, agent=config.agent)
+        speech = method.inner_speech(stage, method.speaker(captioner, self.experiment.inner_speech), "inner-speech")
         origin = replace(
             self.agent.origin,
             held_out=self.held_out,
@@ -143,9 +133,10 @@ class Lesson:
             taught=self.kind.name,
             taught_from="typed" if caption_file else "synthetic",
         )
-        stage = Workspace(self.out).stage("agent", **settings, agent=config.agent)
-        with stage.open(**inputs, captioner=captioner.digest) as folder:
-            taught = self._updated_agent(captioner, origin, folder)
+        length = max(self.agent.text_length, token_length(self.world.phrases))
+        model = with_vocabulary(self.agent, vocabulary, config.seed)
+        model = replace(model, added_kinds=[to_json(self.kind)], origin=origin, text_length=length)
+        taught = method.agent(stage, replace(self.experiment.agent, optimizer=config.agent), model, speech)
         objects = (*self.held_out, *config.evaluation.known)
         return compare("teach", self.world, self.agent, taught, objects, config, self.out)
 

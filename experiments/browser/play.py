@@ -13,7 +13,7 @@ from ...envs.house.domain import SCORED_TASKS
 from ...envs.house.kinds import COLORS
 from ...envs.house.types import STEPS_PER_SECOND
 from ...envs.house.world import TIME_LIMIT, World
-from ...envs.outcomes import RUNNING
+from ...envs.types import RUNNING
 from ..datasets.people import ABANDONED, EPISODES, played_episodes
 from ..reports.pages import image_url
 from .playing import Clock, PlayedEpisode, programs_of

@@ -18,7 +18,7 @@ from ...envs.house.phrases import FIRST_COLOR
 from ...envs.house.render import pixel_shares, render
 from ...envs.house.types import STEPS_PER_SECOND, Action, State
 from ...envs.house.world import PEOPLE, World, episode_key
-from ...envs.outcomes import OUTCOMES, RUNNING, SUCCESS, TIMEOUT, WRONG_WORDS
+from ...envs.types import OUTCOMES, RUNNING, SUCCESS, TIMEOUT, WRONG_WORDS
 from ..datasets.collection import Collection
 from ..datasets.people import ABANDONED, RECORD
 from .subjects import HEIGHT, WIDTH

@@ -19,8 +19,9 @@ from ...data.records import from_records
 from ...data.shards import file_digest
 from ...data.table import Table
 from ...envs.house.narrator import VISIBLE_SHARE
-from ...envs.house.render import bounding_boxes, render
+from ...envs.house.render import render
 from ...envs.house.types import Scene
+from ...envs.render import bounding_boxes
 from ..datasets.collection import scenes_of
 from ..datasets.worlds import world_of_demonstrations
 from ..runtime.progress import say

@@ -14,14 +14,14 @@ from ...data.vocabulary import split_words
 from ...envs.house.dm_adapter import parse_action
 from ...envs.house.invention import generated_kinds
 from ...envs.house.kinds import COLORS
-from ...envs.house.portraits import AS_SHOWN, facing
 from ...envs.house.types import PORTABLES_PER_ROOM, RELEASE, State
 from ...envs.house.world import PEOPLE, TIME_LIMIT, World
 from ..datasets.worlds import world_of_agent
 from ..reports.pages import image_url
 from ..scoring.actor import Actor
-from ..scoring.learning import check_learner, learn, new_name
 from ..training.models import TrainedAgent
+from ..words.learning import check_learner, learn, new_name
+from ..words.portraits import AS_SHOWN, facing
 from .playing import programs_of
 
 NEW_OBJECTS = 24

@@ -47,7 +47,7 @@ class Bench:
         config = preset(self.preset)
         import jax
 
-        from ..bench.benchmark import benchmark
+        from ...benchmarks.benchmark import benchmark
 
         # Or the compile times would be those of reading a cache.
         jax.config.update("jax_enable_compilation_cache", False)

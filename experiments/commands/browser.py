@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import tyro
+from annotated_types import Interval
 
 from ...data.errors import InputError, require
-from ...data.files import read_document
-from ...data.ranges import Range
+from ...legacy.migrate import read_current
 from ..runtime.progress import say
 from .options import Unprefixed
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class Address:
     host: str = "127.0.0.1"
     """The address to listen on. Anyone who can reach it can use the page: there is no login."""
-    port: Annotated[int, Range(0, 65535)] = 8000
+    port: Annotated[int, Interval(ge=0, le=65535)] = 8000
     """0 picks a free one."""
 
     def check(self) -> None:
@@ -110,7 +110,7 @@ def _is_dataset(source: Path) -> bool:
 def _imported_id(demonstrations: Path) -> str:
     """Of the Minari dataset that they came from. It is empty if there was none."""
     stage = demonstrations / "stage.json"
-    return read_document(stage, "settings")["settings"].get("dataset", "") if stage.exists() else ""
+    return read_current(stage, "settings")["settings"].get("dataset", "") if stage.exists() else ""
 
 
 @dataclass(frozen=True)

@@ -241,7 +241,7 @@ class Scaling:
 
     @classmethod
     def defaults(cls, options: Sequence[str]) -> "Scaling":
-        return cls(experiment=chosen_preset(options, "few-labels", lambda *_: cls.out))
+        return cls(experiment=chosen_preset(options, "few-labels"))
 
     def run(self) -> None:
         if not (self.labels and self.methods and self.seeds):

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Annotated
 
 import tyro
+from annotated_types import Interval
 
 from ...data.errors import InputError
 from ...data.files import FORMAT
-from ...data.ranges import Range
-from ..config.schema import USUAL_SHOTS, FinetuneConfig, Runtime, TeachConfig
+from ..config.schema import FinetuneConfig, Runtime, TeachConfig
 from ..runtime.progress import say
+from ..words.config import USUAL_SHOTS
 from .options import Flag, Unprefixed, show
 from .run import describe_row
 
@@ -39,12 +40,12 @@ class Teach:
     """Print the results as JSON."""
     config: Unprefixed[TeachConfig] = TeachConfig()
     runtime: Runtime = Runtime()
-    shots: Annotated[int, Range(1, 1000)] | None = None
+    shots: Annotated[int, Interval(ge=1, le=1000)] | None = None
     """For a learner: the number of captions, each a frame with a box round the object. By default 5."""
 
     def _show_a_learner(self, out: Path) -> None:
-        from ..adapting.showing import EXAMPLES, Showing
         from ..training.models import open_agent
+        from ..words.showing import EXAMPLES, Showing
 
         if self.captions or self.prepare or self.config != TeachConfig(self.config.seed):
             raise InputError(

@@ -1,7 +1,6 @@
 """Commands that write and read Minari datasets."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import tyro
@@ -44,13 +43,8 @@ class MinariTrain:
     dataset: tyro.conf.Positional[str]
     """The id of a local dataset, or its folder."""
     out: Path = Path("runs/minari")
-    config: Unprefixed[DatasetConfig] = DatasetConfig(captioning=_TRANSFER.captioner)
+    config: Unprefixed[DatasetConfig] = DatasetConfig(agent=_TRANSFER.agent, captioning=_TRANSFER.captioner)
     runtime: Runtime = Runtime()
-
-    @classmethod
-    def defaults(cls, options: Sequence[str]) -> "MinariTrain":
-        has_captions = any(option.partition("=")[0] == "--captions" for option in options)
-        return cls(tyro.MISSING, config=replace(cls.config, agent=_TRANSFER.agent) if has_captions else cls.config)
 
     def run(self) -> None:
         if not self.config.captions and self.config.captioning != _TRANSFER.captioner:

@@ -9,10 +9,12 @@ from typing import Any, Literal
 import tyro
 
 from ...data.errors import InputError
-from ...data.files import FORMAT, atomic_write
+from ...data.files import atomic_write
 from ...data.ranges import Count, Seed
-from ..config.schema import HOUSE, Experiment, Houses, Runtime
-from .options import Flag, Unprefixed, chosen_preset, prints_aside, show
+from ...envs.house.settings import HOUSE, Houses
+from ..config.schema import Experiment, Runtime
+from ..reproduction.begun import stored_config
+from .options import Flag, Unprefixed, chosen_preset, peek, prints_aside, show
 
 
 def describe_row(row: dict[str, Any]) -> str:
@@ -36,7 +38,7 @@ def _run_folder(preset: str, seed: object) -> Path:
 class Reproduce:
     """Collect data, train the captioner and the agents, evaluate them and write a report.
 
-    Run it again to reuse what is finished and go on with the rest.
+    Run it again to reuse what is finished and go on with the rest, with the settings that the run began with.
     """
 
     out: Path | None = None
@@ -52,7 +54,12 @@ class Reproduce:
 
     @classmethod
     def defaults(cls, options: Sequence[str]) -> "Reproduce":
-        return cls(experiment=chosen_preset(options, "quick", _run_folder))
+        """A run that has begun goes on with the config that it stored, unless the options name another preset."""
+        usual = chosen_preset(options, None)
+        out = Path(peek(options, "out") or _run_folder(usual.preset, peek(options, "seed") or 0))
+        stored = stored_config(out, usual)
+        named = {name: value for name in ("preset", "environment") if (value := peek(options, name))}
+        return cls(experiment=stored if stored and named.items() <= vars(stored).items() else usual)
 
     def run(self) -> None:
         config = self.experiment
@@ -62,7 +69,7 @@ class Reproduce:
         if self.dry_run:
             if config.environment != HOUSE:
                 raise InputError("--dry-run reckons with the house's frames and words. Leave it or --environment out.")
-            from ..bench.sizing import describe_sizes, sizes
+            from ...benchmarks.sizing import describe_sizes, sizes
 
             estimate = sizes(config, self.runtime, self.devices)
             return show(estimate, self.json, describe_sizes(estimate))
@@ -73,7 +80,7 @@ class Reproduce:
             results = reproduce(config, out, self.runtime)
         if hosts.is_leader():
             summary = "\n".join([*map(describe_row, results["rows"]), f"Report: {out / REPORT}"])
-            show({"format": FORMAT, **results}, self.json, summary)
+            show(results, self.json, summary)
 
 
 @dataclass(frozen=True)

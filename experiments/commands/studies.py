@@ -8,14 +8,14 @@ from pathlib import Path
 import tyro
 
 from ...data.errors import InputError
-from ...data.files import FORMAT
-from ..config.schema import BABYAI, Cluster, Experiment, Runtime
-from ..runtime.progress import clock, say
+from ...data.files import SETTINGS_FORMAT
+from ..config.schema import Cluster, Experiment, Runtime
+from ..runtime.progress import say
 from ..studies.grids import built_in_names, overruled, own_preset, read_study
 from .options import Flag, Unprefixed, chosen_preset, named_settings, prints_aside, show
 
 
-def _studies_folder(preset: str, seed: object = None) -> Path:
+def _studies_folder(preset: str) -> Path:
     return Path(f"runs/studies-{preset}")
 
 
@@ -27,12 +27,12 @@ class Ablate:
     """
 
     studies: tyro.conf.Positional[tuple[str, ...]]
-    """Any of losses, matching, fusion, contrastive, captions, control, captioner, captioner-scarce, objects, pair,
-    robustness and competence, or all. Or babyai and babyai-colours, which have their own presets, or TOML files."""
+    """Any of losses, aids, matching, fusion, contrastive, captions, control, captioner, captioner-scarce, objects, pair
+    and robustness, or all. Or babyai, babyai-colours and miniworld, which have their own presets, or TOML files."""
     out: Path | None = None
     """By default runs/studies-PRESET."""
     dry_run: Flag = False
-    """List the cells and an estimated time, and run nothing."""
+    """List the runs, with those that are done, and run nothing."""
     json: Flag = False
     """Print the results as JSON."""
     cluster: Cluster = Cluster()
@@ -44,15 +44,16 @@ class Ablate:
     def defaults(cls, options: Sequence[str]) -> "Ablate":
         named = takewhile(lambda option: not option.startswith("-"), options)
         default = next(filter(None, map(own_preset, named)), "standard")
-        return cls((), experiment=chosen_preset(options, default, _studies_folder), given=named_settings(options))
+        return cls((), experiment=chosen_preset(options, default), given=named_settings(options))
 
     def run(self) -> None:
         if self.experiment.seed or self.experiment.conditions != Experiment().conditions:
             raise InputError("A study names its own seeds and conditions. To change them, write a study file.")
         if self.runtime.distributed or self.runtime.coordinator:
             raise InputError("Each run of a study stays on one host. To use several, give --cluster.executor.")
-        own = self.experiment.preset if self.experiment.environment == BABYAI else None
-        everything = [name for name in built_in_names() if own_preset(name) == own]
+        by_preset = {name: own_preset(name) for name in built_in_names()}
+        own = self.experiment.preset if self.experiment.preset in by_preset.values() else None
+        everything = [name for name, preset in by_preset.items() if preset == own]
         names = dict.fromkeys(n for name in self.studies for n in (everything if name == "all" else [name]))
         studies = [read_study(name, self.experiment) for name in names]
         if not studies:
@@ -72,19 +73,18 @@ class Ablate:
         with prints_aside():
             sweep.check()
         if self.dry_run:
-            runs = sweep.estimate()
-            lines = [
-                f"{r['study']:<14}{r['cell']:<32} seed {r['seed']}  {'done' if r['done'] else clock(r['seconds'])}"
-                for r in runs
-            ]
-            total = sum(run["seconds"] for run in runs)
-            summary = "\n".join([*lines, f"Estimated time on two CPU cores: {clock(total)}"])
-            return show({"runs": runs, "seconds": total}, self.json, summary)
+            runs = sweep.listing()
+            lines = [f"{r['study']:<14}{r['cell']:<32} seed {r['seed']}  {'done' * r['done']}".rstrip() for r in runs]
+            return show({"runs": runs}, self.json, "\n".join(lines))
         with prints_aside():
             results = sweep.run(self.cluster)
         tables = redraw(sweep.out)
         summary = "\n\n".join(f"{s.name}\n{tables[s.name]}" for s in studies if s.name in tables)
-        show({"format": FORMAT, "studies": results}, self.json, f"{summary}\n\nReport: {sweep.out / 'summary.html'}")
+        show(
+            {"format": SETTINGS_FORMAT, "studies": results},
+            self.json,
+            f"{summary}\n\nReport: {sweep.out / 'summary.html'}",
+        )
         lacking = [(study["study"], run) for study in results for run in study["failed"] + study["unfinished"]]
         for name, run in lacking:
             say(f"Failed: {name}: {run['cell']}, seed {run['seed']}: {run.get('error', 'its worker ended early.')}")

@@ -1,102 +1,53 @@
-"""Every setting of an experiment, as frozen dataclasses. Presets change the defaults. Imports no JAX."""
+"""Every setting of an experiment, as frozen dataclasses. Their defaults are the recipe. Imports no JAX."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from tyro.conf import Suppress
+from annotated_types import Ge, Interval
 
 from ...agents.config import (
+    ActingConfig,
     AgentLossConfig,
     ImageModelConfig,
     Method,
     NetworkConfig,
     OptimizerConfig,
-    RecognizerConfig,
     UnpairedConfig,
+    VisionConfig,
 )
-from ...data.ranges import Amount, Count, Range, Seed, Share, Temperature, Whole
+from ...data.ranges import Amount, Count, Seed, Share, Temperature, Whole
+from ...envs.house.settings import HELD_OUT, HOUSE, KNOWN, HouseCaptions, HouseDemonstrations, HouseEvaluation
 from .conditions import Condition, ConditionName
 
-HOUSE, BABYAI = "house", "babyai"
-USUAL_SHOTS = 5  # captions from which a learner is taught
-Houses = Literal["evaluation", "validation"]
-Variation = Literal["none", "unseen wording", "two nouns", "twins", "another room", "absent", "other tasks"]
-# Settings that format 1 did not have at first, with the value that gives the earlier behaviour. At that value a
-# setting is no part of a stage's name, and a stored stage that lacks it is taken to have it.
-LATER_SETTINGS = {
-    "environment": HOUSE,
-    "augment": True,
-    "varied": False,
-    "curiosity": 0.0,
-    "endings": 0,
-    "ending_speech": 0.0,
-    "longest_memory": 0,
-    "variation": "none",
-    "houses": "evaluation",
-    "grounded_speech": False,
-    "wary": False,
-    "tied_speech": True,
-    "aided": False,
-    "one_matcher": False,
-    "word_pairs": False,
-}
-
 
 @dataclass(frozen=True)
-class DemonstrationConfig:
-    held_out: tuple[str, ...] = ("drum",)
+class DemonstrationConfig(HouseDemonstrations):
+    held_out: tuple[str, ...] = HELD_OUT
     """Objects, or other words, that no demonstration names or handles."""
-    width: Count = 64
-    """Of the house's frames. Any other environment draws them at its own size."""
-    height: Count = 48
-    episodes: Count = 16_000
+    episodes: Count = 12_000
     episodes_per_shard: Count = 1_000
-    noise: Annotated[float, Range(0, 0.45)] = 0.15
+    noise: Annotated[float, Interval(ge=0, le=0.45)] = 0.15
     """How often a random movement is carried out in place of the demonstrator's."""
-    step_limit: Count = 40
+    step_limit: Count = 150
     """A longer demonstration is cut short."""
-    people: str | None = None
-    """The folder of `innerspeech play`, whose successful episodes are added unless they involve a held-out object."""
-    varied: bool = False
-    """In the house: free wording, twins, and targets in another room or absent. A search needs a step limit of 150."""
-    curiosity: Share = 0.0
-    """In the house: the share of episodes in which the demonstrator may walk up to a wrong object, and turn away."""
 
 
 @dataclass(frozen=True)
-class CaptionConfig:
+class CaptionConfig(HouseCaptions):
     """The narrator's synthetic captions of the demonstrations' frames."""
 
     count: Count = 60_000
     """Captions that name no held-out object."""
     novel: Whole = 150
     """Further captions that name a held-out object, for each such object."""
-    error_rate: Share = 0.02
-    """In the house: the chance that a mention has the wrong colour or noun."""
-
-
-@dataclass(frozen=True)
-class CaptionerNetworkConfig(NetworkConfig):
-    # A captioner has no fusion and no core. Stored runs hold these settings, so they stay, out of `--help`.
-    fusion: Suppress[str] = NetworkConfig.fusion
-    fusion_width: Suppress[Count] = NetworkConfig.fusion_width
-    fusion_layers: Suppress[Count] = NetworkConfig.fusion_layers
-    fusion_heads: Suppress[Count] = NetworkConfig.fusion_heads
-    core_width: Suppress[Count] = NetworkConfig.core_width
-    actions_per_observation: Suppress[Count] = NetworkConfig.actions_per_observation
-    longest_memory: Suppress[Whole] = NetworkConfig.longest_memory
-    grounded_speech: Suppress[bool] = NetworkConfig.grounded_speech
-    wary: Suppress[bool] = NetworkConfig.wary
-    tied_speech: Suppress[bool] = NetworkConfig.tied_speech
-    one_matcher: Suppress[bool] = NetworkConfig.one_matcher
 
 
 @dataclass(frozen=True)
 class CaptionerConfig:
     method: Method = "contrastive"
-    network: CaptionerNetworkConfig = CaptionerNetworkConfig()
-    optimizer: OptimizerConfig = OptimizerConfig(updates=3300, learning_rate=5e-3, weight_decay=0.3)
+    network: VisionConfig = VisionConfig()
+    optimizer: OptimizerConfig = OptimizerConfig(updates=2500, weight_decay=0.3)
     batch: Count = 64
     """Captioned images in an update."""
     unpaired_batch: Count = 64
@@ -108,12 +59,12 @@ class CaptionerConfig:
     """Above 1, the captioner is scored on validation data this many times, and its best weights are kept."""
     rare_below: Share = 0.04
     """A caption with a word found in less than this share of the captions is drawn more often."""
-    max_boost: Annotated[float, Range(1)] = 20.0
+    max_boost: Annotated[float, Ge(1)] = 20.0
     """At most this many times as often."""
-    flip: bool = True
-    """Train on mirrored images too. Turn it off if captions say left and right."""
+    flip: bool = False
+    """Train on mirrored images too. It ruins captions that say left and right."""
     augment: bool = True
-    """Zoom, shift, relight and flip the images. Turn it off for sprites of a few pixels, which resampling ruins."""
+    """Zoom, shift and relight the images."""
     aided: bool = False
     """For `supervised`: give it the others' last phase, with `confidence` and `rare_bonus`, on its captioned images."""
 
@@ -126,7 +77,7 @@ class CaptionerConfig:
 class InnerSpeechConfig:
     source: Literal["captioner", "narrator"] = "captioner"
     """The narrator reads the world's state and names held-out objects freely: it is a ceiling, and not zero-shot."""
-    samples: Count = 3
+    samples: Count = 2
     """Captions that the frozen captioner draws for each frame."""
     temperature: Temperature = 0.8
 
@@ -134,7 +85,7 @@ class InnerSpeechConfig:
 @dataclass(frozen=True)
 class AgentConfig:
     network: NetworkConfig = NetworkConfig()
-    optimizer: OptimizerConfig = OptimizerConfig(updates=3000)
+    optimizer: OptimizerConfig = OptimizerConfig(updates=1500)
     losses: AgentLossConfig = AgentLossConfig()
     lanes: Count = 32
     """Episodes that an update reads side by side."""
@@ -144,21 +95,17 @@ class AgentConfig:
 
 def under_condition(config: AgentConfig, condition: Condition) -> AgentConfig:
     # Off where it has no effect, so that such agents share a stage whichever way it is set.
-    word_pairs = config.losses.word_pairs and condition.caption_matching and config.network.fusion == "parsing"
+    word_pairs = config.losses.word_pairs and condition.caption_matching
     return replace(config, losses=replace(condition.losses(config.losses), word_pairs=word_pairs))
 
 
 @dataclass(frozen=True)
-class EvaluationConfig:
+class EvaluationConfig(HouseEvaluation):
     episodes: Count = 1000
     """For each task and object."""
     seed: Seed = 0
-    known: tuple[str, ...] = ("teddy bear",)
+    known: tuple[str, ...] = KNOWN
     """Objects to score beside the held-out ones."""
-    variation: Variation = "none"
-    """In the house: what to change in the trials, as the `robustness` study does."""
-    houses: Houses = "evaluation"
-    """Choose settings in the validation houses, and keep the evaluation ones for the final scores."""
 
 
 @dataclass(frozen=True)
@@ -176,6 +123,7 @@ class Experiment:
     captioner: CaptionerConfig = CaptionerConfig()
     inner_speech: InnerSpeechConfig = InnerSpeechConfig()
     agent: AgentConfig = AgentConfig()
+    acting: ActingConfig = ActingConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
 
 
@@ -216,49 +164,12 @@ class TeachConfig:
 
 
 @dataclass(frozen=True)
-class LearnerConfig:
-    """How an agent is made able to learn words."""
-
-    seed: Seed = 0
-    """Of the portraits and of training."""
-    kinds: Count = 4000
-    """Generated kinds to train on."""
-    portraits: Count = 40
-    """Of each."""
-    familiar_portraits: Count = 800
-    """Of each built-in kind."""
-    variation: Annotated[float, Range(0, 0.3)] = 0.1
-    """How much the objects of a kind differ in size and proportion."""
-    recognizer: RecognizerConfig = RecognizerConfig()
-    optimizer: OptimizerConfig = OptimizerConfig(updates=6000, learning_rate=4e-3)
-    kinds_per_update: Annotated[int, Range(2)] = 48
-    views_per_update: Annotated[int, Range(2)] = 5
-    """Of each of those kinds."""
-
-
-@dataclass(frozen=True)
-class WordCurveConfig:
-    """How a learner is scored."""
-
-    kinds: Annotated[int, Range(2, 200)] = 50
-    """Generated kinds, which take turns at the episodes."""
-    shots: tuple[Count, ...] = (1, 5, 20, 150)
-    """The numbers of captions."""
-    episodes: Count = 1000
-    """For each task, number of captions and group of objects."""
-    seed: Seed = 0
-    lesson_seed: Seed = TeachConfig.seed
-    houses: Houses = "evaluation"
-    """Choose settings in the validation houses, which have other kinds too."""
-
-
-@dataclass(frozen=True)
 class FinetuneConfig:
     seed: Seed = 0
     optimizer: OptimizerConfig = OptimizerConfig(updates=250, learning_rate=2e-4, weight_decay=0.0)
     batch: Count = 12
     """Episodes in an update."""
-    tries: Annotated[int, Range(2)] = 4
+    tries: Annotated[int, Ge(2)] = 4
     """At each episode. Their mean return is the baseline."""
     step_limit: Count = 36
     """A longer try is cut short, without reward."""
@@ -295,23 +206,22 @@ class OwnImagesConfig:
     """Of training, and of which images count as labelled."""
     split_seed: Seed = 0
     """Of the split into training, validation and test images."""
-    labelled_share: Annotated[float, Range(0, 1, excludes_low=True)] = 1.0
+    labelled_share: Annotated[float, Interval(gt=0, le=1)] = 1.0
     """Use the captions of only this share of the training images, and the rest as unlabelled."""
     width: Count = 64
     """Images are stretched to this size."""
     height: Count = 64
-    max_words: Annotated[int, Range(1, 63)] = 20
+    max_words: Annotated[int, Interval(ge=1, le=63)] = 20
     """Longer training captions are cut. At most 63."""
     min_word_count: Count = 2
     """A rarer word is left out of the vocabulary."""
-    # Real captions say left and right, and their rarest words are mostly slips.
+    # The rarest words of real captions are mostly slips.
     captioner: CaptionerConfig = CaptionerConfig(
         optimizer=OptimizerConfig(updates=1500, learning_rate=5e-3, weight_decay=0.3),
         batch=48,
         unpaired_share=0.5,
         validations=10,
         rare_below=0.0,
-        flip=False,
     )
 
 
@@ -321,7 +231,7 @@ class DatasetConfig:
 
     captions: Path | None = None
     """Captions of some of its frames, to train a captioner on: a table of episode, step and caption, or a file from
-    `innerspeech label`. With it, the agent's defaults are those of the `transfer` preset."""
+    `innerspeech label`."""
     held_out: tuple[str, ...] = ()
     """Words that no instruction or answer may have. The audit also counts the captions that have them."""
     captioner: str | None = None

@@ -1,20 +1,23 @@
-"""Configs to and from JSON, and their differences."""
+"""Configs to and from JSON, with their types and ranges checked, and their differences."""
 
-import dataclasses
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from functools import cache, reduce
+from typing import Any, TypeVar
+
+import pydantic
+import pydantic_core
 
 from ...data.errors import InputError
-from .schema import LATER_SETTINGS
+from .retired import check_names
 
 Config = TypeVar("Config")
 
 
 def to_json(config: Any) -> Any:
     """Dataclasses, however nested, as JSON's types."""
-    return json.loads(json.dumps(config, default=dataclasses.asdict))
+    return pydantic_core.to_jsonable_python(config, fallback=lambda number: number.item())
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -26,50 +29,55 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 
 def fingerprint(settings: Any) -> str:
-    """The same for the same work in every release."""
+    return hashlib.sha256(json.dumps(to_json(settings), sort_keys=True).encode()).hexdigest()[:10]
 
-    def without_later_defaults(node: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in node.items() if (name, value) not in LATER_SETTINGS.items()}
 
-    pruned = json.loads(json.dumps(to_json(settings)), object_hook=without_later_defaults)
-    return hashlib.sha256(json.dumps(pruned, sort_keys=True).encode()).hexdigest()[:10]
+def digest(data: object) -> str:
+    """Of plain Python data, such as texts, that is not a setting."""
+    return hashlib.sha256(ascii(data).encode()).hexdigest()[:12]
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    """Describes each field that differs. One that only a later release records is no conflict."""
-    before, found = dict(flatten(old)), []
-    for name, value in flatten(new):
-        earlier = before.get(name, LATER_SETTINGS.get(name.rpartition(".")[2], value))
-        if earlier != value:
-            found.append(f"{name} was {earlier!r} and is now {value!r}")
-    return found
+    """Describes each field that both have, and that differs."""
+    before = dict(flatten(old))
+    pairs = ((name, before.get(name, value), value) for name, value in flatten(new))
+    return [f"{name} was {earlier!r} and is now {value!r}" for name, earlier, value in pairs if earlier != value]
 
 
-def _convert(name: str, value: Any, hint: Any) -> Any:
-    if get_origin(hint) is tuple and isinstance(value, list | tuple):
-        return tuple(_convert(name, item, get_args(hint)[0]) for item in value)
-    if get_origin(hint) is Literal:
-        if value not in get_args(hint):
-            raise InputError(f"{name} cannot be {value!r}: choose from {', '.join(get_args(hint))}.")
-        return value
-    if hint is float and type(value) is int:
-        return float(value)
-    if type(value) not in (get_args(hint) or (hint,)) or get_origin(hint) is tuple:
-        raise InputError(f"{name} must be of type {getattr(hint, '__name__', hint)}, not {value!r}.")
-    return value
+@cache
+def _adapter(hint: Any) -> pydantic.TypeAdapter:
+    """Of a tuple, since a bare dataclass takes no config."""
+    return pydantic.TypeAdapter(tuple[hint], config={"strict": True, "extra": "forbid", "allow_inf_nan": False})
+
+
+def validated(hint: Any, value: Any, name: str = "") -> Any:
+    """`value` as the type `hint`, within the ranges that it declares. `name` is for the message."""
+    try:
+        return _adapter(hint).validate_json(json.dumps([to_json(value)]))[0]
+    except pydantic.ValidationError as errors:
+        error = errors.errors()[0]
+        name = ".".join(part for part in (name, *error["loc"]) if part and isinstance(part, str))
+        if error["type"] == "unexpected_keyword_argument":
+            raise InputError(f"There is no setting {name}.") from None
+        raise InputError(f"{name}{error['msg'].removeprefix('Input')}, not {error['input']!r}.") from None
+
+
+def from_json(cls: type[Config], stored: Mapping[str, Any], name: str = "") -> Config:
+    """A stored config. No field is filled from the defaults, which may have changed since."""
+    config = validated(cls, stored, name)
+    if missing := dict(flatten(to_json(config))).keys() - dict(flatten(stored)).keys():
+        raise InputError(f"it lacks {'.'.join(filter(None, (name, min(missing))))}.")
+    return config
 
 
 def changed(config: Config, changes: Mapping[str, Any]) -> Config:
     """`config` with new values, given as nested mappings or under dotted names such as `agent.lanes`."""
-
-    def change(node: Any, path: list[str], name: str, value: Any) -> Any:
-        hints = get_type_hints(type(node)) if dataclasses.is_dataclass(node) else {}
-        if path[0] not in hints:
-            raise InputError(f"There is no setting {name}.")
-        if len(path) > 1:
-            return dataclasses.replace(node, **{path[0]: change(getattr(node, path[0]), path[1:], name, value)})
-        return dataclasses.replace(node, **{path[0]: _convert(name, value, hints[path[0]])})
-
+    tree = to_json(config)
+    check_names(name for name, _ in flatten(changes))
     for name, value in flatten(changes):
-        config = change(config, name.split("."), name, value)
-    return config
+        *groups, last = name.split(".")
+        group = reduce(lambda node, key: node.get(key) if isinstance(node, dict) else None, groups, tree)
+        if not isinstance(group, dict):
+            raise InputError(f"There is no setting {name}.")
+        group[last] = value
+    return validated(type(config), tree)

@@ -1,14 +1,26 @@
-"""The domain that an experiment names."""
+"""The domain that an experiment names. Only here are the built-in ones known by name."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
 
 from ...data.errors import InputError, require
 from ...data.own_code import resolve
-from ...envs.domain import Domain
+from ...envs.domain import Demonstration, Domain, Request
 from ...envs.house.domain import House
-from ..config.schema import BABYAI, HOUSE, Experiment
+from ...envs.house.settings import HOUSE, SECTIONS
+from ..config.schema import DemonstrationConfig, Experiment
+from ..config.settings import changed
+from .people import people_demonstrations, people_digest
 from .worlds import world_of
+
+BABYAI = "babyai"
+MAX_HELD_OUT_OF_THE_HOUSE = 3  # a house holds 14 of its 18 portable kinds
+SAMPLE_EPISODES = 32
+FRAMES_WANTED, LEAST_EPISODES = 45_000, 500
+MOST_CELLS = 256
 
 
 def domain_named(name: str) -> Domain:
@@ -46,3 +58,54 @@ def check_choice(value: str, what: str, choices: Sequence[str]) -> None:
 
 def check_word(domain: Domain, word: str) -> None:
     check_choice(word, "portable object" if isinstance(domain, House) else "word", domain.words)
+
+
+def check_experiment(domain: Domain, config: Experiment) -> None:
+    """Refuses what the domain cannot do, and the house's settings in any other."""
+    held_out = config.demonstrations.held_out
+    for word in (*held_out, *config.evaluation.known):
+        check_word(domain, word)
+    if isinstance(domain, House):
+        if len(held_out) > MAX_HELD_OUT_OF_THE_HOUSE:
+            raise InputError("demonstrations.held_out takes up to three different objects.")
+        return
+    for section, usual in SECTIONS.items():
+        for name, value in vars(usual).items():
+            if getattr(getattr(config, section), name) != value:
+                raise InputError(
+                    f"{section}.{name} is a setting of the house, and would do nothing in {config.environment}. "
+                    "Leave it out."
+                )
+
+
+def frame_size(domain: Domain) -> tuple[int, int] | None:
+    """Width and height, where they are known before any episode."""
+    return (domain.world.width, domain.world.height) if isinstance(domain, House) else None
+
+
+def played_by_people(domain: Domain, config: DemonstrationConfig) -> tuple[Iterable[Demonstration], dict[str, str]]:
+    """Further episodes, and their fingerprint as a stage's input."""
+    if not (config.people and isinstance(domain, House)):
+        return (), {}
+    folder = Path(config.people)
+    return people_demonstrations(domain, folder, config.held_out), {"people": people_digest(folder)}
+
+
+def suited(config: Experiment, environment: str) -> Experiment:
+    """`config` in another environment: with its words, and with amounts and cells that suit a sample of its episodes.
+
+    The last two words are held out, so that neither can be found by elimination, if two are left to demonstrate.
+    """
+    if environment == HOUSE:
+        return changed(config, {"environment": HOUSE})
+    domain, data = domain_named(environment), config.demonstrations
+    words = list(domain.words)
+    known, held_out = np.split(words, [-2 if len(words) > 3 else -1])
+    request = Request((), config.seed, "training", data.noise, data.step_limit)
+    sample = [episode.images for episode in domain.demonstrate(request, range(SAMPLE_EPISODES))]
+    steps, pixels = np.mean([*map(len, sample)] or 1), np.prod(np.shape(sample[0])[1:3]) if sample else 0
+    cell = next((side for side in (8, 16) if pixels / side**2 <= MOST_CELLS), 32)
+    episodes = min(data.episodes, max(LEAST_EPISODES, int(round(FRAMES_WANTED / max(steps, 1), -2))))
+    changes = {"environment": environment, "evaluation.known": known[:2].tolist()}
+    changes |= {f"{learner}.network.cell_size": cell for learner in ("captioner", "agent")}
+    return changed(config, changes | {"demonstrations": {"held_out": held_out.tolist(), "episodes": episodes}})

@@ -14,14 +14,14 @@ import numpy as np
 
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError, require
-from ...data.files import read_document
 from ...data.minari_import import CHOSEN
 from ...data.records import from_records
 from ...envs.house.phrases import answer_of
 from ...envs.house.tasks import TASKS
 from ...envs.house.types import Action, State
 from ...envs.house.world import TIME_LIMIT, World
-from ...envs.outcomes import OUTCOMES, RUNNING, SUCCESS, TIMEOUT
+from ...envs.types import OUTCOMES, RUNNING, SUCCESS, TIMEOUT
+from ...legacy.migrate import read_current
 from ..runtime.progress import progress, say
 from ..runtime.workspace import STAGE_FILE
 from .collection import scenes_of
@@ -50,7 +50,7 @@ def _movements(data: Demonstrations, choices: np.ndarray) -> dict[str, np.ndarra
 
 def _step_limit(folder: Path) -> int:
     """0 if it is not recorded."""
-    settings = read_document(folder / STAGE_FILE, "settings")["settings"] if (folder / STAGE_FILE).exists() else {}
+    settings = read_current(folder / STAGE_FILE, "settings")["settings"] if (folder / STAGE_FILE).exists() else {}
     return min(settings.get("demonstrations", {}).get("step_limit", 0), TIME_LIMIT)
 
 

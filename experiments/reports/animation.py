@@ -17,9 +17,9 @@ from ...envs.house.playing import house_player
 from ...envs.house.render import render
 from ...envs.house.types import STEPS_PER_SECOND, Scene
 from ...envs.house.world import World
-from ...envs.outcomes import OUTCOMES
 from ...envs.rollout import Episode
 from ...envs.stepping import Stepper
+from ...envs.types import OUTCOMES
 from ..scoring.acting import AgentPolicy
 from ..scoring.actor import Actor
 from ..scoring.examiners import Examiner, HouseExaminer, trial_lanes

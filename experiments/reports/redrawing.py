@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 
 from ...data.errors import InputError
 from ...data.files import atomic_write, read_document, well_formed, write_text
-from ..config.schema import HOUSE
+from ...envs.house.settings import HOUSE
+from ...legacy.migrate import read_current
 from . import exports, figures, tables
 from .findings import findings, key_to_conditions
 from .pages import render_page
@@ -73,7 +74,7 @@ def _sections(root: Path) -> Iterator[Section]:
     siblings = defaultdict(list)
     for path in sorted(path for depth in ("", "*/", "*/*/") for path in root.glob(f"{depth}*.json")):
         if section := {"results.json": _agents, "scaling.json": _scaling}.get(path.name):
-            document = read_document(path, "rows")
+            document = read_current(path, "rows")
             with well_formed(path):
                 found = section(path.parent, document)
             yield found

@@ -1,45 +1,40 @@
 """An experiment's stages, and which needs which. Each does only the work that its folder still lacks."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import jax
 
-from ...agents.config import NetworkConfig
 from ...data import frame_captions
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError, damage_is_mended_by_deleting
 from ...data.table import Table
-from ...data.vocabulary import Vocabulary
-from ...envs.domain import Demonstration, Domain, Split
-from ...envs.house.domain import House
-from ...envs.house.narrator import MAX_WORDS
+from ...data.vocabulary import Vocabulary, token_length
+from ...envs.domain import Domain, Split
 from ..config.checks import check_losses, check_settings, own_code
 from ..config.conditions import CONDITIONS, Condition
-from ..config.schema import HOUSE, Experiment, Runtime, under_condition
+from ..config.schema import Experiment, Runtime, under_condition
 from ..config.settings import fingerprint
 from ..datasets.audit import audit
 from ..datasets.collection import collect, scenes_of
-from ..datasets.domains import check_word, domain_of
+from ..datasets.domains import check_experiment, domain_of, frame_size, played_by_people
 from ..datasets.narration import narrate, narrated_captions
-from ..datasets.people import people_demonstrations, people_digest
 from ..runtime import hosts
 from ..runtime.sharding import check_batches
 from ..runtime.workspace import Stage, Workspace, lacks, refuse_conflicts
 from ..scoring.caption_quality import ScoredFrames
 from ..scoring.examiners import examiner_of
-from ..scoring.rows import Row, Trial, rows_path, stored_rows
-from ..training import inner_speech, learners
-from ..training.agent_training import AgentTraining, blank_agent
+from ..scoring.rows import Row, Trial, stored_rows
+from ..training import inner_speech
+from ..training.agent_training import blank_agent
 from ..training.examples import Examples, kept_examples, stored_quality
+from ..training.initializing import check_own_parts
+from ..training.method import Method, Speaker
 from ..training.models import TrainedAgent, TrainedCaptioner
 from ..training.origin import Origin
 
 SCORED_EPISODES = 400
-MAX_HELD_OUT_OF_THE_HOUSE = 3  # a house holds 14 of its 18 portable kinds
 
 
 class Pipeline:
@@ -89,28 +84,21 @@ class Pipeline:
     def check(self) -> None:
         """Finds bad settings now, rather than after the stages before them have run."""
         config, words = self.config, (*self.held_out, *self.config.evaluation.known)
-        for word in words:
-            check_word(self.domain, word)
-        if config.environment == HOUSE and len(self.held_out) > MAX_HELD_OUT_OF_THE_HOUSE:
-            raise InputError("demonstrations.held_out takes up to three different objects.")
+        check_experiment(self.domain, config)
         if not (self.conditions and words):
             raise InputError("There is nothing to score: give at least one condition and one object.")
         for condition in self.conditions:
             check_losses(under_condition(config.agent, condition), condition.name)
-        size = (config.demonstrations.width, config.demonstrations.height) if config.environment == HOUSE else None
-        for network in (config.agent.network, replace(config.captioner.network, fusion=NetworkConfig.fusion)):
-            learners.check_own_parts(network, size)
+        for network in (config.agent.network, config.captioner.network):
+            check_own_parts(network, frame_size(self.domain))
         check_batches(config, jax.device_count())
         earlier = [stage for c in self.conditions for stage in self._source(c).stages.values()]
         refuse_conflicts([*earlier, self._baselines_stage, *map(self.agent_stage, self.conditions)])
 
     @cached_property
     def demonstrations(self) -> Demonstrations:
-        config, inputs = self.config.demonstrations, {}
-        extra: Iterable[Demonstration] = ()
-        if config.people and isinstance(self.domain, House):
-            inputs = {"people": people_digest(Path(config.people))}
-            extra = people_demonstrations(self.domain, Path(config.people), self.held_out)
+        config = self.config.demonstrations
+        extra, inputs = played_by_people(self.domain, config)
         with self.stages["demonstrations"].open(**inputs) as folder:
             collect(self.domain, config, self.config.seed, folder, extra=extra)
         return Demonstrations(folder)
@@ -160,11 +148,11 @@ class Pipeline:
     @cached_property
     def _caption_words(self) -> tuple[Vocabulary, int]:
         texts = [caption.text for caption in self.captions]
-        return Vocabulary.from_texts(texts), learners.token_length(texts)
+        return Vocabulary.from_texts(texts), token_length(texts)
 
     @cached_property
-    def _paired_data(self) -> dict[str, str]:
-        return {"captions": fingerprint(self.captions), "frames": self.demonstrations.frames.digest()}
+    def _method(self) -> Method:
+        return Method(self.demonstrations, self.config.seed, self.runtime)
 
     def _origin(self, condition: Condition) -> Origin:
         config = self.config
@@ -184,17 +172,13 @@ class Pipeline:
     def captioner(self) -> TrainedCaptioner:
         config, notes = self.config, self._origin(CONDITIONS["bc+cm"]).to_json()
         notes = {name: notes[name] for name in ("preset", "held_out", "novel_captions", "seed")}
-        with self.stages["captioner"].open(**self._paired_data) as folder:
-            return learners.captioner_of_frames(
-                config.captioner,
-                config.seed,
-                self.demonstrations.frames,
-                self.captions,
-                notes,
-                lambda model: self.validation_frames.accuracy(model),
-                folder,
-                self.runtime,
-            )
+        return self._method.captioner(
+            self.stages["captioner"],
+            config.captioner,
+            self.captions,
+            notes,
+            lambda model: self.validation_frames.accuracy(model),
+        )
 
     def examples(self) -> Examples:
         return kept_examples(self.stages["captioner"].folder, lambda: self.test_frames.examples(self.held_out))
@@ -204,25 +188,24 @@ class Pipeline:
         self.examples()
         return stored_quality(folder, model, lambda: self.test_frames.quality(model, self.held_out))
 
+    def _narrator(self) -> Speaker:
+        data, (vocabulary, length) = self.demonstrations, self._caption_words
+        describe = partial(narrated_captions, self.domain, data.folder, vocabulary, length, self.config)
+        write = partial(inner_speech.from_tokens, describe, data.frames, vocabulary)
+        return Speaker("narrator", fingerprint(self.captions), write)
+
     @cached_property
     def inner_speech(self) -> Table:
-        config, frames, stage = self.config, self.demonstrations.frames, self.stages["inner_speech"]
-        if config.inner_speech.source == "captioner":
-            with stage.open(frames=frames.digest(), captioner=self.captioner.digest) as folder:
-                return inner_speech.from_captioner(self.captioner, frames, config.inner_speech, config.seed, folder)
-        vocabulary, length = self._caption_words
-        length = MAX_WORDS + 1 if config.environment == HOUSE else length
-        describe = partial(narrated_captions, self.domain, self.demonstrations.folder, vocabulary, length, config)
-        with stage.open(**self._paired_data) as folder:
-            return inner_speech.from_tokens(describe, frames, vocabulary, folder)
+        config = self.config.inner_speech
+        speaker = self._method.speaker(self.captioner, config) if config.source == "captioner" else self._narrator()
+        return self._method.inner_speech(self.stages["inner_speech"], speaker)
 
     def agent(self, condition: Condition) -> TrainedAgent:
         source, config = self._source(condition), under_condition(self.config.agent, condition)
-        model = blank_agent(config, source.demonstrations, source._origin(condition), *source._caption_words)
-        speech = self.inner_speech if condition.has_inner_speech else None
-        training = AgentTraining(model, config, self.config.seed, source.demonstrations, speech)
-        with self.agent_stage(condition).open(**training.inputs()) as folder:
-            return training.finish(folder, self.runtime, f"Training {condition.name}")
+        blank = blank_agent(config, source.demonstrations, source._origin(condition), *source._caption_words)
+        speech, acting = self.inner_speech if condition.has_inner_speech else None, self.config.acting
+        model = source._method.agent(self.agent_stage(condition), config, replace(blank, acting=acting), speech)
+        return replace(model, acting=acting)
 
     @cached_property
     def trials(self) -> list[Trial]:
@@ -233,10 +216,6 @@ class Pipeline:
         data, where = self.config.demonstrations, {"environment": self.config.environment}
         return self.workspace.stage("baselines", width=data.width, height=data.height, **where, **own_code(where))
 
-    @property
-    def baselines_path(self) -> Path:
-        return rows_path(self._baselines_stage.folder, self.trials, self.config.evaluation)
-
     def baselines(self) -> list[Row]:
         with self._baselines_stage.open() as folder:
             score = self.examiner.baseline_rows
@@ -245,9 +224,6 @@ class Pipeline:
     def _trials_of(self, condition: Condition) -> list[Trial]:
         swaps = self.examiner.swaps(self.held_out, self.config.evaluation)
         return self.trials + (swaps if condition.has_inner_speech else [])
-
-    def scores_path(self, condition: Condition) -> Path:
-        return rows_path(self.agent_stage(condition).folder, self._trials_of(condition), self.config.evaluation)
 
     def scores(self, condition: Condition) -> list[Row]:
         """A row for each trial, and, for an agent with inner speech, one for each swap."""

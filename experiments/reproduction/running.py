@@ -1,38 +1,55 @@
 """Runs an experiment from the first demonstration to the report."""
 
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...data.files import write_document, write_text
+from ...data.files import SETTINGS_FORMAT, write_document, write_text
 from ..config.schema import Experiment, Runtime
 from ..config.settings import to_json
 from ..runtime import hosts
-from ..runtime.progress import clock, say
+from ..runtime.overlap import side_by_side
+from ..runtime.progress import say
 from ..runtime.provenance import hardware, provenance
 from ..runtime.workspace import STAGE_FILE, Workspace, locked
 from ..scoring.rows import normalized
+from .begun import RESULTS, store_config
 from .pipeline import Pipeline
-from .plan import steps_of
 from .report import run_report
 
-RESULTS, REPORT = "results.json", "report.html"
-TIMING, LAST_STAGE = "timing.json", "report"
+REPORT, TIMING = "report.html", "timing.json"
+
+Step = tuple[str, Callable[[], object]]
 
 
 def _run_steps(pipeline: Pipeline, note: Callable[[str, float], None]) -> None:
-    steps = steps_of(pipeline)
-    seconds = spent = 0.0
-    for index, (name, _, cost, work) in enumerate(steps):
-        left = sum(step.cost for step in steps[index:])
-        estimate = f", about {clock(left * seconds / spent)} left in all" if spent else ""
-        say(f"[{index + 1}/{len(steps)}] {name}{estimate}")
-        started = time.monotonic()
-        work()
-        note(name, took := time.monotonic() - started)
-        if took > 15:  # a step that was reused says nothing of this machine's speed
-            seconds, spent = seconds + took, spent + cost
+    """An agent without inner speech needs no captioner, so it is trained beside that."""
+
+    def in_turn(steps: Sequence[Step]) -> None:
+        for name, work in steps:
+            started = time.monotonic()
+            work()
+            note(name, time.monotonic() - started)
+
+    data: list[Step] = [("demonstrations", lambda: pipeline.demonstrations), ("captions", lambda: pipeline.audit)]
+    speaking: list[Step] = [("captioner", pipeline.captioner_quality)] if pipeline.needs_captioner else []
+    if any(condition.has_inner_speech for condition in pipeline.conditions):
+        speaking.append(("inner speech", lambda: pipeline.inner_speech))
+    silent: list[Step] = []
+    for condition in pipeline.conditions:
+        # An environment that is stepped from Python may not be safe to use in two threads.
+        steps = speaking if condition.has_inner_speech or not pipeline.examiner.is_compiled else silent
+        steps.append((f"training {condition.name}", partial(pipeline.agent, condition)))
+        steps.append((f"evaluating {condition.name}", partial(pipeline.scores, condition)))
+    baselines: list[Step] = [("baselines", pipeline.baselines)]
+    if pipeline.examiner.is_compiled:
+        side_by_side(partial(in_turn, data), partial(in_turn, baselines))
+    else:
+        in_turn(data + baselines)
+    side_by_side(partial(in_turn, speaking), partial(in_turn, silent))
 
 
 def result_rows(pipeline: Pipeline, study: str) -> dict[str, list[dict[str, Any]]]:
@@ -50,21 +67,21 @@ def reproduce(config: Experiment, out: Path, runtime: Runtime = Runtime()) -> di
     pipeline = Pipeline(config, Workspace(out), runtime)
     pipeline.check()
     with locked(out):
-        seconds: dict[str, float] = {}
+        started, seconds, writing = time.monotonic(), {}, threading.Lock()
         is_fresh = not hosts.on_any(any(out.glob(f"*/{STAGE_FILE}")))
+        hosts.on_leader(lambda: store_config(out, config))
 
-        def note(stage: str, took: float) -> None:
-            seconds[stage] = took
-            if is_fresh:
-                hosts.on_leader(
-                    lambda: write_document(
-                        out / TIMING, {"preset": config.preset, "seconds": seconds, "hardware": hardware()}
-                    )
-                )
+        def note(stage: str, took: float, **more: float) -> None:
+            with writing:
+                seconds[stage] = took
+                timing = {"preset": config.preset, "seconds": seconds, "hardware": hardware(), **more}
+                if is_fresh:
+                    hosts.on_leader(lambda: write_document(out / TIMING, timing))
 
         _run_steps(pipeline, note)
-        started = time.monotonic()
+        reporting = time.monotonic()
         results = {
+            "format": SETTINGS_FORMAT,
             **result_rows(pipeline, "reproduce"),
             "captioner": pipeline.captioner_quality() if pipeline.needs_captioner else None,
             "audit": pipeline.audit,
@@ -75,5 +92,5 @@ def reproduce(config: Experiment, out: Path, runtime: Runtime = Runtime()) -> di
         say("Drawing the report")
         page = run_report(pipeline, results)
         hosts.on_leader(lambda: write_text(out / REPORT, page))
-        note(LAST_STAGE, time.monotonic() - started)
+        note("report", time.monotonic() - reporting, total_seconds=time.monotonic() - started)
     return results

@@ -1,16 +1,25 @@
 """Progress and time left, on standard error: a live bar in a terminal, and a line now and then in a log."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
+
+from .overlap import is_called_off
 
 LOG_SECONDS = 20
 
 console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
+_columns = (
+    TextColumn("{task.description}", markup=False),
+    BarColumn(),
+    TextColumn("{task.fields[status]}", markup=False),
+)
+_bars, _changing = Progress(*_columns, console=console, transient=True), threading.Lock()
 
 
 def say(message: str) -> None:
@@ -22,27 +31,42 @@ def clock(seconds: float) -> str:
 
 
 @contextmanager
-def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
-    """Yields `advance(amount, note="")`. Time left is reckoned from the first advance, so past compilation."""
+def _bar(label: str, total: int, done: int) -> Iterator[TaskID]:
+    """Work that goes on side by side shares one display."""
+    with _changing:
+        task = _bars.add_task(label, total=total, completed=done, status="starting")
+        if console.is_terminal:
+            _bars.start()
+    try:
+        yield task
+    finally:
+        with _changing:
+            _bars.remove_task(task)
+            if console.is_terminal and not _bars.tasks:
+                _bars.stop()
+
+
+@contextmanager
+def progress(label: str, total: int, done: int = 0, stops: bool = True) -> Iterator[Callable[..., None]]:
+    """Yields `advance(amount, note="")`. Time left is reckoned from the first advance, so past compilation.
+
+    If it `stops`, an advance ends work that has been called off.
+    """
     started = logged = time.monotonic()
     first: tuple[float, int] | None = None
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TextColumn("{task.fields[status]}", markup=False),
-    )
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(label, total=total, completed=done, status="starting")
+    with _bar(label, total, done) as task:
 
         def advance(amount: int, note: str = "") -> None:
             nonlocal done, first, logged
+            if stops and is_called_off():
+                raise KeyboardInterrupt
             done, now = done + amount, time.monotonic()
             first = first or (now, done)
             status = f"{done:,}/{total:,}"
             if done > first[1]:
                 status += f", {clock((total - done) * (now - first[0]) / (done - first[1]))} left"
             status += f", {note}" if note else ""
-            bar.update(task, completed=done, status=status)
+            _bars.update(task, completed=done, status=status)
             if not console.is_terminal and now - logged > LOG_SECONDS:
                 logged = now
                 say(f"{label}: {status}")

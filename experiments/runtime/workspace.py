@@ -8,8 +8,10 @@ from typing import Any
 
 import filelock
 
+from ...agents.config import RETIRED
 from ...data.errors import InputError, damage_is_mended_by_deleting
-from ...data.files import read_document, well_formed, write_document
+from ...data.files import SETTINGS_FORMAT, read_document, well_formed, write_document
+from ...legacy.migrate import read_current
 from ..config.settings import differences, fingerprint, to_json
 from . import hosts
 from .provenance import provenance
@@ -88,13 +90,15 @@ class Stage:
         if not path.exists():
             return f"{self.folder} has no {STAGE_FILE}, so what made it is not known" if holds_work else None
         try:
-            record = read_document(path, "settings")
+            record = read_current(path, "settings")
             with well_formed(path):
                 settings = differences(record["settings"], self.settings)
                 before = record.get("inputs", {})
                 changed = [name for name, value in (inputs or {}).items() if before.get(name, value) != value]
         except InputError as error:
             return str(error).rstrip(".")
+        if any(f"was '{RETIRED}" in change for change in settings):
+            return f"{self.folder} was made with networks that are now retired, though what it holds still opens"
         if settings:
             return f"{self.folder} was made with other settings: {'; '.join(settings)}"
         return f"{self.folder} was made before a change to its {' and '.join(changed)}" if changed else None
@@ -106,10 +110,10 @@ class Stage:
         def record() -> None:
             path = self.folder / STAGE_FILE
             refuse_conflicts([self], inputs)
-            if not path.exists():
-                write_document(path, {"settings": self.settings, "inputs": inputs, **provenance()})
-            elif inputs.keys() - (known := (before := read_document(path)).get("inputs", {})).keys():
-                write_document(path, before | {"inputs": known | inputs})  # so that a change from now on shows
+            before = read_current(path) if path.exists() else {"settings": self.settings, **provenance()}
+            known = before.get("inputs", {})
+            if not path.exists() or inputs.keys() - known.keys():  # so that a change from now on shows
+                write_document(path, {"format": SETTINGS_FORMAT, **before, "inputs": known | inputs})
 
         with _in_turn(self.folder / ".stage.lock"):
             hosts.on_leader(record)

@@ -64,9 +64,8 @@ class AgentPolicy:
         model = self.model
         phrases = model.vocabulary.encode((*self.world.phrases, *self.more_phrases), model.text_length)
         text = jnp.asarray(phrases)[observation.text]
-        memory, decision = actor.act(
-            model.module, params, memory, observation.image, text, model.speech_length, self.explores
-        )
+        policy = model.policy._replace(rules=None) if self.explores else model.policy
+        memory, decision = policy.act(params, memory, observation.image, text)
 
         first, second = decision.speech[:, 0], decision.speech[:, 1]
         answers = jnp.array([answer_of(word) for word in model.vocabulary.words])

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -11,25 +12,25 @@ import jax
 import numpy as np
 
 from ...agents import actor
-from ...agents.networks.agent import Agent
-from ...agents.networks.vision import CELL
+from ...agents.config import ActingConfig
 from ...data.errors import InputError
 from ...data.spaces import leaves, name_of
 from ...envs.house.world import check_seed
-from ..training.models import TrainedAgent, open_agent
+from ..config.settings import validated
+from ..training.models import Policy, TrainedAgent, open_agent
+from ..words.learning import check_image, learn
 from .acting import inner_speech_of, policy_key, unheard
-from .learning import check_image, learn
 
 
 @lru_cache(maxsize=4)
-def _compiled(agent: Agent, speech_length: int, caption_length: int) -> tuple[Callable[..., Any], ...]:
+def _compiled(policy: Policy, caption_length: int) -> tuple[Callable[..., Any], ...]:
     def act(params: Any, state: Any, seed: int, starting: jax.Array, image: jax.Array, text: jax.Array) -> Any:
         """`starting` is the number of the episode that each lane begins, or -1 where it goes on."""
-        fresh = jax.vmap(lambda episode: actor.start_episode(agent, policy_key(seed, episode)))(starting)
+        fresh = jax.vmap(lambda episode: actor.start_episode(policy.agent, policy_key(seed, episode)))(starting)
         state = jax.tree.map(lambda new, old: jax.vmap(jax.lax.select)(starting >= 0, new, old), fresh, state)
-        return actor.act(agent, params, state, image, text, speech_length)
+        return policy.act(params, state, image, text)
 
-    return jax.jit(act), jax.jit(partial(inner_speech_of, agent, caption_length))
+    return jax.jit(act), jax.jit(partial(inner_speech_of, policy.agent, caption_length))
 
 
 def _is_text(value: Any) -> bool:
@@ -54,7 +55,7 @@ class Actor:
         self._seed, self._episodes, self._batched = seed, 0, False
         self._state: actor.ActorState | None = None
         self._decision: actor.Decision | None = None
-        self._act, self._describe = _compiled(model.module, model.speech_length, model.caption_length)
+        self._act, self._describe = _compiled(model.policy, model.caption_length)
         self._warned: set[tuple[str, str]] = set()
         self._become(model)
 
@@ -147,7 +148,7 @@ class Actor:
 
         A batch has a leading axis. Where a user's vision network has other cells, they come as one row.
         """
-        grid = -(-self.model.height // CELL), -(-self.model.width // CELL)
+        grid = tuple(-(-side // self.model.network.cell_size) for side in (self.model.height, self.model.width))
         if self._decision is None:
             return np.zeros(grid)
         focus = np.asarray(self._decision.percept.focus, np.float32).max(axis=1)
@@ -155,6 +156,10 @@ class Actor:
         return focus if self._batched else focus[0]
 
 
-def load_agent(agent: str | Path, seed: int = 0) -> Actor:
-    """`agent` is an agent's folder, or the name of one that is shipped. `seed` is for the sampling of its movements."""
-    return Actor(open_agent(agent), seed)
+def load_agent(agent: str | Path, seed: int = 0, acting: ActingConfig | None = None) -> Actor:
+    """`agent` is an agent's folder, or the name of one that is shipped. `seed` is for the sampling of its movements.
+
+    `acting` replaces the rules that its card has.
+    """
+    model = open_agent(agent)
+    return Actor(replace(model, acting=validated(ActingConfig, acting or model.acting, "acting")), seed)

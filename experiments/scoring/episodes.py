@@ -13,10 +13,11 @@ from ...data.phrases import is_named
 from ...data.ranges import Count, Seed
 from ...envs.domain import Script
 from ...envs.house.dm_adapter import Environment
-from ...envs.outcomes import OUTCOMES, SUCCESS, TIMEOUT
+from ...envs.house.settings import HOUSE
 from ...envs.stepping import Ending, Stepper
-from ..config.checks import check_value
-from ..config.schema import BABYAI, HOUSE
+from ...envs.types import OUTCOMES, SUCCESS, TIMEOUT
+from ..config.settings import validated
+from ..datasets.domains import BABYAI
 from ..runtime.progress import progress
 from ..training.models import TrainedAgent, open_agent
 from .actor import Actor
@@ -112,8 +113,7 @@ def evaluate(
     `seed` is for the agent's sampling, and for a Gymnasium environment's first reset. With `naming`, episodes whose
     first instruction lacks that word are skipped. Returns a row with the mean `reward` and its 95% `interval`.
     """
-    check_value("episodes", episodes, Count)
-    check_value("seed", seed, Seed)
+    episodes, seed = validated(Count, episodes, "episodes"), validated(Seed, seed, "seed")
     if not isinstance(agent, Actor | str | Path):
         raise InputError(f"agent must come from load_agent, or be an agent's folder, and is a {type(agent).__name__}.")
     actor = Actor(agent.model if isinstance(agent, Actor) else open_agent(agent), seed)

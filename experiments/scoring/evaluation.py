@@ -9,10 +9,10 @@ import numpy as np
 
 from ...envs.house.playing import house_player
 from ...envs.house.scripted import Baseline
+from ...envs.house.settings import HOUSE
 from ...envs.house.world import World
-from ...envs.outcomes import OUTCOMES, SUCCESS, WRONG_OBJECT
 from ...envs.rollout import Player, Policy
-from ..config.schema import HOUSE
+from ...envs.types import OUTCOMES, SUCCESS, WRONG_OBJECT
 from ..runtime import hosts
 from ..runtime.progress import progress
 from ..training.models import TrainedAgent

@@ -10,8 +10,9 @@ import numpy as np
 from ...data.errors import InputError
 from ...envs.domain import Domain
 from ...envs.house.domain import SCORED_TASKS, House
+from ...envs.house.settings import HOUSE, Houses, Variation
 from ...envs.stepping import Stepper
-from ..config.schema import HOUSE, EvaluationConfig, Houses, Variation
+from ..config.schema import EvaluationConfig
 from ..datasets.domains import check_choice, check_word, domain_named
 from ..datasets.worlds import world_of_agent
 from ..runtime.progress import say
@@ -48,6 +49,8 @@ def trial_lanes(domain: Domain, trial: Trial, seed: int) -> list[Stepper]:
 
 
 class Examiner:
+    is_compiled = False
+
     def __init__(self, domain: Domain, environment: str) -> None:
         self.domain, self.environment = domain, environment
 
@@ -103,6 +106,8 @@ class Examiner:
 
 class HouseExaminer(Examiner):
     """Plays the episodes of `House.trial`, in compiled batches."""
+
+    is_compiled = True
 
     def __init__(self, house: House) -> None:
         super().__init__(house, HOUSE)

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from ..config.schema import EvaluationConfig, Houses
+from ...agents.config import ActingConfig
+from ...envs.house.settings import Houses
+from ..config.schema import EvaluationConfig
 from ..config.settings import fingerprint
 from ..runtime.workspace import stored
 from ..training.models import TrainedAgent
@@ -41,10 +43,9 @@ def normalized(row: Row, baselines: Sequence[Row]) -> Row:
     }
 
 
-def rows_path(folder: Path, trials: Sequence[Trial], config: EvaluationConfig) -> Path:
+def _rows_path(folder: Path, trials: Sequence[Trial], config: EvaluationConfig, acting: ActingConfig | None) -> Path:
     """A name that tells evaluations apart, so that a trained agent can be scored anew."""
-    named = [trial if any(trial[3:]) else trial[:3] for trial in trials]  # as format 1 names its three fields
-    return folder / f"scores-{fingerprint({'trials': named, 'evaluation': config})}.json"
+    return folder / f"scores-{fingerprint([trials, config.episodes, config.seed, acting])}.json"
 
 
 def stored_rows(
@@ -59,5 +60,5 @@ def stored_rows(
     def is_current(document: dict[str, Any]) -> bool:
         return model is None or all(row["params_sha256"] == model.digest for row in document["rows"])
 
-    path = rows_path(folder, trials, config)
+    path = _rows_path(folder, trials, config, model.acting if model else None)
     return stored(path, lambda: {"rows": score(trials, config.episodes, config.seed)}, is_current)["rows"]

@@ -9,14 +9,16 @@ from typing import Any
 
 import filelock
 
+from ...agents.config import RETIRED
 from ...data.errors import InputError
-from ...data.files import read_document, well_formed, write_document
+from ...data.files import SETTINGS_FORMAT, read_document, well_formed, write_document
+from ...legacy.migrate import read_current
 from ..config.checks import CODE, own_code
 from ..config.schema import Cluster, Experiment, Runtime
-from ..config.settings import changed, fingerprint, flatten, to_json
+from ..config.settings import fingerprint, flatten, from_json, to_json
+from ..reproduction.begun import RESULTS
 from ..reproduction.pipeline import Pipeline
-from ..reproduction.plan import COST_PER_SECOND, steps_of
-from ..reproduction.running import RESULTS, result_rows
+from ..reproduction.running import result_rows
 from ..runtime import compilation_cache, hosts
 from ..runtime.progress import say
 from ..runtime.workspace import STAGE_FILE, Workspace, locked
@@ -56,45 +58,45 @@ class Sweep:
         """The runs that the folder's results list, as `_carry_out` stored them. They outlive a deleted `stages`."""
         records = {}
         for path in sorted(self.out.glob(f"*/{RESULTS}")):
-            results = read_document(path)
+            results = read_current(path)
             with well_formed(path):
                 for record in results.get("runs", ()):
                     name = {key: record.pop(key) for key in ("cell", "seed")}
                     own = {key: [r for r in results[key] if name.items() <= r.items()] for key in ("rows", "swaps")}
-                    config, code = changed(Experiment(), record.pop("config")), record.get(CODE)
+                    config, code = from_json(Experiment, record.pop("config")), record.get(CODE)
                     records[self._path(config, ".json", {CODE: code} if code else {})] = own | record
         return records
 
     def check(self) -> None:
+        for path in filter(Path.exists, (self.out / study.name / RESULTS for study in self.studies)):
+            with well_formed(path):
+                networks = [run["config"]["agent"]["network"]["vision"] for run in read_current(path).get("runs", ())]
+            if any(name.startswith(RETIRED) for name in networks):
+                raise InputError(
+                    f"{path} holds results of networks that are now retired, and new runs would replace them. "
+                    "`innerspeech report` still draws them. Use another --out."
+                )
         for config, name in self._names.items():
             try:
                 self._pipeline(config).check()
             except InputError as error:
                 raise InputError(f"{name}: {error}") from None
 
-    def estimate(self) -> list[dict[str, Any]]:
-        """Each run, with its seconds on two CPU cores. A stage counts only for the first run that needs it."""
-        counted: set[Path] = set()
-        listing, recalled = [], self._recalled()
-        for study in self.studies:
-            for cell, config in study.runs:
-                done = (path := self._path(config, ".json")) in recalled or path.exists()
-                steps = steps_of(self._pipeline(config))
-                costs = [s.cost for s in steps if not (done or s.result in counted or s.result.exists())]
-                counted |= {step.result for step in steps if not done}
-                seconds = sum(costs) / COST_PER_SECOND
-                listing.append(
-                    {"study": study.name, "cell": cell, "seed": config.seed, "done": done, "seconds": seconds}
-                )
-        return listing
+    def listing(self) -> list[dict[str, Any]]:
+        """Each run, and whether it is done."""
+        done = {*self._recalled(), *self.out.glob("stages/runs/*.json")}
+        return [
+            {"study": study.name, "cell": cell, "seed": config.seed, "done": self._path(config, ".json") in done}
+            for study in self.studies
+            for cell, config in study.runs
+        ]
 
     def _carry_out(self, config: Experiment) -> None:
         pipeline = self._pipeline(config)
         agent = pipeline.agent_stage(pipeline.conditions[0]).folder
         try:
-            for step in reversed(steps_of(pipeline)):  # the agent first: other workers may see to what is shared
-                step.work()
-            record = result_rows(pipeline, "") | read_document(agent / STAGE_FILE)
+            pipeline.scores(pipeline.conditions[0])  # first, since other workers may see to what is shared
+            record = result_rows(pipeline, "") | read_current(agent / STAGE_FILE)
             record["captioner"] = pipeline.captioner_quality() if pipeline.needs_captioner else None
             record = {name: value for name, value in record.items() if name not in ("settings", "inputs", "baselines")}
             record |= own_code(vars(config))
@@ -144,7 +146,7 @@ class Sweep:
     def _write_results(self) -> None:
         """Rows of runs that the study no longer lists stay in `stages`, and come back if it lists them again."""
         for study in self.studies:
-            write_document(self.out / study.name / RESULTS, self.results(study))
+            write_document(self.out / study.name / RESULTS, {"format": SETTINGS_FORMAT, **self.results(study)})
 
     def _spread(self, cluster: Cluster) -> None:
         jobs = submit(replace(self, out=self.out.absolute()).work, cluster, self.out / "stages/logs")

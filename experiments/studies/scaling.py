@@ -2,13 +2,16 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ...agents.config import Method
 from ...data.errors import InputError
-from ...data.files import read_document, write_document
-from ..config.schema import HOUSE, Experiment, Runtime
+from ...data.files import SETTINGS_FORMAT, write_document
+from ...envs.house.settings import HOUSE
+from ...legacy.migrate import read_current
+from ..config.schema import Experiment, Runtime
 from ..config.settings import changed, differences, to_json
 from ..reports.redrawing import redraw
 from ..reproduction.pipeline import Pipeline
@@ -44,7 +47,7 @@ def run_scaling(
         pipeline_of(cell).check()
     path, config = out / "scaling.json", to_json(base)
     with locked(out):
-        earlier = read_document(path, "rows", "config") if path.exists() else {"rows": [], "config": config}
+        earlier = read_current(path, "rows", "config") if path.exists() else {"rows": [], "config": config}
         if changes := differences(earlier["config"], config):
             raise InputError(f"{path} was made with other settings: {'; '.join(changes)}. Use another --out.")
         rows = earlier["rows"]
@@ -54,7 +57,9 @@ def run_scaling(
                 pipeline = pipeline_of(cell)
                 folder = pipeline.stages["captioner"].folder.relative_to(out).as_posix()
                 rows.append(cell | pipeline.captioner_quality() | provenance() | {"captioner": folder})
-                hosts.on_leader(lambda: write_document(path, {"rows": rows, "config": config}))
+                hosts.on_leader(
+                    partial(write_document, path, {"format": SETTINGS_FORMAT, "rows": rows, "config": config})
+                )
                 compilation_cache.unload()
         hosts.on_leader(lambda: redraw(out))
     return rows

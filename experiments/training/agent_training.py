@@ -13,12 +13,12 @@ from ...agents.update import Params
 from ...data.batches import AgentBatch, AgentBatches, with_frames
 from ...data.demonstrations import Demonstrations
 from ...data.table import Table
-from ...data.vocabulary import Vocabulary
+from ...data.vocabulary import Vocabulary, token_length
 from ..config.schema import AgentConfig, Runtime
 from ..config.settings import fingerprint
 from ..runtime import hosts
 from ..runtime.workspace import lacks
-from .learners import initial_params, token_length
+from .initializing import initial_params
 from .loop import Learner, Phase, train
 from .models import TrainedAgent
 from .origin import Origin
@@ -120,6 +120,7 @@ class AgentTraining(NamedTuple):
     def finish(self, folder: Path, runtime: Runtime, label: str = "Training") -> TrainedAgent:
         """Does what is left of the training in `folder`, and returns the agent that is stored there."""
         if lacks(TrainedAgent.card_path(folder)):
+            self.model.check_trainable()
             trained = self.model.trained(agent_params(train(self._learner(), folder, runtime, label)))
             hosts.on_leader(lambda: trained.save(folder))
         return TrainedAgent.load(folder)

@@ -12,12 +12,11 @@ from ...data.files import read_document, write_document
 from ...data.frame_captions import FrameCaption
 from ...data.shards import shard_path, write_shard
 from ...data.table import Table, is_sealed, seal_table
-from ...data.vocabulary import PAD, Vocabulary, split_words
+from ...data.vocabulary import PAD, Vocabulary, split_words, token_length
 from ..config.schema import InnerSpeechConfig
 from ..runtime import hosts
 from ..runtime.progress import progress, say
 from .describing import sampled_captions
-from .learners import token_length
 from .models import TrainedCaptioner
 
 CaptionFunction = Callable[[np.ndarray], Sequence[str]]

@@ -22,6 +22,7 @@ from ...data.errors import damage_is_mended_by_deleting
 from ...data.table import Table
 from ..config.schema import Runtime
 from ..runtime import hosts, sharding
+from ..runtime.overlap import is_called_off
 from ..runtime.progress import progress, say
 from .checkpoints import Checkpoints
 from .curves import CurveLog, read_curves
@@ -139,7 +140,7 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
 
     with (
         closing(CurveLog(folder, step, hosts.is_leader(), runtime.tensorboard)) as log,
-        progress(label, last, step) as advance,
+        progress(label, last, step, stops=False) as advance,
         ThreadPoolExecutor(1) as loader,
         _deferred_signals() as caught,
     ):
@@ -166,7 +167,7 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
                 log.append(step, means)
                 advance(len(steps), f"loss {means['total']:.3f}")
 
-                stopping = hosts.on_any(bool(caught))
+                stopping = hosts.on_any(bool(caught) or is_called_off())
                 if hosts.on_any(stopping or step == last or time.monotonic() - saved_at > runtime.checkpoint_seconds):
                     saves.save(state)
                     saved_at = time.monotonic()

@@ -2,30 +2,39 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import MISSING, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from ...agents.config import ImageModelConfig, Method, NetworkConfig, RecognizerConfig
+import jax
+
+from ...agents import actor
+from ...agents.config import ActingConfig, ImageModelConfig, Method, NetworkConfig, VisionConfig
 from ...agents.networks.agent import Agent
 from ...agents.networks.captioner import Captioner
 from ...agents.update import Params
 from ...data.errors import InputError, damage_is_mended_by_deleting
-from ...data.files import read_document, well_formed, write_document
+from ...data.files import SETTINGS_FORMAT, well_formed, write_document
 from ...data.vocabulary import Vocabulary
+from ...legacy.migrate import read_current
+from ...legacy.models import RetiredAgent, RetiredCaptioner
+from ...legacy.unfinished import is_unfinished, read_unfinished
+from ...legacy.vision import RetiredVision
 from ..config.checks import check_settings
-from ..config.settings import changed, to_json
+from ..config.settings import from_json, to_json
+from ..words.config import RecognizerConfig
+from ..words.lexicon import learned_maps
+from ..words.recognizer import Recognizer
 from .origin import Origin
 from .weights import params_sha256, read_weights, write_weights
 
 WEIGHTS = "weights.safetensors"
 SHIPPED = {name: Path(__file__).parents[1] / name for name in ("pretrained", "pretrained-babyai", "pretrained-learner")}
-LEARNER_FORMAT = 2  # of the card of an agent with a recognizer, whose vocabulary may outgrow its network
 
 
 @dataclass(frozen=True, eq=False)
 class _Model:
-    network: NetworkConfig
+    network: VisionConfig
     vocabulary: Vocabulary
     width: int
     height: int
@@ -43,6 +52,13 @@ class _Model:
     def digest(self) -> str:
         return params_sha256(self.params)
 
+    def check_trainable(self) -> None:
+        if self.network.is_retired:
+            raise InputError(
+                "This would train a network of an earlier release, which is retired. What is stored still opens, as "
+                "does an agent's unfinished training. To train, begin a new run in another folder."
+            )
+
     def save(self, folder: Path) -> None:
         """The card goes last, so a folder that has one is whole."""
         write_weights(folder / WEIGHTS, self.params)
@@ -50,14 +66,18 @@ class _Model:
         card |= {"vocabulary": self.vocabulary.words, "params_sha256": self.digest}
         if isinstance(origin := card["origin"], Origin):
             card["origin"] = origin.to_json()
-        if card.get("recognizer"):
-            card["format"] = LEARNER_FORMAT
-        write_document(self.card_path(folder), to_json(card))
+        write_document(self.card_path(folder), {"format": SETTINGS_FORMAT, **to_json(card)})
 
     @classmethod
     def _parse(cls, card: dict[str, Any]) -> dict[str, Any]:
-        network = changed(NetworkConfig(), card["network"])
-        return card | {"vocabulary": Vocabulary(tuple(card["vocabulary"])), "network": network}
+        return card | {"vocabulary": Vocabulary(tuple(card["vocabulary"]))}
+
+    @classmethod
+    def _of_card(cls, card: dict[str, Any], params: Params, path: Path) -> Self:
+        with well_formed(path):
+            card = cls._parse(card) | {"params": params}
+        check_settings(card["network"], f"In {path}, network")
+        return cls(**{each.name: card[each.name] for each in fields(cls)})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -66,17 +86,13 @@ class _Model:
             below = sorted(str(card.parent) for card in folder.glob(f"*/{path.name}"))
             hint = f" Try {' or '.join(below)}." if below else ""
             raise InputError(f"{folder} holds no trained {path.stem}: it has no {path.name}.{hint}")
-        required = [f.name for f in fields(cls) if f.default is f.default_factory is MISSING and f.name != "params"]
         # Training stores the weights again from its last checkpoint, once the card is gone.
         with damage_is_mended_by_deleting(path) if (folder / "checkpoints").exists() else nullcontext():
-            card = read_document(path, "params_sha256", *required, newest=LEARNER_FORMAT)
+            card = read_current(path, "params_sha256", *(each.name for each in fields(cls) if each.name != "params"))
             params, _ = read_weights(folder / WEIGHTS)
             if params_sha256(params) != card["params_sha256"]:
                 raise InputError(f"{folder / WEIGHTS} is not the file that {path.name} describes.")
-            with well_formed(path):
-                card = cls._parse(card)
-        check_settings(card["network"], f"In {path}, network.")
-        return cls(**{f.name: card[f.name] for f in fields(cls) if f.name in card}, params=params)
+        return cls._of_card(card, params, path)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,15 +104,18 @@ class TrainedCaptioner(_Model):
 
     @classmethod
     def _parse(cls, card: dict[str, Any]) -> dict[str, Any]:
-        return super()._parse(card) | {"image_model": changed(ImageModelConfig(), card["image_model"])}
+        configs = {"network": VisionConfig, "image_model": ImageModelConfig}
+        return super()._parse(card) | {name: from_json(kind, card[name], name) for name, kind in configs.items()}
 
     @property
     def module(self) -> Captioner:
-        return Captioner(self.network, len(self.vocabulary), self.method, self.image_model)
+        build = RetiredCaptioner if self.network.is_retired else Captioner
+        return build(self.network, len(self.vocabulary), self.method, self.image_model)
 
 
 @dataclass(frozen=True, eq=False)
 class TrainedAgent(_Model):
+    network: NetworkConfig
     origin: Origin
     movement: dict[str, tuple[int, int]]
     """Each numeric field of an action, with its lowest and highest value."""
@@ -114,19 +133,51 @@ class TrainedAgent(_Model):
     """If it can learn a word from a few examples. Its `params` then have a `recognizer` and a `lexicon`."""
     learned: Sequence[str] = ()
     """The words that it has learned so: the last of its vocabulary."""
+    acting: ActingConfig = ActingConfig()
+    """The rules by which it acts, unless it is given others."""
 
     @classmethod
     def _parse(cls, card: dict[str, Any]) -> dict[str, Any]:
-        recognizer = card.get("recognizer") and changed(RecognizerConfig(), card["recognizer"])
-        return super()._parse(card) | {"origin": Origin.from_json(card["origin"]), "recognizer": recognizer}
+        configs = {"network": NetworkConfig, "acting": ActingConfig, "recognizer": RecognizerConfig}
+        parsed = {name: card[name] and from_json(kind, card[name], name) for name, kind in configs.items()}
+        return super()._parse(card) | parsed | {"origin": Origin.from_json(card["origin"])}
 
     @property
     def module(self) -> Agent:
         sizes = tuple(high - low + 1 for low, high in self.movement.values())
         uncaptioned = tuple(map(self.vocabulary.words.index, self.uncaptioned))
-        return Agent(self.network, len(self.vocabulary) - len(self.learned), sizes, uncaptioned, self.recognizer)
+        build = RetiredAgent if self.network.is_retired else Agent
+        return build(self.network, len(self.vocabulary) - len(self.learned), sizes, uncaptioned)
+
+    @property
+    def recognizer_module(self) -> Recognizer | None:
+        if self.recognizer is None:
+            return None
+        return Recognizer(self.recognizer, RetiredVision) if self.network.is_retired else Recognizer(self.recognizer)
+
+    @property
+    def policy(self) -> "Policy":
+        return Policy(self.module, self.recognizer_module, self.speech_length, self.acting)
+
+
+class Policy(NamedTuple):
+    """All of an agent but its weights and words. Equal ones share their compiled programs."""
+
+    agent: Agent
+    recognizer: Recognizer | None
+    speech_length: int
+    rules: ActingConfig | None
+
+    def act(
+        self, params: Params, state: actor.ActorState, image: jax.Array, text: jax.Array
+    ) -> tuple[actor.ActorState, actor.Decision]:
+        learned = learned_maps(self.recognizer, params, image, (text >= self.agent.vocabulary_size).any())
+        return actor.act(self.agent, params, state, image, text, self.speech_length, self.rules, learned)
 
 
 def open_agent(agent: str | Path) -> TrainedAgent:
     """`agent` is an agent's folder, or the name of one that is shipped."""
-    return TrainedAgent.load(SHIPPED[agent] if isinstance(agent, str) and agent in SHIPPED else Path(agent))
+    folder = SHIPPED[agent] if isinstance(agent, str) and agent in SHIPPED else Path(agent)
+    if not TrainedAgent.card_path(folder).exists() and is_unfinished(folder):
+        return TrainedAgent._of_card(*read_unfinished(folder), folder)
+    return TrainedAgent.load(folder)

@@ -24,6 +24,8 @@ class Origin:
     taught: str | None = None
     taught_from: str | None = None
     finetuned: bool = False
+    stopped_at_update: int | None = None
+    """If its training never ended."""
 
     def to_json(self) -> dict[str, Any]:
         stored = {f.name: value for f in fields(self) if (value := getattr(self, f.name)) or f.default is MISSING}

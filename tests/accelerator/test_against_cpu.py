@@ -10,13 +10,13 @@ import pytest
 
 from innerspeech.agents.networks.attention import attend
 from innerspeech.agents.update import gradients
+from innerspeech.benchmarks.sizing import stand_in_learners
+from innerspeech.benchmarks.updates import training_host_waits
 from innerspeech.data.records import from_records
 from innerspeech.envs.house.playing import house_player
 from innerspeech.envs.house.scripted import RecordedDemonstrator
 from innerspeech.envs.house.types import Action, State
-from innerspeech.envs.outcomes import SUCCESS
-from innerspeech.experiments.bench.sizing import stand_in_learners
-from innerspeech.experiments.bench.updates import training_host_waits
+from innerspeech.envs.types import SUCCESS
 from innerspeech.experiments.config.presets import preset
 from innerspeech.experiments.config.schema import Runtime
 from innerspeech.experiments.scoring.rows import Trial

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 import jax.numpy as jnp
 import numpy as np
 
-from innerspeech.agents.lexicon import FAINTEST, ROOM, of_familiar, pointing, with_word
-from innerspeech.agents.networks.recognizer import Found, cut_out
 from innerspeech.data.vocabulary import END, Vocabulary
+from innerspeech.experiments.words.lexicon import FAINTEST, ROOM, of_familiar, pointing, with_word
+from innerspeech.experiments.words.recognizer import Found, cut_out
 
 DUCK, BLICKET, WUG = np.eye(3, dtype=np.float32)
 LIKE_A_DUCK = np.float32([0.7, 0.714, 0])

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from innerspeech.envs.outcomes import RUNNING, SUCCESS
+from innerspeech.benchmarks.timing import host_waits
 from innerspeech.envs.rollout import Player
-from innerspeech.experiments.bench.timing import host_waits
+from innerspeech.envs.types import RUNNING, SUCCESS
 
 LIMIT = 100
 

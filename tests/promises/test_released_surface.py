@@ -9,17 +9,11 @@ from pathlib import Path
 import gymnasium
 import pytest
 
-from innerspeech.experiments.cli import COMMANDS, main
+from innerspeech.experiments.cli import main
+from innerspeech.experiments.config.retired import SETTINGS
 
 FLAGS = json.loads(Path(__file__).with_name("surface-1.json").read_text())
-IDLE_FLAGS = {
-    "--captioner.network.fusion": "transformer",
-    "--captioner.network.fusion-width": "3",
-    "--captioner.network.fusion-layers": "3",
-    "--captioner.network.fusion-heads": "5",
-    "--captioner.network.core-width": "7",
-    "--captioner.network.actions-per-observation": "2",
-}
+RETIRED_FLAGS = {f"--{name.replace('_', '-')}" for name in SETTINGS}
 
 # Each name with the arguments that it took, in their order. After `*` they are keywords.
 NAMES = {
@@ -53,17 +47,17 @@ NAMES = {
         "Moment": "catalogue scene goal said instructed",
         "render.bounding_boxes": "ids",
     },
-    "envs.types": {"OUTCOMES": "", "State": "scene goal time", "Observation": "image text"},
-    "envs.render": {"bounding_boxes": "ids", "render": "catalogue scene width height"},
     "experiments": {
         "load_agent": "agent seed",
         "collect_demonstrations": "world out config * seed",
         "train_agent": "demonstrations out config * captioner extra_losses seed runtime",
-        "AgentConfig": "network optimizer losses lanes unroll",
-        "AgentLossConfig": "movement speech instruction_matching caption caption_matching negatives",
-        "DemonstrationConfig": "held_out width height episodes episodes_per_shard noise step_limit people",
-        "NetworkConfig": "vision vision_width vision_blocks word_width decoder_width fusion fusion_width "
-        "fusion_layers fusion_heads core_width actions_per_observation dtype rematerialize",
+        "AgentConfig": "* network optimizer losses lanes unroll",
+        "AgentLossConfig": "* movement speech instruction_matching caption caption_matching negatives endings "
+        "ending_speech word_pairs",
+        "DemonstrationConfig": "* held_out width height episodes episodes_per_shard noise step_limit people varied "
+        "curiosity",
+        "NetworkConfig": "* vision vision_width vision_blocks word_width decoder_width fusion fusion_width fusion_layers "
+        "fusion_heads core_width actions_per_observation dtype rematerialize longest_memory grounded_speech tied_speech",
         "OptimizerConfig": "updates learning_rate weight_decay max_gradient_norm",
         "Runtime": "updates_per_dispatch checkpoint_seconds shard_parameters tensorboard distributed coordinator "
         "hosts host_index",
@@ -99,18 +93,22 @@ def test_a_command_takes_the_flags_that_it_took(command, capsys, monkeypatch):
     with pytest.raises(SystemExit):
         main([*command.split(), "--help"])
     shown = set(re.findall(r"--[\w.-]*\w", capsys.readouterr().out))
-    assert set(FLAGS[command].split()) - shown <= set(IDLE_FLAGS)
-    assert not shown & set(IDLE_FLAGS)
+    assert set(FLAGS[command].split()) - shown <= RETIRED_FLAGS
 
 
-@pytest.mark.parametrize("command", ["reproduce", "ablate losses", "captioner scaling", "captioner train a --images b"])
-def test_the_captioner_s_idle_flags_are_still_taken_and_recorded(command, monkeypatch):
-    parsed = []
-    for each in COMMANDS.values():
-        monkeypatch.setattr(each, "run", lambda self: parsed.append(getattr(self, "experiment", None) or self.config))
-    assert main([*command.split(), *(word for flag in IDLE_FLAGS.items() for word in flag)]) == 0
-    network = parsed[0].captioner.network
-    assert (network.fusion, network.fusion_heads, network.core_width) == ("transformer", 5, 7)
+@pytest.mark.parametrize(
+    ("option", "step"),
+    [
+        ("--agent.network.fusion pointing", "the default fusion takes its place"),
+        ("--agent.network.fusion cross-attention", "the default fusion takes its place"),
+        ("--captioner.network.vision contour", "the default vision takes its place"),
+        ("--agent.network.no-wary", "Use acting.wary"),
+        ("--agent.network.one-matcher", "Leave it out"),
+        ("--captioner.network.core-width=7", "Leave it out"),
+    ],
+)
+def test_what_is_retired_is_refused_with_the_upgrade_step(option, step, refusal, tmp_path):
+    assert step in refusal("reproduce", *option.split(), "--out", tmp_path)
 
 
 @pytest.mark.parametrize("task", ["Lift", "AskColor", "GoTo", "IsThere", "PutOn", "PutNear"])

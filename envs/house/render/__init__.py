@@ -4,6 +4,6 @@ Everything stands upright, and looking up or down shifts the image plane. So a r
 its column and its slope only on its row, and most of the work is done once per column or once per row.
 """
 
-from .frame import Frame, bounding_boxes, pixel_shares, render
+from .frame import Frame, pixel_shares, render
 
-__all__ = ["Frame", "bounding_boxes", "pixel_shares", "render"]
+__all__ = ["Frame", "pixel_shares", "render"]

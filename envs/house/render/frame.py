@@ -5,7 +5,6 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from .. import geometry
 from ..catalogue import Catalogue, pack
 from ..kinds import TRIMS
 from ..types import NOTHING, THINGS, Avatar, Scene
@@ -50,10 +49,3 @@ def render(catalogue: Catalogue, scene: Scene, width: int, height: int) -> Frame
 def pixel_shares(ids: jax.Array) -> jax.Array:
     """`[thing]`: the share of the frame that each thing covers."""
     return jnp.bincount(ids.ravel().astype(jnp.int32) - NOTHING, length=THINGS + 1)[1:] / ids.size
-
-
-def bounding_boxes(ids: jax.Array) -> jax.Array:
-    """`[thing, 4]`: left, top, right and bottom of each thing's pixels, ends excluded. Zeros if unseen."""
-    mask = ids == jnp.arange(THINGS, dtype=ids.dtype)[:, None, None]
-    (left, right), (top, bottom) = geometry.span(mask.any(axis=1)), geometry.span(mask.any(axis=2))
-    return jnp.stack([left, top, right, bottom], axis=1)

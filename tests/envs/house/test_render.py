@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from innerspeech.envs.house.kinds import COLORS, SHAPES
-from innerspeech.envs.house.render import bounding_boxes, pixel_shares, render
+from innerspeech.envs.house.render import pixel_shares, render
 from innerspeech.envs.house.types import EYE_HEIGHT, GAZES, NOTHING, PORTABLES, TAN_HALF_FIELD
+from innerspeech.envs.render import bounding_boxes
 
 RED, BLUE = (list(COLORS).index(name) for name in ("red", "blue"))
 

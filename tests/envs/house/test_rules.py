@@ -9,7 +9,7 @@ import pytest
 from innerspeech.envs.house.dm_adapter import parse_action
 from innerspeech.envs.house.kinds import COLORS
 from innerspeech.envs.house.types import AVATAR_RADIUS, GRAB, LIFT, NOTHING, PORTABLES, RELEASE, Goal, State
-from innerspeech.envs.outcomes import RUNNING, SUCCESS, TIMEOUT, WRONG_OBJECT, WRONG_WORDS
+from innerspeech.envs.types import RUNNING, SUCCESS, TIMEOUT, WRONG_OBJECT, WRONG_WORDS
 
 GREEN = list(COLORS).index("green")
 AHEAD = (2.2, 2, 0)

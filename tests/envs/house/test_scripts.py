@@ -10,7 +10,7 @@ import pytest
 from innerspeech.envs.house import demonstrator
 from innerspeech.envs.house.narrator import MAX_WORDS, NOTHING_IN_VIEW, Narrator, Sighting
 from innerspeech.envs.house.types import NOTHING, Goal, State
-from innerspeech.envs.outcomes import SUCCESS
+from innerspeech.envs.types import SUCCESS
 from innerspeech.experiments.scoring.caption_quality import colored_mentions
 from innerspeech.experiments.scoring.rows import Trial
 from innerspeech.experiments.scoring.trials import queue_of

@@ -9,10 +9,10 @@ import pytest
 
 from innerspeech.data.errors import InputError
 from innerspeech.envs import make
-from innerspeech.envs.house.portraits import AS_SHOWN, portraits
 from innerspeech.envs.house.world import LESSONS
 from innerspeech.experiments import load_agent
 from innerspeech.experiments.training.models import SHIPPED, open_agent
+from innerspeech.experiments.words.portraits import AS_SHOWN, portraits
 
 OBJECTS = Path(__file__).parents[3] / "examples/objects"
 LEARNER = "pretrained-learner"

@@ -1,7 +1,7 @@
 import json
 import sys
 
-from innerspeech.experiments.bench.accelerator import Accelerator
+from innerspeech.benchmarks.accelerator import Accelerator
 
 
 def test_each_part_is_recorded_and_a_failure_stops_no_other(tmp_path, monkeypatch):

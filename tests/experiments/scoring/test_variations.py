@@ -9,7 +9,7 @@ from innerspeech.envs.house.kinds import COLORS
 from innerspeech.envs.house.phrases import FIRST_COLOR, NO
 from innerspeech.envs.house.scripted import Baseline
 from innerspeech.envs.house.types import NOTHING, Action
-from innerspeech.envs.outcomes import RUNNING, SUCCESS, WRONG_OBJECT, WRONG_WORDS
+from innerspeech.envs.types import RUNNING, SUCCESS, WRONG_OBJECT, WRONG_WORDS
 from innerspeech.experiments.scoring.acting import AgentPolicy
 from innerspeech.experiments.scoring.evaluation import _player, instructions_of, play_trials
 from innerspeech.experiments.scoring.rows import Trial

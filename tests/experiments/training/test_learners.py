@@ -3,7 +3,7 @@ import pytest
 
 from innerspeech.data.vocabulary import Vocabulary
 from innerspeech.experiments.config.schema import CaptionerConfig
-from innerspeech.experiments.training.learners import blank_captioner, captioner_batches, captioner_learner
+from innerspeech.experiments.training.captioner_training import blank_captioner, captioner_batches, captioner_learner
 
 
 @pytest.mark.parametrize(

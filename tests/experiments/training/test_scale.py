@@ -15,7 +15,7 @@ import pytest
 
 from innerspeech.agents.optimizer import make_optimizer
 from innerspeech.agents.update import update
-from innerspeech.experiments.bench.sizing import product_flops, stand_in_learners
+from innerspeech.benchmarks.sizing import product_flops, stand_in_learners
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.config.presets import preset
 from innerspeech.experiments.training.models import open_agent

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from innerspeech.agents.update import gradients
-from innerspeech.experiments.bench.sizing import stand_in_learners
+from innerspeech.benchmarks.sizing import stand_in_learners
 from innerspeech.experiments.config.presets import preset
 from innerspeech.experiments.config.schema import Runtime
 from innerspeech.experiments.runtime import hosts, sharding

@@ -1,0 +1,116 @@
+"""Sets up the captioner for the training loop, from data that holds only pixels and text."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ...agents.augment import Augmentation, augment
+from ...agents.captioner_objective import autoencoder_objective, captioner_objective
+from ...agents.networks.image_model import Autoencoder
+from ...agents.update import Params
+from ...data.batches import CaptionerBatch, CaptionerBatches, word_boosts
+from ...data.table import Table
+from ...data.vocabulary import Vocabulary
+from ..config.schema import CaptionerConfig, Runtime
+from ..runtime import hosts
+from .initializing import initial_params
+from .loop import Learner, Phase, Validation, train
+from .models import TrainedCaptioner
+
+
+def blank_captioner(
+    config: CaptionerConfig, size: Sequence[int], vocabulary: Vocabulary, caption_length: int, origin: dict[str, Any]
+) -> TrainedCaptioner:
+    return TrainedCaptioner(
+        config.network, vocabulary, size[0], size[1], caption_length, None, origin, config.method, config.image_model
+    )
+
+
+def captioner_batches(
+    model: TrainedCaptioner,
+    config: CaptionerConfig,
+    seed: int,
+    images: Table,
+    captioned_rows: Sequence[int],
+    texts: Sequence[str],
+    unpaired_rows: np.ndarray | range,
+) -> CaptionerBatches:
+    tokens = model.vocabulary.encode(texts, model.caption_length)
+    boosts = word_boosts(tokens, len(model.vocabulary), config.rare_below, config.max_boost)
+    rows = np.array(captioned_rows)
+    unpaired_rows = rows if config.aided else unpaired_rows
+    return CaptionerBatches(images, rows, tokens, boosts, unpaired_rows, config.batch, seed, hosts.my_share)
+
+
+def _augmentation(config: CaptionerConfig) -> Augmentation:
+    return partial(augment, flip=config.flip) if config.augment else lambda key, images: images
+
+
+def captioner_learner(
+    model: TrainedCaptioner,
+    config: CaptionerConfig,
+    seed: int,
+    batches: Callable[..., CaptionerBatch],
+    frozen: Params = None,
+) -> Learner:
+    """Paired data alone at first, and to the end of a decay: samples from a poor captioner hold it back for good."""
+
+    def phase(until: int, unpaired: int) -> Phase:
+        objective = captioner_objective(
+            model.module, config.unpaired if unpaired else None, _augmentation(config), frozen
+        )
+        return Phase(until, objective, partial(batches, unpaired=unpaired))
+
+    def initialize(key: jax.Array) -> tuple[Params, Params]:
+        params = {name: part for name, part in initial_params(model, key).items() if name not in (frozen or {})}
+        return params, params
+
+    updates = config.optimizer.updates
+    phases = [phase(updates, 0)]
+    if config.learns_from_samples:
+        phases = [phase(round(updates * (1 - config.unpaired_share)), 0), phase(updates, config.unpaired_batch)]
+    return Learner(initialize, phases, config.optimizer, seed)
+
+
+def _autoencoder_learner(config: CaptionerConfig, seed: int, batches: CaptionerBatches) -> Learner:
+    autoencoder, image = Autoencoder(config.image_model), jnp.zeros((1, *batches.images.row_shape), jnp.uint8)
+    optimizer = replace(config.optimizer, updates=config.image_model.autoencoder_updates)
+    images = replace(batches, paired=0)
+    phase = Phase(
+        optimizer.updates,
+        autoencoder_objective(autoencoder, _augmentation(config)),
+        lambda step: images(step, config.batch).unpaired,
+    )
+    return Learner(
+        lambda key: (autoencoder.init(key, image)["params"], None), [phase], optimizer, seed, frames=batches.images
+    )
+
+
+def train_captioner(
+    model: TrainedCaptioner,
+    config: CaptionerConfig,
+    batches: CaptionerBatches,
+    score: Callable[[TrainedCaptioner], float] | None,
+    folder: Path,
+    runtime: Runtime,
+) -> None:
+    """Trains `model` and saves it in `folder`. `score` rates it on validation data, if the config asks."""
+    model.check_trainable()
+    frozen = {}
+    if config.method == "generative" and model.params:
+        frozen["autoencoder"] = model.params["autoencoder"]
+    elif config.method == "generative":
+        learner = _autoencoder_learner(config, batches.seed, batches)
+        frozen["autoencoder"] = train(learner, folder / "autoencoder", runtime, "Training the VQ-VAE")
+    learner = captioner_learner(model, config, batches.seed, batches, frozen)._replace(frames=batches.images)
+    if score and config.validations > 1:
+        validation = Validation(config.validations, lambda params: score(model.trained(params | frozen)))
+        learner = learner._replace(validation=validation)
+    trained = model.trained(train(learner, folder, runtime, "Training the captioner") | frozen)
+    hosts.on_leader(lambda: trained.save(folder))

@@ -1,0 +1,40 @@
+"""A network's first weights, and the checks that a user's own network must pass."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from ...agents.config import NetworkConfig, VisionConfig
+from ...agents.networks.agent import Agent
+from ...agents.networks.parts import class_of
+from ...agents.update import Params
+from ...data.errors import InputError
+from ...data.vocabulary import SPECIAL_WORDS
+from .models import TrainedAgent, TrainedCaptioner
+
+
+def _params_of(variables: Mapping[str, Any]) -> Params:
+    if state := set(variables) - {"params"}:
+        raise InputError(
+            f"A network may keep only parameters, and yours has {min(state)}. Try LayerNorm for BatchNorm."
+        )
+    return variables["params"]
+
+
+def initial_params(model: TrainedAgent | TrainedCaptioner, key: jax.Array) -> Params:
+    """The model's own weights if it has any, and otherwise fresh ones."""
+    image = jnp.zeros((model.height, model.width, 3), jnp.uint8)
+    return model.params or _params_of(model.module.init(key, image, jnp.zeros(2, jnp.int32)))
+
+
+def check_own_parts(network: VisionConfig, size: Sequence[int] | None) -> None:
+    """Builds a user's networks, and traces them on frames of this width and height if those are known yet."""
+    for part in network.own_parts:
+        class_of(network, part)
+    if network.own_parts and size:
+        image, text = jnp.zeros((size[1], size[0], 3), jnp.uint8), jnp.zeros(2, jnp.int32)
+        agent = Agent(NetworkConfig(**vars(network)), len(SPECIAL_WORDS), (1,))
+        variables = jax.eval_shape(agent.init, jax.random.key(0), image, text)
+        _params_of(variables)

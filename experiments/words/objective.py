@@ -1,0 +1,44 @@
+"""The recognizer's losses: where objects are, and which of them go by one name."""
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from ...agents.update import Metrics, Objective, Params
+from ...losses import masked_mean, prototype_loss
+from .batches import PortraitBatch
+from .recognizer import Found, Recognizer, cell_middles, from_corners
+
+NEAR_MIDDLE = 6.0  # pixels: over half a cell, so that some cell is always well within it
+JITTER = 0.08  # of a box's size, since the finder's boxes are not exact
+
+
+def _finding_losses(found: Found, boxes: jax.Array, middles: jax.Array) -> Metrics:
+    """A cell answers for the object whose middle is nearest to its own, if that is near enough."""
+    apart = jnp.abs(boxes[:, None, :, :2] - middles[:, None]).max(axis=-1)  # [frame, cell, thing]
+    apart = jnp.where(boxes[:, None, :, 2] > 0, apart / jnp.maximum(NEAR_MIDDLE, boxes[:, None, :, 2:].min(-1) / 3), 2)
+    holds, wanted = apart.min(axis=-1) < 1, jnp.take_along_axis(boxes, apart.argmin(axis=-1)[..., None], axis=1)
+    error = jnp.abs(found.box - wanted).sum(axis=-1) / jnp.maximum(wanted[..., 2:].max(axis=-1), NEAR_MIDDLE)
+    finding = optax.sigmoid_binary_cross_entropy(found.logit, holds).sum(axis=-1).mean()
+    return {"finding": finding, "box": masked_mean(error, holds)}
+
+
+def recognizer_objective(recognizer: Recognizer) -> Objective:
+    """The finder learns faster, and so from only one view of each kind."""
+
+    def losses(params: Params, carry: None, batch: PortraitBatch, key: jax.Array) -> tuple[Metrics, None]:
+        bound, boxes = recognizer.bind({"params": params}), from_corners(batch.boxes.astype(jnp.float32))
+        kinds, views, *frame = batch.image.shape
+        values = _finding_losses(
+            bound.at_each_cell(batch.image[:, 0]), boxes[:, 0], jnp.array(cell_middles(*frame[:2]))
+        )
+
+        sitters = boxes[:, :, :1].reshape(kinds * views, 1, 4)
+        noise = jax.random.normal(key, (len(sitters), 1, 5))
+        sitters += JITTER * noise[..., :4].clip(-2, 2) * jnp.tile(sitters[..., 2:], 2)
+        looks = bound.looks(batch.image.reshape(-1, *frame), sitters, noise[..., 4] > 0).reshape(kinds, views, -1)
+        for name, shots in (("one_shot", 1), ("few_shot", views - 1)):
+            values[name] = prototype_loss(looks, shots, *bound.calibration(shots))
+        return values, carry
+
+    return Objective(losses, {"finding": 0.3, "box": 1.0, "one_shot": 0.5, "few_shot": 0.5})

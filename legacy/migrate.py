@@ -1,0 +1,94 @@
+"""Brings any stored document with settings in it up to the current format, in memory.
+
+The values here are what the earlier releases did, so they must never follow a change of today's defaults.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ..agents.config import RETIRED
+from ..data.files import SETTINGS_FORMAT, read_versioned, well_formed, with_keys
+
+Document = dict[str, Any]
+
+# Fields that format 1 or 2 could lack, with the value that gives the behaviour of the time.
+_SECTIONS: dict[str, Document] = {
+    "demonstrations": {"varied": False, "curiosity": 0.0},
+    "evaluation": {"variation": "none", "houses": "evaluation"},
+    "recognizer": {"finder_vision": RETIRED + "contour"},
+}
+_CAPTIONER = {"augment": True, "aided": False}
+_LOSSES = {"endings": 0, "ending_speech": 0.0, "match_costs": 1.0, "word_pairs": False}
+_VISION = ("vision_width", "vision_blocks", "word_width", "decoder_width", "dtype", "rematerialize")
+_NETWORK = {"longest_memory": 0, "grounded_speech": False, "tied_speech": True}
+_NETWORK |= {"reader_width": 32, "sentence_width": 8, "word_dropout": 0.3, "softness": 0.4, "glance_width": 4}
+_AGENT_CARD = {"ranges": {}, "added_kinds": [], "uncaptioned": [], "observation_keys": {}, "learned": []}
+
+
+def _vision(old: Document) -> Document:
+    return {"vision": RETIRED + old["vision"], "cell_size": 8} | {name: old[name] for name in _VISION}
+
+
+def _network(old: Document) -> Document:
+    kept = {name: value for name, value in old.items() if name not in ("wary", "one_matcher")}
+    fusion = {"fusion": RETIRED + old["fusion"], "masks_target": old["fusion"] == "binding"}
+    return _NETWORK | kept | _vision(old) | fusion
+
+
+def _acting(old_network: Document) -> Document:
+    return {"temperature": 0.5, "wary": old_network.get("wary", False)}
+
+
+def _settings(old: Any) -> Any:
+    """Of a whole experiment or of a stage, or anything that holds such."""
+    if isinstance(old, list):
+        return list(map(_settings, old))
+    if not isinstance(old, dict):
+        return old
+    new = {name: _settings(value) for name, value in old.items()}
+    for name, section in new.copy().items():
+        if not isinstance(section, dict):
+            continue
+        if name == "agent" and "network" in section:
+            network, losses = section["network"], _LOSSES | section["losses"]
+            losses["word_pairs"] &= network["fusion"] == "parsing"
+            new[name] = section | {"network": _network(network), "losses": losses}
+            new["acting"] = _acting(network)
+        elif name in ("captioner", "captioning") and "network" in section:
+            new[name] = _CAPTIONER | section | {"network": _vision(section["network"])}
+        elif name in _SECTIONS:
+            new[name] = _SECTIONS[name] | section
+    return new
+
+
+def _card(old: Document) -> Document:
+    if "method" in old:  # a captioner's
+        return old | {"network": _vision(old["network"])}
+    changes = {"network": _network(old["network"]), "acting": _acting(old["network"])}
+    return _AGENT_CARD | {"recognizer": None} | _settings(old) | changes
+
+
+def _stage(old: Document) -> Document:
+    """A fingerprint of a user's code was of another kind, and cannot be compared with today's."""
+    settings = {"environment": "house"} | _settings(old["settings"])
+    settings.pop("code", None)
+    inputs = {name: value for name, value in old.get("inputs", {}).items() if name != "tasks"}
+    return old | {"settings": settings, "inputs": inputs}
+
+
+def _results(old: Document) -> Document:
+    def with_config(record: Document) -> Document:
+        if "conditions" in record.get("config", ()):
+            return record | {"config": {"environment": "house"} | _settings(record["config"])}
+        return record
+
+    return with_config(old) | ({"runs": list(map(with_config, old["runs"]))} if "runs" in old else {})
+
+
+def read_current(path: Path, *required: str) -> Document:
+    """A model's card, a stage's record, a config or results, as this release would have stored it."""
+    version, document = read_versioned(path, newest=SETTINGS_FORMAT)
+    if version < SETTINGS_FORMAT:
+        with well_formed(path):
+            document = (_card if "network" in document else _stage if "settings" in document else _results)(document)
+    return with_keys(document, required, path)

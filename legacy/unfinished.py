@@ -1,0 +1,116 @@
+"""Opens the last checkpoint of a retired agent whose training never ended, and so left no card."""
+
+import hashlib
+import itertools
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+from flax.traverse_util import unflatten_dict
+
+from ..agents.config import RETIRED
+from ..data import frame_captions
+from ..data.demonstrations import Demonstrations, has_demonstrations
+from ..data.errors import InputError
+from ..data.table import Table, is_sealed
+from ..data.vocabulary import Vocabulary, token_length
+from .migrate import Document, read_current
+
+
+def _last_weights(folder: Path) -> tuple[int, Any]:
+    """Format 1 kept a step's arrays directly in its folder."""
+    path = max(folder.glob("checkpoints/*/_CHECKPOINT_METADATA"), key=lambda path: _step(path.parent)).parent
+    arrays = (path / "default" if (path / "default").exists() else path).absolute()
+    try:
+        with ocp.PyTreeCheckpointer() as checkpointer:
+            names = checkpointer.metadata(arrays).item_metadata.tree
+            as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), names)
+            stored = checkpointer.restore(arrays, restore_args=as_numpy)
+    except Exception as error:  # Orbax and TensorStore raise many types
+        raise InputError(f"The checkpoint {path} could not be read: {str(error)[:200]}") from None
+    params = unflatten_dict({name: array for name, array in stored.items() if name.startswith("params-")}, "-")[
+        "params"
+    ]
+    params.pop("extra_losses", None)
+    return _step(path), params
+
+
+def _step(path: Path) -> int:
+    return int(path.name) if path.name.isdigit() else -1
+
+
+def _caption_words(folder: Path) -> Iterator[tuple[Vocabulary | None, int]]:
+    """Each vocabulary that the agent's may begin with, and the length of its captions."""
+    if is_sealed(folder / "inner-speech"):
+        speech = Table(folder / "inner-speech")
+        yield Vocabulary(tuple(speech.details["vocabulary"])), speech.row_shape[1]
+    for path in sorted(folder.absolute().parent.glob(f"*/{frame_captions.FILE}")):
+        texts = [caption.text for caption in frame_captions.read_frame_captions(path.parent)]
+        yield Vocabulary.from_texts(texts), token_length(texts)
+    yield None, 2
+
+
+def _vocabulary(data: Demonstrations, caption_words: Vocabulary | None) -> Vocabulary:
+    return (caption_words or Vocabulary.from_texts([])).extended(data.texts)
+
+
+def _fits(data: Demonstrations, captions: tuple[Vocabulary | None, int], inputs: Document, words: int) -> bool:
+    """Format 1 did not record a stage's inputs, which leaves only the number of words to go by."""
+    vocabulary = _vocabulary(data, captions[0])
+    fingerprint = hashlib.sha256(json.dumps(vocabulary.words).encode()).hexdigest()[:10]
+    found = {"demonstrations": data.digest(), "vocabulary": fingerprint}
+    return len(vocabulary) == words and all(inputs.get(name, value) == value for name, value in found.items())
+
+
+def _origin(settings: Document, updates: int) -> Document:
+    losses, held_out = settings["agent"]["losses"], settings.get("demonstrations", settings)["held_out"]
+    letters = "c" * bool(losses["caption"]) + "m" * bool(losses["caption_matching"])
+    known = {"held_out": ", ".join(held_out), "seed": settings["seed"], "condition": f"bc+{letters}".rstrip("+")}
+    environment = settings["environment"] if "demonstrations" in settings else None
+    unknown = dict.fromkeys(("preset", "novel_captions", "captioner"))
+    return known | unknown | {"environment": environment, "stopped_at_update": updates}
+
+
+def is_unfinished(folder: Path) -> bool:
+    if not ((folder / "stage.json").exists() and any(folder.glob("checkpoints/*/_CHECKPOINT_METADATA"))):
+        return False
+    agent = read_current(folder / "stage.json", "settings")["settings"].get("agent", {})
+    return agent.get("network", {}).get("vision", "").startswith(RETIRED)
+
+
+def read_unfinished(folder: Path) -> tuple[Document, Any]:
+    """The card that it would have had, and its weights. Its data must lie in a folder beside it."""
+    record, (updates, params) = read_current(folder / "stage.json"), _last_weights(folder)
+    settings, inputs = record["settings"], record["inputs"]
+    beside = map(Demonstrations, filter(has_demonstrations, sorted(folder.absolute().parent.iterdir())))
+    rows = len(params["grounder"]["embedding"])
+    fitting = [pair for pair in itertools.product(beside, _caption_words(folder)) if _fits(*pair, inputs, rows)]
+    if not fitting:
+        raise InputError(
+            f"The training in {folder} never ended, so only its demonstrations and captions can tell what its weights "
+            "mean. Put their folders, or links to them, beside it."
+        )
+    data, (words, length) = fitting[0]
+    vocabulary = _vocabulary(data, words)
+    return {
+        "network": settings["agent"]["network"],
+        "acting": settings["acting"],
+        "vocabulary": vocabulary.words,
+        "height": data.frames.row_shape[0],
+        "width": data.frames.row_shape[1],
+        "caption_length": length,
+        "origin": _origin(settings, updates),
+        "movement": data.movement,
+        "text_length": token_length(data.texts),
+        "speech_length": token_length(data.texts_in("speech")),
+        "ranges": data.ranges,
+        "uncaptioned": vocabulary.words[len(words) :] if words else (),
+        "observation_keys": data.observation_keys,
+        "added_kinds": [],
+        "recognizer": None,
+        "learned": [],
+    }, params
