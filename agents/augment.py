@@ -5,6 +5,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
+MOVED_SHARE = 0.5  # The others keep their pixels in place, since resampling ruins a sprite of a few pixels.
 MAX_LOG_ZOOM = 0.22
 MAX_SHIFT = 0.08  # of the image's side
 MAX_LOG_LIGHT, MAX_LOG_TINT = 0.08, 0.04
@@ -25,12 +26,13 @@ def augment(key: jax.Array, images: jax.Array, flip: bool) -> jax.Array:
             offsets = (jnp.arange(side) - (side - 1) / 2) * scale + shift * MAX_SHIFT * side
             return jnp.clip(jnp.round(offsets + (side - 1) / 2), 0, side - 1).astype(jnp.int32)
 
-        scale = jnp.exp(MAX_LOG_ZOOM * draws[0])
-        rows = sources(image.shape[0], scale, draws[1])
-        columns = sources(image.shape[1], jnp.where(flip & (draws[3] < 0), -scale, scale), draws[2])
+        zoom, down, across = jnp.where(jnp.abs(draws[8]) < MOVED_SHARE, draws[:3], 0)
+        scale = jnp.exp(MAX_LOG_ZOOM * zoom)
+        rows = sources(image.shape[0], scale, down)
+        columns = sources(image.shape[1], jnp.where(flip & (draws[3] < 0), -scale, scale), across)
         moved = image.at[rows[:, None], columns].get(mode="promise_in_bounds")
-        gain = jnp.exp(MAX_LOG_LIGHT * draws[4] + MAX_LOG_TINT * draws[5:])
+        gain = jnp.exp(MAX_LOG_LIGHT * draws[4] + MAX_LOG_TINT * draws[5:8])
         return jnp.minimum(moved * gain + 0.5, 255).astype(jnp.uint8)
 
     # The barrier keeps XLA from redoing this work for each use of a pixel in the first layer.
-    return jax.lax.optimization_barrier(jax.vmap(one)(images, jax.random.uniform(key, (len(images), 8), minval=-1)))
+    return jax.lax.optimization_barrier(jax.vmap(one)(images, jax.random.uniform(key, (len(images), 9), minval=-1)))

@@ -142,13 +142,17 @@ class AgentBatches:
         }
 
 
-def word_boosts(captions: np.ndarray, vocabulary_size: int, rare_below: float, max_boost: float) -> np.ndarray:
-    """For each word, the factor that would bring it up to `rare_below` of all captions. It knows only frequency."""
+def word_boosts(captions: np.ndarray, vocabulary_size: int, rare_below: float | None, max_boost: float) -> np.ndarray:
+    """For each word, the factor that would bring it up to `rare_below` of all captions. It knows only frequency.
+
+    Without `rare_below`, the median word's share is the mark, which suits a vocabulary of any size.
+    """
     ordered = np.sort(captions, axis=1)
     distinct = np.diff(ordered, axis=1, prepend=PAD) != 0
     frequency = np.bincount(ordered[distinct], minlength=vocabulary_size) / len(captions)
     frequency[: UNKNOWN + 1] = 0
-    return np.clip(rare_below / np.where(frequency > 0, frequency, 1), 1, max_boost)
+    mark = np.median(frequency[frequency > 0]) if rare_below is None else rare_below
+    return np.clip(mark / np.where(frequency > 0, frequency, 1), 1, max_boost)
 
 
 @dataclass(frozen=True)

@@ -127,6 +127,7 @@ class RetiredParsingFusion(ParsingFusion):
     def setup(self) -> None:
         super().setup()
         self.look = Dense(READ_WIDTH)
+        self.task_order, self.frame_order = (Dense(self.config.fusion_heads**2) for _ in range(2))
 
     def __call__(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array) -> Fused:
         weights, sentence = self._read(grounding, tokens[:, 0])
@@ -136,6 +137,7 @@ class RetiredParsingFusion(ParsingFusion):
         read = jnp.einsum("ftsc,fcr->ftsr", focus, self.look(grid))
         sureness = [GAIN * jnp.exp(log_peak) - GAIN // 2, jnp.maximum(log_peak, LEAST_SURE) / GAIN + 1]
         slots = jnp.concatenate([GAIN * focus, GAIN // 2 * jnp.exp(log_heat), read, *sureness], axis=-1)
-        slots = self._in_order(slots, sentence, grid).reshape(len(grid), 1, -1)
+        order = (self.task_order(sentence) + self.frame_order(grid).max(axis=1)[:, None]).reshape(*slots.shape[:3], -1)
+        slots = (nn.softmax(order + 2 * jnp.eye(slots.shape[2], dtype=slots.dtype)) @ slots).reshape(len(grid), 1, -1)
         encoding = nn.relu(self.encode(jnp.concatenate([slots, sentence], axis=-1)))
         return Fused(encoding, focus, jnp.zeros_like(focus[:, :, 0]))

@@ -27,11 +27,11 @@ class ParsingFusion(nn.Module):
     negatives: int = 255
 
     def setup(self) -> None:
-        config, small = self.config, nn.initializers.normal(0.01)
+        config = self.config
         self.reader, self.encode = Reader(config), Dense(config.fusion_width)
         self.threshold = self.param("threshold", nn.initializers.constant(FIRST_THRESHOLD), ())
         self.allowance = self.param("allowance", nn.initializers.constant(FIRST_THRESHOLD), ())
-        self.task_order, self.frame_order = (Dense(config.fusion_heads**2, kernel_init=small) for _ in range(2))
+        self.order = Dense(config.fusion_heads**2, kernel_init=nn.initializers.zeros)
 
     def _points(self, grounding: Grounding, tokens: jax.Array) -> jax.Array:
         """Only the captions' words can. Any other would learn to point away from whatever was never a target."""
@@ -50,9 +50,9 @@ class ParsingFusion(nn.Module):
         learned = jax.vmap(lambda maps, words: maps[words])(grounding.learned, beyond.clip(0))
         return jnp.where(beyond[..., None] >= 0, learned.astype(fit.dtype), log_fit)
 
-    def _in_order(self, slots: jax.Array, sentence: jax.Array, grid: jax.Array) -> jax.Array:
-        """The task and the frame choose which slot comes first, so one way of walking up to things serves for all."""
-        logits = self.task_order(sentence) + self.frame_order(grid).max(axis=1)[:, None]
+    def _in_order(self, slots: jax.Array, sentence: jax.Array) -> jax.Array:
+        """The task and the heat maps choose which slot comes first, so one way of walking serves for all."""
+        logits = self.order(jnp.concatenate([slots.reshape(*sentence.shape[:2], -1), sentence], axis=-1))
         own_order = FIRST_ORDER * jnp.eye(slots.shape[2], dtype=slots.dtype)
         return nn.softmax(logits.reshape(*slots.shape[:3], -1) + own_order) @ slots
 
@@ -65,7 +65,7 @@ class ParsingFusion(nn.Module):
         heat, log_peak = jnp.exp(log_heat), log_heat.max(axis=-1, keepdims=True)
         focus = nn.softmax(2 * log_heat) * jnp.exp(log_peak)
         sureness = [GAIN * (jnp.exp(log_peak) - 0.5), jnp.maximum(log_peak, LEAST_SURE) / GAIN + 1]
-        slots = self._in_order(jnp.concatenate([GAIN * focus, GAIN / 2 * heat, *sureness], axis=-1), sentence, grid)
+        slots = self._in_order(jnp.concatenate([GAIN * focus, GAIN / 2 * heat, *sureness], axis=-1), sentence)
         encoding = nn.relu(self.encode(jnp.concatenate([slots.reshape(frames, texts, -1), sentence], axis=-1)))
         # If the policy saw the target's appearance, it could learn that some appearances are never a target.
         return Fused(encoding, focus, jax.lax.stop_gradient(heat[:, :, 0]) * self.config.masks_target)

@@ -15,12 +15,12 @@ from ...data.frame_captions import FrameCaption, checksums, read_frame_captions
 from ...data.vocabulary import Vocabulary, token_length
 from ...envs.house.domain import House
 from ...envs.house.settings import HOUSE
-from ..config.schema import Experiment, Runtime, TeachConfig
+from ..config.schema import Runtime, TeachConfig
 from ..config.settings import digest, fingerprint, to_json
 from ..datasets.audit import Leak, audit_count, audit_demonstrations
 from ..datasets.collection import collect
 from ..datasets.worlds import world_of
-from ..reproduction.begun import stored_config
+from ..reproduction.begun import RESULTS, config_in
 from ..runtime.workspace import Stage, Workspace
 from ..training.initializing import initial_params
 from ..training.method import Method
@@ -55,7 +55,7 @@ class Lesson:
         self.captioner = TrainedCaptioner.load(run / "captioner")
         self.agent.check_trainable()
         self.captioner.check_trainable()
-        self.experiment = stored_config(run, Experiment()) or Experiment()
+        self.experiment = config_in(run / RESULTS)
         if self.experiment.environment != HOUSE:
             raise InputError(
                 f"An object can be taught only in the house, and {run} ran in {self.experiment.environment}."

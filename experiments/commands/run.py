@@ -59,7 +59,7 @@ class Reproduce:
         out = Path(peek(options, "out") or _run_folder(usual.preset, peek(options, "seed") or 0))
         stored = stored_config(out, usual)
         named = {name: value for name in ("preset", "environment") if (value := peek(options, name))}
-        return cls(experiment=stored if stored and named.items() <= vars(stored).items() else usual)
+        return cls(experiment=stored if named.items() <= vars(stored).items() else usual)
 
     def run(self) -> None:
         config = self.experiment

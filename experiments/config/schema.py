@@ -47,7 +47,7 @@ class CaptionConfig(HouseCaptions):
 class CaptionerConfig:
     method: Method = "contrastive"
     network: VisionConfig = VisionConfig()
-    optimizer: OptimizerConfig = OptimizerConfig(updates=2500, weight_decay=0.3)
+    optimizer: OptimizerConfig = OptimizerConfig(updates=2000, weight_decay=0.3)
     batch: Count = 64
     """Captioned images in an update."""
     unpaired_batch: Count = 64
@@ -57,8 +57,9 @@ class CaptionerConfig:
     image_model: ImageModelConfig = ImageModelConfig()
     validations: Count = 1
     """Above 1, the captioner is scored on validation data this many times, and its best weights are kept."""
-    rare_below: Share = 0.04
-    """A caption with a word found in less than this share of the captions is drawn more often."""
+    rare_below: Share | None = None
+    """A caption is drawn more often if it has a word that is in less than this share of them: by default, in fewer
+    than the median word is."""
     max_boost: Annotated[float, Ge(1)] = 20.0
     """At most this many times as often."""
     flip: bool = False

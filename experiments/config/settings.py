@@ -13,6 +13,13 @@ from ...data.errors import InputError
 from .retired import check_names
 
 Config = TypeVar("Config")
+PLAINER = {
+    "Input should": "must",
+    "greater than or equal to": "at least",
+    "less than or equal to": "at most",
+    "greater than": "above",
+    "a valid array": "a list or a tuple",
+}
 
 
 def to_json(config: Any) -> Any:
@@ -59,7 +66,8 @@ def validated(hint: Any, value: Any, name: str = "") -> Any:
         name = ".".join(part for part in (name, *error["loc"]) if part and isinstance(part, str))
         if error["type"] == "unexpected_keyword_argument":
             raise InputError(f"There is no setting {name}.") from None
-        raise InputError(f"{name}{error['msg'].removeprefix('Input')}, not {error['input']!r}.") from None
+        rule = reduce(lambda text, pair: text.replace(*pair), PLAINER.items(), error["msg"])
+        raise InputError(f"{name} {rule}, not {error['input']!r}.") from None
 
 
 def from_json(cls: type[Config], stored: Mapping[str, Any], name: str = "") -> Config:

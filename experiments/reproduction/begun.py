@@ -1,6 +1,5 @@
 """The config with which a run began. It resumes from that, whatever its preset has come to mean since."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from ...data.files import SETTINGS_FORMAT, well_formed, write_document
@@ -11,7 +10,7 @@ from ..config.settings import changed, from_json, to_json
 CONFIG, RESULTS = "config.json", "results.json"
 
 
-def _from_stages(out: Path, usual: Experiment) -> Experiment | None:
+def _from_stages(out: Path, usual: Experiment) -> Experiment:
     """Formats 1 and 2 kept settings only with each stage. What none had reached yet is as in `usual`."""
     # Each overrules those before it, since a condition's stage has the losses that it leaves out switched off.
     agents = sorted(out.glob("agent-*/stage.json"), key=lambda path: len(path.parent.name.partition("+")[2]))
@@ -19,28 +18,33 @@ def _from_stages(out: Path, usual: Experiment) -> Experiment | None:
         *agents,
         *(out / name / "stage.json" for name in ("demonstrations", "captions", "captioner", "inner-speech")),
     ]
-    if not (paths := [path for path in paths if path.exists()]):
-        return None
-    for path in paths:
+    for path in filter(Path.exists, paths):
         settings = read_current(path, "settings")["settings"]
         with well_formed(path):
             usual = changed(usual, {name: value for name, value in settings.items() if name in vars(usual)})
     return usual
 
 
-def stored_config(out: Path, usual: Experiment) -> Experiment | None:
-    """None if no run has begun in `out`."""
-    for path in (out / CONFIG, out / RESULTS):
-        if path.exists() and "conditions" in (stored := read_current(path).get("config", {})):
-            with well_formed(path):
-                return from_json(Experiment, stored)
-    return _from_stages(out, usual)
+def config_in(path: Path) -> Experiment:
+    """Of a run's config or its results."""
+    stored = read_current(path, "config")["config"]
+    with well_formed(path):
+        return from_json(Experiment, stored)
+
+
+def has_begun(out: Path) -> bool:
+    return any(out.glob("*/stage.json"))
+
+
+def stored_config(out: Path, usual: Experiment) -> Experiment:
+    """`usual` if no run has begun in `out`."""
+    if not has_begun(out):
+        return usual
+    path = next(filter(Path.exists, (out / CONFIG, out / RESULTS)), None)
+    return config_in(path) if path else _from_stages(out, usual)
 
 
 def store_config(out: Path, config: Experiment) -> None:
-    """Another way to score the same agents holds for one command, and is not stored."""
-    if (out / CONFIG).exists() and (stored := stored_config(out, config)):
-        scoring = {name: getattr(stored, name) for name in ("conditions", "acting", "evaluation")}
-        if replace(config, **scoring) == stored:
-            return
-    write_document(out / CONFIG, {"format": SETTINGS_FORMAT, "config": to_json(config)})
+    """Only as the run begins, so that a flag of a later command holds for that command alone."""
+    if not (has_begun(out) and (out / CONFIG).exists()):
+        write_document(out / CONFIG, {"format": SETTINGS_FORMAT, "config": to_json(config)})

@@ -14,9 +14,9 @@ from ..runtime import hosts
 from ..runtime.overlap import side_by_side
 from ..runtime.progress import say
 from ..runtime.provenance import hardware, provenance
-from ..runtime.workspace import STAGE_FILE, Workspace, locked
+from ..runtime.workspace import Workspace, locked
 from ..scoring.rows import normalized
-from .begun import RESULTS, store_config
+from .begun import RESULTS, has_begun, store_config
 from .pipeline import Pipeline
 from .report import run_report
 
@@ -68,7 +68,7 @@ def reproduce(config: Experiment, out: Path, runtime: Runtime = Runtime()) -> di
     pipeline.check()
     with locked(out):
         started, seconds, writing = time.monotonic(), {}, threading.Lock()
-        is_fresh = not hosts.on_any(any(out.glob(f"*/{STAGE_FILE}")))
+        is_fresh = not hosts.on_any(has_begun(out))
         hosts.on_leader(lambda: store_config(out, config))
 
         def note(stage: str, took: float, **more: float) -> None:

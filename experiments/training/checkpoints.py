@@ -1,10 +1,14 @@
 """Orbax checkpoints of a `TrainState`: parameters, optimiser, carry, key and step."""
 
 import errno
+import logging
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from traceback import walk_tb
+from types import TracebackType
 from typing import Any
 
 import jax
@@ -16,6 +20,29 @@ from ...data.errors import InputError
 FORMAT = 3  # Earlier ones are of retired networks, whose weights `legacy` reads.
 KEPT = 2
 _one_at_a_time = threading.Lock()  # Orbax numbers its operations for the whole process
+
+
+def _is_from_orbax(traceback: TracebackType | None, *sources: str) -> bool:
+    files = [frame.f_code.co_filename for frame, _ in walk_tb(traceback)]
+    return any("orbax" in source or "tensorstore" in source for source in (*files, *sources))
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    return not _is_from_orbax(record.exc_info[2] if record.exc_info else None, record.pathname, record.getMessage())
+
+
+@contextmanager
+def _one_message() -> Iterator[None]:
+    """Orbax reports a failure once for each array before it raises it. Only those reports are dropped."""
+    loggers, hook = [logging.getLogger(name) for name in ("absl", "asyncio")], sys.unraisablehook
+    sys.unraisablehook = lambda failure: None if _is_from_orbax(failure.exc_traceback) else hook(failure)
+    for logger in loggers:
+        logger.addFilter(_is_worth_logging)
+    yield
+    # After a failure the filters stay, since abandoned reads and writes are reported whenever they are collected.
+    sys.unraisablehook = hook
+    for logger in loggers:
+        logger.removeFilter(_is_worth_logging)
 
 
 def _by_path(state: Any) -> dict[str, Any]:
@@ -33,7 +60,7 @@ class Checkpoints:
         options = ocp.CheckpointManagerOptions(
             max_to_keep=KEPT, enable_async_checkpointing=False, cleanup_tmp_directories=True
         )
-        with _one_at_a_time, closing(ocp.CheckpointManager(self._folder, options=options)) as manager:
+        with _one_at_a_time, _one_message(), closing(ocp.CheckpointManager(self._folder, options=options)) as manager:
             yield manager
 
     def save(self, state: TrainState) -> None:

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from innerspeech.agents.agent_objective import with_negatives
 from innerspeech.agents.augment import augment
 from innerspeech.agents.captioner_objective import captioner_objective, sure_rarity
 from innerspeech.agents.config import NetworkConfig, UnpairedConfig
@@ -81,7 +80,7 @@ def test_only_a_rare_name_begun_with_confidence_earns_the_bonus(text, chances, b
     assert sure_rarity(logits, tokens, np.array([list(rarity.values())])).item() == bonus
 
 
-@pytest.mark.parametrize("fusion", ["pointing", "transformer", "cross-attention", "parsing"])
+@pytest.mark.parametrize("fusion", ["transformer", "parsing"])
 def test_the_agent_remembers_within_an_episode_only_and_ignores_padding(fusion):
     agent = Agent(replace(TINY, fusion=fusion), 5, (3, 2))
     variables = initial(agent)
@@ -99,52 +98,12 @@ def test_the_agent_remembers_within_an_episode_only_and_ignores_padding(fusion):
     np.testing.assert_allclose(last_thought(IMAGES, padded, never), last_thought(IMAGES, tokens, never), atol=1e-5)
 
 
-def test_negatives_come_from_other_lanes_and_favour_shared_words():
-    colours, nouns = np.arange(64) % 8, np.arange(64)
-    tokens = np.stack([3 + colours, 20 + nouns, np.full(64, END)], axis=1)
-    tokens[5] = END, PAD, PAD
-    keys = jax.random.split(KEY, 20)
-    rows, usable = jax.jit(jax.vmap(lambda key: with_negatives(key, jnp.asarray(tokens), 16, 3)))(keys)
-    candidates = tokens[rows]
-    source = np.asarray(candidates[:, :, 1:, 1]) - 20
-    assert (candidates[:, :, 0] == tokens).all()
-    assert (usable[:, :, 0] == (nouns != 5)).all()
-    assert (source >= 0).all()
-    assert (source // 4 != nouns[:, None] // 4).all()
-    assert (source % 8 == colours[:, None]).mean() > 1.5 / 8
-
-
-def test_negatives_of_a_large_batch_are_as_hard_and_take_linear_memory(monkeypatch):
-    def texts(frames):
-        colour, noun = np.random.default_rng(0).integers((10, 18), size=(frames, 2)).T
-        return np.column_stack([3 + colour, 20 + noun, np.full(frames, END)])
-
-    def choose(tokens):
-        return with_negatives(KEY, tokens, len(tokens) // 4, 3)
-
-    def shared_words():
-        rows, usable = jax.device_get(jax.jit(partial(choose))(texts(2048)))
-        candidates = texts(2048)[rows]
-        return (candidates[:, 1:, :2] == candidates[:, :1, :2]).any(axis=-1)[usable[:, 1:]].mean()
-
-    small, large = (jax.jit(choose).lower(texts(frames)).compile().memory_analysis() for frames in (1024, 8192))
-    assert large.temp_size_in_bytes < 9 * small.temp_size_in_bytes
-    among_some = shared_words()
-    monkeypatch.setattr("innerspeech.agents.agent_objective.CANDIDATES", 2048)
-    assert among_some == pytest.approx(shared_words(), abs=0.03)
-    assert among_some > 2 * (1 / 10 + 1 / 18)
-
-
-def test_a_negative_equal_to_the_true_text_is_not_used():
-    assert not with_negatives(KEY, jnp.tile(TOKENS[:1], (4, 1)), 4, 2)[1][:, 1:].any()
-
-
 @pytest.mark.parametrize("flip", [False, True])
 def test_augmentation_mirrors_only_when_allowed(flip):
     ramps = np.broadcast_to(np.arange(32, dtype=np.uint8)[:, None], (40, 8, 32, 3))
     changed = np.asarray(jax.jit(partial(augment, flip=flip))(KEY, ramps), int)[:, 0, :, 0]
     assert (changed[:, 0] > changed[:, -1]).any() == flip
-    assert len({row.tobytes() for row in changed}) > 30
+    assert len({row.tobytes() for row in changed}) > 25
 
 
 def test_an_aided_supervised_captioner_learns_from_its_samples_by_the_bonus_alone():
@@ -170,14 +129,3 @@ def test_describing_teaches_the_embedding_of_instructions_only_if_speech_is_tied
         return bound.speech_logits(bound.glimpse(IMAGES), DESCRIBING, TOKENS)[..., 3].sum()
 
     assert np.any(jax.jit(jax.grad(describing))(initial(agent))["params"]["grounder"]["embedding"]) == tied
-
-
-@pytest.mark.parametrize("one_matcher", [True, False])
-def test_a_text_fits_alike_as_caption_and_as_instruction_only_with_one_matcher(one_matcher):
-    agent = Agent(replace(TINY, one_matcher=one_matcher), 5, (3, 2))
-
-    def fits(variables):
-        bound = agent.bind(variables)
-        return [bound.match(bound.glimpse(IMAGES), matcher, TOKENS[:, None]) for matcher in ("caption", "instruction")]
-
-    assert np.allclose(*jax.jit(fits)(initial(agent))) == one_matcher

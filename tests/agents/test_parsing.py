@@ -7,7 +7,7 @@ import pytest
 
 from innerspeech.agents.agent_objective import agent_objective
 from innerspeech.agents.config import AgentLossConfig, NetworkConfig
-from innerspeech.agents.networks.agent import Agent, _Core
+from innerspeech.agents.networks.agent import Agent, Lstm
 from innerspeech.agents.networks.language import Grounding
 from innerspeech.agents.networks.parsing import CAPTION_DOUBT_COST, ParsingFusion
 from innerspeech.data.batches import AgentBatch
@@ -37,19 +37,21 @@ def fuse(tokens, learned=None):
     return jax.jit(apply)(KEYS, grounding, np.tile(tokens, (2, 1, 1)))
 
 
-def test_an_ending_matches_the_texts_whose_words_meet_in_one_cell():
+def test_a_final_frame_matches_the_texts_whose_words_meet_in_one_cell():
     apply, grounding = bound_fusion()
-    text = np.int32([[RED, BOX, END, PAD], [PICK, RED, BOX, END], [RED, END, PAD, PAD]])
-    scores = jax.jit(partial(apply, method="sought"))(grounding, text, np.int32([[0, 1, 2], [2, 1, 0]])).scores
+    text = np.int32([[PICK, RED, BOX, END], [RED, END, PAD, PAD]])
+    (scores,) = jax.jit(partial(apply, size=2, method="match_instructions"))(KEYS, grounding, text).scores
     # Each pointing word earns an allowance of 4. Two cells of the first frame are red, and no box of the second.
-    np.testing.assert_allclose(scores, [[8, 8, 4 + np.log(2)], [4, -5 + np.log(2), -5 + np.log(2)]], atol=0.05)
+    np.testing.assert_allclose(scores, [[8, 4 + np.log(2)], [-5 + np.log(2), 4]], atol=0.05)
 
 
 @pytest.mark.parametrize(("word_pairs", "doubts"), [(False, [0, 0]), (True, [0, 13 / 2])])
 def test_only_word_pairs_doubt_a_caption_whose_colour_is_of_another_thing(word_pairs, doubts):
     apply, grounding = bound_fusion()
-    captions = np.tile([RED, BOX, END, PAD], (2, 1, 1))
-    cost = jax.jit(partial(apply, method="described", word_pairs=word_pairs))(grounding, captions).cost
+    captions = np.tile([RED, BOX, END, PAD], (2, 1))
+    (cost,) = jax.jit(partial(apply, size=2, method="match_captions", word_pairs=word_pairs))(
+        KEYS, grounding, captions
+    ).costs
     # A word that does not fit its cell is 13 below the threshold.
     np.testing.assert_allclose(cost / CAPTION_DOUBT_COST, doubts, atol=0.05)
 
@@ -61,7 +63,13 @@ def test_a_colour_and_its_noun_must_fit_the_same_cell():
 def test_unknown_words_and_those_that_no_caption_uses_point_nowhere():
     fused = fuse([PICK, UNKNOWN, BOX, END])
     np.testing.assert_allclose(fused.focus, fuse([BOX, END]).focus, atol=1e-6)
-    assert not fused.evidence[..., [0, 1, 3]].any()
+
+
+def test_what_is_pointed_at_is_hidden_and_its_appearance_does_not_reach_the_encoding():
+    apply, grounding = bound_fusion()
+    fused, blind = (jax.jit(apply)(grid, grounding, np.tile([RED, BOX, END], (2, 1, 1))) for grid in (KEYS, 0 * KEYS))
+    np.testing.assert_allclose(fused.hidden[:, 0], [[0, 1, 0], [0, 0, 0]], atol=0.02)
+    np.testing.assert_array_equal(fused.encoding, blind.encoding)
 
 
 def test_a_learned_word_points_where_it_is_told_and_takes_a_colour():
@@ -73,7 +81,7 @@ def test_a_learned_word_points_where_it_is_told_and_takes_a_colour():
 def test_a_long_memory_still_tells_the_time_when_a_usual_one_has_settled():
     def late_change(longest_memory):
         core, inputs = (
-            _Core(24, longest_memory),
+            Lstm(24, longest_memory),
             ((np.zeros((1, 24)),) * 2, np.ones((1, 100, 4)), np.zeros((1, 100), bool)),
         )
         outputs = jax.jit(core.init_with_output)(jax.random.key(0), *inputs)[0][1]
@@ -83,9 +91,7 @@ def test_a_long_memory_still_tells_the_time_when_a_usual_one_has_settled():
 
 
 def test_with_endings_only_they_are_matched_with_instructions():
-    network = NetworkConfig(
-        "contour", 12, word_width=8, decoder_width=8, fusion="parsing", fusion_width=8, core_width=8
-    )
+    network = NetworkConfig("patch", 12, word_width=8, decoder_width=8, fusion="parsing", fusion_width=8, core_width=8)
     agent, key, rng = Agent(network, 6, (2,)), jax.random.key(0), np.random.default_rng(0)
     images, texts = rng.integers(256, size=(3, 1, 8, 16, 3), dtype=np.uint8), np.int32([[3, END], [4, END], [5, END]])
     batch = AgentBatch(images, np.ones((3, 1), bool), texts[:, None], None, None, None, None, images, texts[:, None])

@@ -38,7 +38,7 @@ def staged(smoke, tmp_path):
             shutil.copytree(plain.stages[name].folder, shared.stages[name].folder)
     for condition in plain.conditions:
         shutil.copytree(plain.agent_stage(condition).folder, shared.agent_stage(condition).folder)
-    shutil.copytree(plain.baselines_path.parent, shared.baselines_path.parent)
+    shutil.copytree(plain._baselines_stage.folder, shared._baselines_stage.folder)
     return tmp_path / "out"
 
 

@@ -56,8 +56,9 @@ NAMES = {
         "ending_speech word_pairs",
         "DemonstrationConfig": "* held_out width height episodes episodes_per_shard noise step_limit people varied "
         "curiosity",
-        "NetworkConfig": "* vision vision_width vision_blocks word_width decoder_width fusion fusion_width fusion_layers "
-        "fusion_heads core_width actions_per_observation dtype rematerialize longest_memory grounded_speech tied_speech",
+        "NetworkConfig": "* vision vision_width vision_blocks word_width decoder_width fusion fusion_width "
+        "fusion_layers fusion_heads core_width actions_per_observation dtype rematerialize longest_memory "
+        "grounded_speech tied_speech",
         "OptimizerConfig": "updates learning_rate weight_decay max_gradient_norm",
         "Runtime": "updates_per_dispatch checkpoint_seconds shard_parameters tensorboard distributed coordinator "
         "hosts host_index",

@@ -35,7 +35,9 @@ def test_a_finished_run_reuses_every_stage_and_scores_as_it_did(cli):
     before, kept = stored(Path("run/results.json")), files(Path("run"))
     after = cli(*arguments(before), "--json")
     assert [path.name for path, content in kept.items() if path.read_bytes() != content] == ["results.json"]
-    assert [after[part] for part in ("rows", "audit", "captioner")] == [before[part] for part in ("rows", "audit", "captioner")]
+    assert [after[part] for part in ("rows", "audit", "captioner")] == [
+        before[part] for part in ("rows", "audit", "captioner")
+    ]
     assert after["config"]["agent"]["network"]["fusion"] == "retired/parsing"
 
 

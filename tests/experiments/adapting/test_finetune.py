@@ -39,7 +39,7 @@ def test_the_rewarded_try_becomes_likelier_and_steps_after_the_end_count_for_not
 @pytest.mark.slow
 def test_the_kl_bound_holds_the_agent_near_its_player(tmp_path, monkeypatch):
     """Of two tries of one step, the first is always rewarded, so only the bound slows the policy."""
-    agent = Agent(NetworkConfig("cell", 4, word_width=2, decoder_width=2, fusion_width=4, core_width=4), 4, (3,))
+    agent = Agent(NetworkConfig(vision_width=4, word_width=2, decoder_width=2, fusion_width=4, core_width=4), 4, (3,))
     images, silence = np.full((2, 1, 8, 8, 3), 99, np.uint8), np.tile([END, PAD], (2, 1, 1))
     params = jax.jit(agent.init)(jax.random.key(0), images[0, 0], np.array([3, END]))["params"]
     tries = Tries(images, silence, np.array([[[0]], [[1]]]), silence, np.ones((2, 1), bool), np.float32([[1], [0]]))

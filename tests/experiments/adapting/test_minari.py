@@ -175,7 +175,7 @@ def test_captions_train_a_captioner_and_then_the_agent(tmp_path, cli, refusal):
     cli(*FILES_ROUTE, "--captions", file, "--out", out)
     model = load_agent(out / "agent").model
     assert (model.origin.held_out, model.origin.novel_captions, model.origin.condition) == (("lamp",), 2, "bc+cm")
-    assert (model.network.fusion, list(model.uncaptioned)) == ("binding", ["left", "right"])
+    assert (model.network.fusion, list(model.uncaptioned)) == ("parsing", ["left", "right"])
     assert [c.frame for c in read_captions_of_frames(file, Demonstrations(out / "demonstrations"))] == [5, 0, 142]
 
     assert "names the right: 'right'" in refusal(*FILES_ROUTE, "right", "--captions", file, "--out", out)

@@ -1,5 +1,6 @@
 """A user's own network, inner speech and loss."""
 
+import inspect
 import json
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import flax.linen as nn
 import numpy as np
 import pytest
 
+from innerspeech.agents.networks import parsing, vision
 from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.errors import InputError
 from innerspeech.data.shards import write_shard
@@ -20,7 +22,7 @@ from innerspeech.experiments.training.models import open_agent
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
-TINY = NetworkConfig("cell", 8, word_width=4, decoder_width=4, fusion_width=4, core_width=4)
+TINY = NetworkConfig(vision_width=8, word_width=4, decoder_width=4, fusion_width=4, core_width=4)
 QUICK = AgentConfig(TINY, OptimizerConfig(2), AgentLossConfig(speech=0, instruction_matching=0), lanes=2, unroll=1)
 PARTS = """
 import flax.linen as nn
@@ -65,7 +67,7 @@ def train(shape_demonstrations, tmp_path):
 def test_own_networks_are_recorded_load_in_a_fresh_process_and_are_not_reused_once_edited(train, own_module, tmp_path):
     config = replace(QUICK, network=replace(TINY, vision=own_module(PARTS).Eye, fusion="mine:Ear"))
     model = train(config)
-    assert (model.network.vision, model.params["vision"]["own"]["Dense_0"]["bias"].shape) == ("mine:Eye", (5,))
+    assert (model.network.vision, model.params["vision"]["network"]["Dense_0"]["bias"].shape) == ("mine:Eye", (5,))
     script = (
         "import dm_env, numpy; from innerspeech.experiments import load_agent; actor = load_agent('agent');"
         "actor.act(dm_env.restart({'image': numpy.zeros((8, 24, 3), 'u1'), 'text': 'dot'})); print(actor.attention())"
@@ -84,10 +86,31 @@ def test_own_networks_are_recorded_load_in_a_fresh_process_and_are_not_reused_on
         open_agent(tmp_path / "agent")
 
 
+@pytest.mark.slow
+def test_a_copy_of_our_networks_trains_exactly_as_ours_do(shape_demonstrations, own_module, tmp_path):
+    source = "".join(inspect.getsource(module) for module in (vision, parsing))
+    for relative, absolute in (
+        ("...", "innerspeech."),
+        ("..", "innerspeech.agents."),
+        (".", "innerspeech.agents.networks."),
+    ):
+        source = source.replace(f"from {relative}", f"from {absolute}")
+    own_module(source)
+    copied = replace(TINY, vision="mine:PatchVision", fusion="mine:ParsingFusion")
+    for name, network in (("ours", TINY), ("copy", copied)):
+        config = AgentConfig(network, OptimizerConfig(3), lanes=4)
+        train_agent(shape_demonstrations, tmp_path / name, config, captioner=name_a_shape)
+    assert open_agent(tmp_path / "ours").digest == open_agent(tmp_path / "copy").digest
+
+
+def name_a_shape(images):
+    return [f"a {('cross', 'ring', 'dot')[np.count_nonzero(image) % 3]}" for image in images]
+
+
 @pytest.mark.parametrize(
     ("part", "cause"),
     [
-        ({"vision": "dino"}, "agent.network.vision cannot be 'dino': give patch, contour, cell, resnet"),
+        ({"vision": "dino"}, "agent.network.vision cannot be 'dino': give patch, resnet"),
         ({"fusion": "film"}, "fusion cannot be 'film'"),
         ({"vision": "mine:Nose"}, "cannot be imported"),
         ({"vision": "mine:WIDTH"}, "no subclass of flax.linen.Module"),

@@ -2,13 +2,13 @@ import dataclasses
 from typing import get_args, get_type_hints
 
 import pytest
+from annotated_types import Ge, Gt, Interval
 
-from innerspeech.data.ranges import Range
 from innerspeech.experiments.cli import COMMANDS
 from innerspeech.experiments.config.conditions import CONDITIONS
-from innerspeech.experiments.config.presets import preset
+from innerspeech.experiments.config.presets import PRESETS, preset
 from innerspeech.experiments.config.schema import Experiment, under_condition
-from innerspeech.experiments.config.settings import changed, differences, fingerprint, to_json
+from innerspeech.experiments.config.settings import changed, flatten, to_json
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ from innerspeech.experiments.config.settings import changed, differences, finger
         ),
         ("--agent.optimizer.max-gradient-norm 0", "agent.optimizer.max_gradient_norm must be above 0"),
         ("--captioner.optimizer.learning-rate 0", "captioner.optimizer.learning_rate must be above 0"),
-        ("--agent.optimizer.weight-decay nan", "weight_decay must be at least 0"),
+        ("--agent.optimizer.weight-decay nan", "weight_decay must be a finite number"),
         ("--agent.lanes 1", "negatives from other lanes"),
         ("--captioner.batch 1", "compares a batch's images"),
         ("--captioner.aided", "aided is for the supervised method"),
@@ -47,7 +47,7 @@ def unbounded(hint, name):
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         hints = get_type_hints(hint, include_extras=True)
         return [found for field, inner in hints.items() for found in unbounded(inner, field)]
-    if any(isinstance(argument, Range) for argument in get_args(hint)):
+    if any(isinstance(argument, Ge | Gt | Interval) for argument in get_args(hint)):
         return []
     return [name] if hint in (int, float) else [found for inner in get_args(hint) for found in unbounded(inner, name)]
 
@@ -56,19 +56,21 @@ def test_every_number_of_every_command_has_a_range():
     assert [found for name, command in COMMANDS.items() for found in unbounded(command, name)] == []
 
 
-def test_a_later_setting_counts_only_where_it_is_changed():
-    released = to_json(Experiment())
-    del released["environment"], released["captioner"]["augment"]
-    assert (fingerprint(Experiment()), differences(released, to_json(Experiment()))) == (fingerprint(released), [])
-    plain = changed(Experiment(), {"captioner.augment": False})
-    assert fingerprint(plain) != fingerprint(released)
-    assert differences(released, to_json(plain)) == ["captioner.augment was True and is now False"]
-    assert "environment was 'house' and is now 'babyai'" in differences(released, to_json(preset("babyai")))
+SIZES_AND_AMOUNTS = (
+    *("width", "height", "blocks", "layers", "heads", "episodes", "episodes_per_shard", "count", "updates", "batch"),
+    *("lanes", "unpaired_share"),
+)
 
 
-@pytest.mark.parametrize(("fusion", "affected"), [("parsing", ["bc+m", "bc+cm"]), ("transformer", [])])
-def test_word_pairs_set_apart_only_the_agents_that_they_affect(fusion, affected):
-    on, off = (
-        changed(preset("quick").agent, {"network.fusion": fusion, "losses.word_pairs": each}) for each in (True, False)
-    )
-    assert [name for name, c in CONDITIONS.items() if under_condition(on, c) != under_condition(off, c)] == affected
+@pytest.mark.parametrize("name", sorted(PRESETS.keys() - {"gpu", "paper", "few-labels"}))
+def test_a_preset_changes_only_the_world_and_sizes_and_amounts(name):
+    recipe = dict(flatten(to_json(Experiment())))
+    changes = {setting for setting, value in flatten(to_json(preset(name))) if value != recipe[setting]}
+    world = {"preset", "environment", "demonstrations.held_out", "evaluation.known"}
+    assert [setting for setting in changes - world if not setting.endswith(SIZES_AND_AMOUNTS)] == []
+
+
+def test_word_pairs_set_apart_only_the_agents_that_match_captions():
+    on, off = (changed(preset("quick").agent, {"losses.word_pairs": each}) for each in (True, False))
+    affected = [name for name, c in CONDITIONS.items() if under_condition(on, c) != under_condition(off, c)]
+    assert affected == ["bc+m", "bc+cm"]

@@ -11,25 +11,21 @@ import pytest
 from innerspeech.data.batches import AgentBatches, with_frames
 from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.table import Table
+from innerspeech.experiments import AgentLossConfig, NetworkConfig
+from innerspeech.experiments.commands.run import Reproduce
+from innerspeech.experiments.config.presets import PRESETS
 from innerspeech.experiments.training.inner_speech import words_of
 
 pytestmark = [pytest.mark.usefixtures("unoptimised", "shapes"), pytest.mark.slow]
 
+# The recipe, with less of everything.
 OPTIONS = [
-    *("--preset", "transfer", "--environment", "own_environment:Shapes"),
-    *("--demonstrations.held-out", "ring", "dot", "--evaluation.known", "cross", "--evaluation.episodes", "60"),
-    *(
-        "--demonstrations.episodes",
-        "600",
-        "--demonstrations.episodes-per-shard",
-        "250",
-        "--captions.count",
-        "300",
-        "--captions.novel",
-        "40",
-    ),
-    *("--captioner.optimizer.updates", "150", "--agent.optimizer.updates", "200", "--agent.unroll", "1"),
-    *("--captioner.network.vision-width", "16", "--agent.network.vision-width", "16", "--agent.losses.speech", "0"),
+    *("--environment", "own_environment:Shapes", "--demonstrations.held-out", "ring", "dot"),
+    *("--evaluation.known", "cross", "--evaluation.episodes", "60"),
+    *("--demonstrations.episodes", "600", "--demonstrations.episodes-per-shard", "250"),
+    *("--captions.count", "300", "--captions.novel", "40"),
+    *("--captioner.optimizer.updates", "200", "--agent.optimizer.updates", "200"),
+    *("--captioner.network.vision-width", "24", "--agent.network.vision-width", "24"),
 ]
 FINISHED = {}
 
@@ -63,6 +59,29 @@ def test_the_held_out_word_is_learned_from_inner_speech_alone(run, cli):
     assert results["audit"]["held_out"]["ring"]["captions"] == 40
     row = cli("evaluate", run / "agent-bc+cm", "--episodes", 60, "--json")
     assert (row["task"], row["object"], row["reward"]) == ("find", "ring", found["bc+cm", "ring"])
+
+
+def test_a_run_resumes_from_the_config_that_it_began_with(run, cli, monkeypatch):
+    before = results_of(run)
+    monkeypatch.setitem(PRESETS, "transfer", {"agent.lanes": 6})
+    shutil.rmtree(run / "agent-bc")
+    (run / "results.json").unlink()
+    assert len(cli("reproduce", "--out", run, "--conditions", "bc+cm", "--json")["rows"]) == 3
+    after = cli("reproduce", "--out", run, "--json")
+    assert (after["rows"], after["config"]) == (before["rows"], before["config"])
+
+
+def test_an_environment_alone_gives_the_recipe_with_its_own_words_and_amounts(own_module):
+    own_module(
+        "from own_environment import *\n"
+        "class Long(Shapes):\n"
+        "    def demonstrate(self, request, numbers):\n"
+        "        return [Demonstration(np.zeros((45, 192, 256, 3), 'u1'), [], [], [])] * len(numbers)\n"
+    )
+    short, long = (Reproduce.defaults(["--environment", name]).experiment for name in ("mine:Shapes", "mine:Long"))
+    assert (short.demonstrations.held_out, short.evaluation.known) == (("bar", "slash"), ("cross", "ring"))
+    assert (short.agent.network, short.agent.losses) == (NetworkConfig(), AgentLossConfig())
+    assert [(c.demonstrations.episodes, c.agent.network.cell_size) for c in (short, long)] == [(8000, 8), (1000, 16)]
 
 
 def test_a_study_takes_the_domain(cli, tmp_path):

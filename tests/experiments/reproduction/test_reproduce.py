@@ -48,7 +48,7 @@ def reproduce(folder, *options):
 
 def test_results_have_a_row_for_each_agent_task_and_object(smoke):
     stored = results(smoke)
-    assert stored["format"] == 1
+    assert stored["format"] == 3
     assert [(row["condition"], row["object"], row["task"]) for row in stored["rows"]] == [
         (condition, name, task)
         for condition in ("bc", "bc+cm")
@@ -123,7 +123,7 @@ def test_a_run_killed_and_resumed_ends_as_an_uninterrupted_one(smoke, innerspeec
     ("arguments", "cause"),
     [
         (["reproduce", "--preset", "huge"], "no preset 'huge'"),
-        (["reproduce", "--seed", "-1"], "seed must be between 0"),
+        (["reproduce", "--seed", "-1"], "seed must be at least 0"),
         (["reproduce", "--agent.lanes", "0"], "agent.lanes must be at least 1"),
         (["reproduce", "--demonstrations.held-out", "piano"], "no portable object 'piano'"),
         (["reproduce", "--dry-run", "--devices", "7"], "7 devices do not divide"),

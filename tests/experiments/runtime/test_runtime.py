@@ -1,17 +1,31 @@
-import os
+import threading
 
-from jax._src.compilation_cache import compress_executable
+import pytest
 
-from innerspeech.experiments.runtime.compilation_cache import drop_cut_entries
-from innerspeech.experiments.runtime.progress import say
+from innerspeech.experiments.runtime.overlap import is_called_off, side_by_side
+from innerspeech.experiments.runtime.progress import progress, say
 
 
-def test_a_cut_entry_leaves_the_compilation_cache(tmp_path):
-    program = compress_executable(os.urandom(5000))
-    for name, content in {"whole-cache": program, "cut-cache": program[:2000], "empty-cache": b""}.items():
-        (tmp_path / name).write_bytes(content)
-    drop_cut_entries(tmp_path)
-    assert [path.name for path in tmp_path.glob("*-cache")] == ["whole-cache"]
+def test_both_pieces_of_work_run_at_once():
+    meeting = threading.Barrier(2, timeout=20)
+    side_by_side(meeting.wait, meeting.wait)
+    assert not meeting.broken and not is_called_off()
+
+
+def test_a_failure_stops_the_work_beside_it_and_is_the_one_that_is_raised():
+    begun = threading.Event()
+
+    def endless():
+        with progress("Working", 10) as advance:
+            while True:
+                begun.set()
+                advance(0)
+
+    with pytest.raises(ZeroDivisionError):
+        side_by_side(lambda: begun.wait() / 0, endless)
+    with pytest.raises(ZeroDivisionError):
+        side_by_side(lambda: None, lambda: 1 / 0)
+    assert not is_called_off()
 
 
 def test_a_name_is_printed_as_it_is(capsys):

@@ -5,6 +5,7 @@ import random
 import re
 import shutil
 import signal
+from pathlib import Path
 
 import jax
 import pytest
@@ -21,7 +22,7 @@ from innerspeech.experiments.reports.figures import outcome_bars
 from innerspeech.experiments.reports.summaries import seeds_interval
 from innerspeech.experiments.scoring.intervals import wilson_interval
 from innerspeech.experiments.studies.ablation import Sweep
-from innerspeech.experiments.studies.grids import read_study
+from innerspeech.experiments.studies.grids import built_in_names, own_preset, read_study
 from innerspeech.experiments.studies.workers import VISIBLE_GPUS, submit
 
 
@@ -57,23 +58,20 @@ def test_workers_share_stages_go_on_past_a_failure_and_resume(smoke, staged, tmp
     assert r"| \<i\>\|$x^ |" in (out / "mine/tables.md").read_text()
 
     shutil.rmtree(out / "stages")
-    assert cli(*command, "--dry-run", "--json")["seconds"] == 0
+    assert all(run["done"] for run in cli(*command, "--dry-run", "--json")["runs"])
     assert cli(*command, "--json")["studies"] == [results]
     assert [path.name for path in (out / "stages").iterdir()] == ["runs"]
 
 
-def test_a_dry_run_counts_each_shared_stage_once(cli, tmp_path):
-    plan = cli("ablate", "losses", "control", "--dry-run", "--json", "--out", tmp_path / "out")
-    seconds = {(run["cell"], run["seed"]): run["seconds"] for run in plan["runs"]}
-    assert len(seconds) == 15 + 12
-    assert seconds["bc+c", 0] > seconds["bc+cm", 0] > 0 == seconds["−Drum +CM", 0]
+@pytest.mark.parametrize("name", built_in_names())
+def test_a_dry_run_lists_every_run_of_a_built_in_study_and_writes_nothing(name, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[3])  # where the examples are
+    listed = cli("ablate", name, "--dry-run", "--json", "--out", tmp_path / "out")["runs"]
+    declared = read_study(name, preset(own_preset(name) or "standard")).runs
+    assert [(run["cell"], run["seed"], run["done"]) for run in listed] == [
+        (cell, c.seed, False) for cell, c in declared
+    ]
     assert not (tmp_path / "out").exists()
-
-
-@pytest.mark.parametrize("learner", ["captioner", "agent"])
-def test_a_larger_network_is_expected_to_take_longer(cli, tmp_path, learner):
-    command = "ablate", "pair", "--dry-run", "--json", "--out", tmp_path
-    assert cli(*command, f"--{learner}.network.vision-blocks", "4")["seconds"] > cli(*command)["seconds"]
 
 
 def test_runs_go_in_the_order_of_their_seeds(tmp_path, monkeypatch):
@@ -120,8 +118,8 @@ def test_a_grid_multiplies_the_cells(tmp_path, encoding):
         ("grid.agent.lanes = 4", "agent.lanes must be a list"),
         ("grid.agent.lane = [4]", "no setting agent.lane"),
         ("grid.agent.lanes = [0]", "at least 1"),
-        ("grid.agent.lanes = [1979-05-27]", "must be of type int"),
-        ("grid.condition = ['rl']", "cannot be 'rl'"),
+        ("grid.agent.lanes = [1979-05-27]", "must be a valid integer"),
+        ("grid.condition = ['rl']", "'reference', not 'rl'"),
         ("grid.seed = [1, 2]", "use seeds"),
         ("cells = [{}, {}]", "comes twice"),
     ],
@@ -209,10 +207,10 @@ def test_a_worker_at_its_time_limit_is_queued_again(tmp_path, monkeypatch):
 
 
 def test_a_run_whose_worker_is_out_of_time_has_not_failed(tmp_path, monkeypatch):
-    def run_out_of_time(pipeline):
+    def run_out_of_time(*_):
         raise submitit.core.utils.UncompletedJobError("timed-out too many times")
 
-    monkeypatch.setattr("innerspeech.experiments.studies.ablation.steps_of", run_out_of_time)
+    monkeypatch.setattr("innerspeech.experiments.studies.ablation.Pipeline.scores", run_out_of_time)
     sweep = Sweep([read_study("pair", preset("smoke"))], tmp_path)
     with pytest.raises(submitit.core.utils.UncompletedJobError):
         sweep.run()
@@ -262,7 +260,7 @@ def test_a_flag_that_cells_overrule_is_named_with_those_cells(tmp_path, capsys):
         (["--captioner.max-boost=20"], "captioner.max_boost: few."),
         (["--agent.losses.no-word-pairs"], "agent.losses.word_pairs: few."),
         (["--agent.losses.word_pairs"], "agent.losses.word_pairs: single."),
-        (["--environment", "examples.own_environment:Shapes"], None),  # plain settings, which no flag names
+        (["--environment", "examples.own_environment:Shapes"], None),  # its own amounts, which no flag names
     ],
 )
 def test_only_the_flags_that_were_given_count_as_overruled(tmp_path, capsys, monkeypatch, flags, warning):
