@@ -70,6 +70,8 @@ class NetworkConfig(VisionConfig):
     """How often training hides a captioned word from that reader. Other words are hidden a third as often."""
     softness: Positive = 0.4
     """The policy takes a heat map to this power, so that a faint sighting still shows."""
+    heat_noise: Amount = 1.0
+    """In training, each cell of a heat map loses this much log-probability on average, at random."""
     masks_target: bool = True
     """With `parsing`, the policy does not see the appearance of what the instruction points at."""
     glance_width: Count = 4
@@ -123,7 +125,7 @@ class AgentLossConfig:
     speech: Amount = 6.0
     instruction_matching: Amount = 2.0
     caption: Amount = 0.5
-    caption_matching: Amount = 1.0
+    caption_matching: Amount = 2.0
     negatives: Count | None = None
     """A matching loss sets at least this many other texts against each frame's own. By default the fusion decides:
     255 for `parsing`, and 3 for one that needs a pass for every pair."""
