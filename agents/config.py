@@ -70,8 +70,6 @@ class NetworkConfig(VisionConfig):
     """How often training hides a captioned word from that reader. Other words are hidden a third as often."""
     softness: Positive = 0.4
     """The policy takes a heat map to this power, so that a faint sighting still shows."""
-    heat_noise: Amount = 1.0
-    """In training, each cell of a heat map loses this much log-probability on average, at random."""
     masks_target: bool = True
     """With `parsing`, the policy does not see the appearance of what the instruction points at."""
     glance_width: Count = 4
@@ -133,6 +131,8 @@ class AgentLossConfig:
     """Instructions are matched with this many final frames a lane, from random episodes. At 0, with every frame."""
     ending_speech: Amount = 1.5
     """Of what is said in those final frames. Without it, answers are so rare that colours may go unlearned."""
+    close_ups: Whole = 1
+    """Captions are also matched with this many frames a lane, enlarged round what their words point at."""
     match_costs: Amount = 1.0
     """Of the penalties that a fusion sets on the way in which a rightly matched text fits its frame."""
     word_pairs: bool = True

@@ -18,9 +18,9 @@ _SECTIONS: dict[str, Document] = {
     "recognizer": {"finder_vision": RETIRED + "contour"},
 }
 _CAPTIONER = {"augment": True, "aided": False}
-_LOSSES = {"endings": 0, "ending_speech": 0.0, "match_costs": 1.0, "word_pairs": False}
+_LOSSES = {"endings": 0, "ending_speech": 0.0, "close_ups": 0, "match_costs": 1.0, "word_pairs": False}
 _VISION = ("vision_width", "vision_blocks", "word_width", "decoder_width", "dtype", "rematerialize")
-_NETWORK = {"longest_memory": 0, "grounded_speech": False, "tied_speech": True, "heat_noise": 0.0}
+_NETWORK = {"longest_memory": 0, "grounded_speech": False, "tied_speech": True}
 _NETWORK |= {"reader_width": 32, "sentence_width": 8, "word_dropout": 0.3, "softness": 0.4, "glance_width": 4}
 _AGENT_CARD = {"ranges": {}, "added_kinds": [], "uncaptioned": [], "observation_keys": {}, "learned": []}
 

@@ -62,10 +62,6 @@ class ParsingFusion(nn.Module):
         weights, sentence = weights.reshape(*tokens.shape, -1), sentence.reshape(frames, texts, -1)
         log_fit = self._log_fit(grounding, tokens.reshape(frames, -1)).reshape(*tokens.shape, -1)
         log_heat = self.config.softness * jnp.einsum("ftls,ftlc->ftsc", weights, log_fit)
-        if self.has_rng("dropout"):
-            # Each noun's map has a shape and a strength of its own. Noise keeps the policy from relying on either.
-            noise = jax.random.exponential(self.make_rng("dropout"), log_heat.shape, log_heat.dtype) ** 2 / 2
-            log_heat -= self.config.heat_noise * noise * jax.lax.stop_gradient(weights.max(axis=2))[..., None]
         heat, log_peak = jnp.exp(log_heat), log_heat.max(axis=-1, keepdims=True)
         focus = nn.softmax(2 * log_heat) * jnp.exp(log_peak)
         sureness = [GAIN * (jnp.exp(log_peak) - 0.5), jnp.maximum(log_peak, LEAST_SURE) / GAIN + 1]
