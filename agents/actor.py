@@ -42,14 +42,14 @@ def _checksum(values: jax.Array) -> jax.Array:
 def _answer(agent: Agent, params: Params, percept: Percept, length: int, wary: bool) -> jax.Array:
     """Greedy. Most steps are silent, so a whole answer is decoded only if some lane begins one."""
     start = jnp.zeros((len(percept.thought), 1), jnp.int32)
-    logits = agent.apply({"params": params}, percept, ANSWERING, start, method="speech_logits")[:, 0]
+    logits = agent.bind({"params": params}).speech_logits(percept, ANSWERING, start)[:, 0]
     speaks = logits.at[:, UNKNOWN].set(-jnp.inf).argmax(axis=-1) != END
     if wary:  # A demonstrator never guesses, so cloning does not teach when to hold back.
         speaks &= jax.nn.softmax(logits.astype(jnp.float32).at[:, END].set(-jnp.inf)).max(axis=-1) >= SURE_ANSWER
     silence = jnp.full((len(start), length), END, jnp.int32)
 
     def decode() -> jax.Array:
-        speech = agent.apply({"params": params}, percept, ANSWERING, length, method="speak")
+        speech = agent.bind({"params": params}).speak(percept, ANSWERING, length)
         return jnp.where(speaks[:, None], speech, silence)
 
     return jax.lax.cond(speaks.any(), decode, lambda: silence)

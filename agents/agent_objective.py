@@ -1,22 +1,19 @@
 """The agent's losses: cloning, the frame-instruction contrastive loss, and the two on inner speech."""
 
-import math
 from collections.abc import Callable
 from functools import cache, partial
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from ..data.batches import AgentBatch
 from ..data.vocabulary import END, PAD
 from ..losses import cloning_loss, contrastive_log_likelihood, masked_mean, token_cross_entropy
-from .augment import augment, close_ups
+from .augment import augment
 from .config import AgentLossConfig
 from .extra_losses import ExtraLosses, agent_params, by_frame, extra_values
 from .networks.agent import ANSWERING, DESCRIBING, Agent, Memory, Percept
 from .networks.fusion import Matches, in_groups
-from .networks.language import Grounding
 from .update import Metrics, Objective, Params, cast
 
 NEVER = -1e9  # a score
@@ -45,15 +42,6 @@ def matching_value(matches: Matches, tokens: jax.Array, episodes: jax.Array, cos
     return masked_mean(cost_weight * is_right * matches.costs - log_p, has_text)
 
 
-def _described_places(grounding: Grounding, rows: np.ndarray, tokens: jax.Array, image: jax.Array) -> jax.Array:
-    """In pixels, the middle of the cell that most of each caption's words single out. Cells are taken to be square."""
-    fit = jnp.einsum("flw,fcw->flc", grounding.words[tokens], grounding.keys[rows])
-    cell = (jax.nn.softmax(fit) * (tokens > END)[..., None]).sum(axis=1).argmax(axis=-1)
-    height, width = image.shape[1:3]
-    columns = round(math.sqrt(fit.shape[-1] * width / height))
-    return (jnp.stack(jnp.divmod(cell, columns), axis=-1) + 0.5) * width / columns - 0.5
-
-
 def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | None = None) -> Objective:
     """The carry is the recurrent state of each lane."""
     extra = extra or {}
@@ -61,7 +49,7 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
 
     def losses(params: Params, memory: Memory, batch: AgentBatch, key: jax.Array) -> tuple[Metrics, Memory]:
         params, unroll = cast(params, agent.config.dtype), batch.first.shape[1]
-        augment_key, zoom_key, dropout_key, extra_key = jax.random.split(key, 4)
+        augment_key, dropout_key, extra_key = jax.random.split(key, 3)
         bound = agent.bind({"params": agent_params(params)}, rngs={"dropout": dropout_key})
         memory, percept = bound.perceive(memory, batch.image, batch.text, batch.first)
         steps = by_frame(batch)
@@ -80,14 +68,7 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
 
         def caption_matching() -> jax.Array:
             match = partial(bound.fusion.match_captions, word_pairs=config.word_pairs)
-            loss = matching(match, percept, steps.caption, unroll)
-            if not (count := min(config.close_ups, unroll)):
-                return loss
-            # No demonstration walks up to a held-out object, so its word would not know it from near by.
-            rows = np.flatnonzero(np.arange(len(steps.caption)) % unroll < count)
-            image, tokens = steps.image[rows], steps.caption[rows]
-            places = _described_places(percept.grounding, rows, tokens, image)
-            return loss + matching(match, bound.glimpse(close_ups(zoom_key, image, places)), tokens, count) / 2
+            return matching(match, percept, steps.caption, unroll)
 
         def instruction_matching() -> jax.Array:
             if config.endings:

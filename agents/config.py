@@ -70,8 +70,8 @@ class NetworkConfig(VisionConfig):
     """How often training hides a captioned word from that reader. Other words are hidden a third as often."""
     softness: Positive = 0.4
     """The policy takes a heat map to this power, so that a faint sighting still shows."""
-    masks_target: bool = True
-    """With `parsing`, the policy does not see the appearance of what the instruction points at."""
+    heat_noise: Share = 0.5
+    """The share of training frames whose heat maps are dimmed at random, so that the policy follows faint ones too."""
     glance_width: Count = 4
     """Of each cell, as the policy sees it apart from the text: enough to steer round things."""
     core_width: Annotated[int, Ge(2)] = 96
@@ -131,8 +131,6 @@ class AgentLossConfig:
     """Instructions are matched with this many final frames a lane, from random episodes. At 0, with every frame."""
     ending_speech: Amount = 1.5
     """Of what is said in those final frames. Without it, answers are so rare that colours may go unlearned."""
-    close_ups: Whole = 1
-    """Captions are also matched with this many frames a lane, enlarged round what their words point at."""
     match_costs: Amount = 1.0
     """Of the penalties that a fusion sets on the way in which a rightly matched text fits its frame."""
     word_pairs: bool = True
@@ -141,8 +139,8 @@ class AgentLossConfig:
     @property
     def weights(self) -> dict[str, float]:
         """Of the losses that are computed."""
-        names = ("movement", "speech", "instruction_matching", "caption", "caption_matching")
-        names += ("ending_speech",) * bool(self.endings)
+        names = ["movement", "speech", "instruction_matching", "caption", "caption_matching"]
+        names += ["ending_speech"] if self.endings else []
         return {name: weight for name in names if (weight := getattr(self, name))}
 
 

@@ -16,6 +16,7 @@ from .commands.bench import Bench
 from .commands.browser import Label, Play
 from .commands.captioner import Caption, ContrastiveLimit, DrawCaptioner, Scaling, TrainCaptioner
 from .commands.improve import Finetune, Teach
+from .commands.learner import ScoreLearner, TrainLearner
 from .commands.minari import MinariExport, MinariTrain
 from .commands.options import named_settings
 from .commands.run import Demo, Evaluate, Reproduce
@@ -23,7 +24,6 @@ from .commands.studies import Ablate, Report
 from .commands.user_data import DataCheck, Score
 from .config.checks import check_settings
 from .config.retired import check_names
-from .words.commands import ScoreLearner, TrainLearner
 
 COMMANDS: dict[str, Any] = {
     "reproduce": Reproduce,

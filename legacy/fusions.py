@@ -122,7 +122,7 @@ class CrossAttentionFusion(nn.Module):
 
 
 class RetiredParsingFusion(ParsingFusion):
-    """It also read the appearance of what a slot pointed at, and hid nothing from the policy."""
+    """It also read the appearance of what a slot pointed at, and ordered the slots by the frame."""
 
     def setup(self) -> None:
         super().setup()
@@ -140,4 +140,4 @@ class RetiredParsingFusion(ParsingFusion):
         order = (self.task_order(sentence) + self.frame_order(grid).max(axis=1)[:, None]).reshape(*slots.shape[:3], -1)
         slots = (nn.softmax(order + 2 * jnp.eye(slots.shape[2], dtype=slots.dtype)) @ slots).reshape(len(grid), 1, -1)
         encoding = nn.relu(self.encode(jnp.concatenate([slots, sentence], axis=-1)))
-        return Fused(encoding, focus, jnp.zeros_like(focus[:, :, 0]))
+        return Fused(encoding, focus)

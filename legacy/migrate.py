@@ -18,11 +18,11 @@ _SECTIONS: dict[str, Document] = {
     "recognizer": {"finder_vision": RETIRED + "contour"},
 }
 _CAPTIONER = {"augment": True, "aided": False}
-_LOSSES = {"endings": 0, "ending_speech": 0.0, "close_ups": 0, "match_costs": 1.0, "word_pairs": False}
+_LOSSES = {"endings": 0, "ending_speech": 0.0, "match_costs": 1.0, "word_pairs": False}
 _VISION = ("vision_width", "vision_blocks", "word_width", "decoder_width", "dtype", "rematerialize")
-_NETWORK = {"longest_memory": 0, "grounded_speech": False, "tied_speech": True}
+_NETWORK: Document = {"longest_memory": 0, "grounded_speech": False, "tied_speech": True, "heat_noise": 0.0}
 _NETWORK |= {"reader_width": 32, "sentence_width": 8, "word_dropout": 0.3, "softness": 0.4, "glance_width": 4}
-_AGENT_CARD = {"ranges": {}, "added_kinds": [], "uncaptioned": [], "observation_keys": {}, "learned": []}
+_AGENT_CARD: Document = {"ranges": {}, "added_kinds": [], "uncaptioned": [], "observation_keys": {}, "learned": []}
 
 
 def _vision(old: Document) -> Document:
@@ -31,8 +31,7 @@ def _vision(old: Document) -> Document:
 
 def _network(old: Document) -> Document:
     kept = {name: value for name, value in old.items() if name not in ("wary", "one_matcher")}
-    fusion = {"fusion": RETIRED + old["fusion"], "masks_target": old["fusion"] == "binding"}
-    return _NETWORK | kept | _vision(old) | fusion
+    return _NETWORK | kept | _vision(old) | {"fusion": RETIRED + old["fusion"]}
 
 
 def _acting(old_network: Document) -> Document:

@@ -47,10 +47,12 @@ class RetiredAgent(Agent):
         fusion = FUSIONS.get(config.fusion.removeprefix(RETIRED), _OwnFusion)(config)
         return RetiredVision(config), fusion, self.uncaptioned if config.grounded_speech else ()
 
-    def _fuse(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array) -> Fused:
+    def _fuse(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array) -> tuple[Fused, jax.Array]:
+        """Binding fusion hid from the policy what it pointed at."""
         captioned = ~jnp.isin(jnp.arange(self.vocabulary_size), jnp.array(self.uncaptioned, int))
-        encoding, focus = self.fusion(grid, grounding._replace(captioned=captioned), tokens)[:2]
-        return Fused(encoding, focus, focus.max(axis=2) * self.config.masks_target)
+        encoding, focus = self.fusion(grid, grounding._replace(captioned=captioned), tokens)
+        hidden = focus[:, 0].max(axis=1) * isinstance(self.fusion, BindingFusion)
+        return Fused(encoding, focus), self.glance(grid) * (1 - hidden[..., None])
 
 
 class RetiredCaptioner(Captioner):

@@ -87,8 +87,9 @@ class Agent(nn.Module):
     def split_fields(self, logits: jax.Array) -> list[jax.Array]:
         return jnp.split(logits, np.cumsum(self.movement_sizes[:-1]), axis=-1)
 
-    def _fuse(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array) -> Fused:
-        return self.fusion(grid, grounding, tokens)
+    def _fuse(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array) -> tuple[Fused, jax.Array]:
+        """What the policy gets: the frame as the text meets it, and a narrow view of each cell."""
+        return self.fusion(grid, grounding, tokens), self.glance(grid)
 
     def perceive(
         self, memory: Memory, image: jax.Array, text: jax.Array, first: jax.Array, learned: jax.Array | None = None
@@ -96,8 +97,7 @@ class Agent(nn.Module):
         """Takes `[lane, time, ...]` images, tokens and episode starts, and the maps of any `learned` words."""
         grid = self.vision(image.reshape(-1, *image.shape[2:]))
         grounding = self.grounder(grid)._replace(learned=learned)
-        fused = self._fuse(grid, grounding, text.reshape(len(grid), 1, -1))
-        glance = self.glance(grid) * (1 - fused.hidden[:, 0, :, None])
+        fused, glance = self._fuse(grid, grounding, text.reshape(len(grid), 1, -1))
         surroundings = nn.relu(self.surroundings(glance.reshape(len(grid), -1)))
         inputs = jnp.concatenate([fused.encoding[:, 0], surroundings], axis=-1)
         memory, outputs = self.core(memory, inputs.reshape(*first.shape, -1), first)

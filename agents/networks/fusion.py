@@ -17,7 +17,6 @@ GAIN = 4
 class Fused(NamedTuple):
     encoding: jax.Array  # [frame, text, width]
     focus: jax.Array  # [frame, text, slot, cell]: where it attends
-    hidden: jax.Array  # [frame, text, cell]: how far the policy is kept from seeing each cell, from 0 to 1
 
 
 class Matches(NamedTuple):
@@ -66,8 +65,7 @@ class WithMatchingHead(nn.Module):
         encoding, focus = result[:2] if isinstance(result, tuple) else (result, jnp.full(shape, 1 / cells))
         check_shape(config.fusion, encoding, "frame, text, feature", *shape[:2])
         check_shape(config.fusion, focus, "frame, text, slot, cell", *shape)
-        focus = focus.astype(config.dtype)
-        return Fused(encoding.astype(config.dtype), focus, jnp.zeros_like(focus[:, :, 0]))
+        return Fused(encoding.astype(config.dtype), focus.astype(config.dtype))
 
     def match_instructions(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array, size: int) -> Matches:
         rivals = jnp.tile(in_groups(tokens, size), (size, 1, 1))  # for each frame, its group's texts

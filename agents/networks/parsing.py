@@ -19,7 +19,7 @@ FIRST_THRESHOLD = 4.0  # b starts where a word fits one cell in fifty, so that n
 FIRST_ORDER = 2.0  # a logit for the slots' own order
 LEAST_SURE = -8.0  # a log-probability
 # Matching alone leaves "the" pointing at any familiar thing, and a new noun less sure than the demonstrated ones.
-WORD_COST, DOUBT_COST, CAPTION_DOUBT_COST = 0.2, 0.2, 0.3
+WORD_COST, DOUBT_COST = 0.2, 0.3
 
 
 class ParsingFusion(nn.Module):
@@ -50,6 +50,14 @@ class ParsingFusion(nn.Module):
         learned = jax.vmap(lambda maps, words: maps[words])(grounding.learned, beyond.clip(0))
         return jnp.where(beyond[..., None] >= 0, learned.astype(fit.dtype), log_fit)
 
+    def _noise(self, log_heat: jax.Array) -> jax.Array:
+        """Mostly slight, and now and then enough to put a cell out.
+
+        No demonstration walks up to a held-out object, so its word fades from near by, where a known one never does.
+        """
+        is_noisy = jax.random.bernoulli(self.make_rng("dropout"), self.config.heat_noise, (len(log_heat), 1, 1, 1))
+        return is_noisy * jax.random.exponential(self.make_rng("dropout"), log_heat.shape, log_heat.dtype) ** 2 / 2
+
     def _in_order(self, slots: jax.Array, sentence: jax.Array) -> jax.Array:
         """The task and the heat maps choose which slot comes first, so one way of walking serves for all."""
         logits = self.order(jnp.concatenate([slots.reshape(*sentence.shape[:2], -1), sentence], axis=-1))
@@ -62,13 +70,14 @@ class ParsingFusion(nn.Module):
         weights, sentence = weights.reshape(*tokens.shape, -1), sentence.reshape(frames, texts, -1)
         log_fit = self._log_fit(grounding, tokens.reshape(frames, -1)).reshape(*tokens.shape, -1)
         log_heat = self.config.softness * jnp.einsum("ftls,ftlc->ftsc", weights, log_fit)
+        if self.has_rng("dropout"):
+            log_heat -= self._noise(log_heat) * jax.lax.stop_gradient(weights.max(axis=2))[..., None]
         heat, log_peak = jnp.exp(log_heat), log_heat.max(axis=-1, keepdims=True)
         focus = nn.softmax(2 * log_heat) * jnp.exp(log_peak)
         sureness = [GAIN * (jnp.exp(log_peak) - 0.5), jnp.maximum(log_peak, LEAST_SURE) / GAIN + 1]
         slots = self._in_order(jnp.concatenate([GAIN * focus, GAIN / 2 * heat, *sureness], axis=-1), sentence)
         encoding = nn.relu(self.encode(jnp.concatenate([slots.reshape(frames, texts, -1), sentence], axis=-1)))
-        # If the policy saw the target's appearance, it could learn that some appearances are never a target.
-        return Fused(encoding, focus, jax.lax.stop_gradient(heat[:, :, 0]) * self.config.masks_target)
+        return Fused(encoding, focus)
 
     def match_instructions(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array, size: int) -> Matches:
         """How surely a frame has one cell that fits all the words of each slot."""
@@ -79,8 +88,7 @@ class ParsingFusion(nn.Module):
         log_heat, counts = jnp.einsum("gfcv,gtsv->gfcts", log_fit, bags), bags.sum(axis=-1)
         # Without an allowance for each word, the reader would silence them before they had learned to point.
         scores = (nn.logsumexp(log_heat, axis=2) + self.allowance * counts[:, None]).sum(axis=-1)
-        doubt = -jnp.einsum("gfcv,gfv->gfc", log_fit, bags[:, :, 0]).max(axis=-1)
-        return Matches(scores, WORD_COST * counts[..., 0] + DOUBT_COST * doubt)
+        return Matches(scores, WORD_COST * counts.sum(axis=-1))
 
     def match_captions(
         self, grid: jax.Array, grounding: Grounding, tokens: jax.Array, size: int, word_pairs: bool
@@ -95,4 +103,4 @@ class ParsingFusion(nn.Module):
             log_fit = (log_fit[:, :-1] + log_fit[:, 1:]) / 2
         doubt = -log_fit.max(axis=-1).sum(axis=-1)
         scores = jnp.einsum("gfv,gtv->gft", in_groups(in_view, size), in_groups(bags, size))
-        return Matches(scores, CAPTION_DOUBT_COST * in_groups(doubt, size))
+        return Matches(scores, DOUBT_COST * in_groups(doubt, size))

@@ -86,7 +86,7 @@ class InnerSpeechConfig:
 @dataclass(frozen=True)
 class AgentConfig:
     network: NetworkConfig = NetworkConfig()
-    optimizer: OptimizerConfig = OptimizerConfig(updates=1500, learning_rate=6e-3)
+    optimizer: OptimizerConfig = OptimizerConfig(updates=1600, learning_rate=6e-3)
     losses: AgentLossConfig = AgentLossConfig()
     lanes: Count = 32
     """Episodes that an update reads side by side."""

@@ -103,7 +103,7 @@ def suited(config: Experiment, environment: str) -> Experiment:
     known, held_out = np.split(words, [-2 if len(words) > 3 else -1])
     request = Request((), config.seed, "training", data.noise, data.step_limit)
     sample = [episode.images for episode in domain.demonstrate(request, range(SAMPLE_EPISODES))]
-    steps, pixels = np.mean([*map(len, sample)] or 1), np.prod(np.shape(sample[0])[1:3]) if sample else 0
+    steps, pixels = float(np.mean([*map(len, sample)] or 1)), np.prod(np.shape(sample[0])[1:3]) if sample else 0
     cell = next((side for side in (8, 16) if pixels / side**2 <= MOST_CELLS), 32)
     episodes = min(data.episodes, max(LEAST_EPISODES, int(round(FRAMES_WANTED / max(steps, 1), -2))))
     changes = {"environment": environment, "evaluation.known": known[:2].tolist()}

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...agents.networks.captioner import Captioner
-from ...agents.networks.vision import CELL
+from ...agents.networks.image_model import CELL
 from ...data.errors import InputError
 from ..training.describing import greedy_captions
 from ..training.examples import Examples

@@ -3,7 +3,7 @@
 A box here is its middle and its size, `[..., (x, y, width, height)]`, in pixels.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -17,7 +17,7 @@ from ...agents.networks.vision import MID_GREY
 from ...losses.prototypes import unit
 from .config import RecognizerConfig
 
-CELL = 8
+CELL: Final = 8
 # This network is for the house, whose walls and floors are pale and whose objects are vivid or white.
 LEAST_VIVID, PALEST_WALL, MID_BRIGHTNESS, PIXEL_SCALE = 45, 200, 150, 48
 FIRST_ODDS, FIRST_SIZE = -3.0, 12.0  # that a cell holds an object, as a logit, and of its box

@@ -15,8 +15,10 @@ pytestmark = pytest.mark.usefixtures("unoptimised")
 
 def test_a_guess_is_held_back_however_likely_speech_is():
     chances = np.float32([[1e-9, 0.01, 1e-9, 0.55, 0.44], [1e-9, 0.45, 1e-9, 0.54, 0.01], [1e-9, 0.9, 1e-9, 0.1, 1e-9]])
-    outputs = {"speech_logits": jax.numpy.log(chances)[:, None], "speak": np.int32([[3, END]] * 3)}
-    agent, percept = SimpleNamespace(apply=lambda *_, method: outputs[method]), SimpleNamespace(thought=chances)
+    bound = SimpleNamespace(
+        speech_logits=lambda *_: jax.numpy.log(chances)[:, None], speak=lambda *_: np.int32([[3, END]] * 3)
+    )
+    agent, percept = SimpleNamespace(bind=lambda _: bound), SimpleNamespace(thought=chances)
     said = [actor._answer(agent, None, percept, 2, wary)[:, 0].tolist() for wary in (True, False)]
     assert said == [[END, 3, END], [3, 3, END]]
 

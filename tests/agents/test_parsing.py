@@ -9,7 +9,7 @@ from innerspeech.agents.agent_objective import agent_objective
 from innerspeech.agents.config import AgentLossConfig, NetworkConfig
 from innerspeech.agents.networks.agent import Agent, Lstm
 from innerspeech.agents.networks.language import Grounding
-from innerspeech.agents.networks.parsing import CAPTION_DOUBT_COST, ParsingFusion
+from innerspeech.agents.networks.parsing import DOUBT_COST, ParsingFusion
 from innerspeech.data.batches import AgentBatch
 from innerspeech.data.vocabulary import END, PAD, UNKNOWN
 
@@ -53,7 +53,7 @@ def test_only_word_pairs_doubt_a_caption_whose_colour_is_of_another_thing(word_p
         KEYS, grounding, captions
     ).costs
     # A word that does not fit its cell is 13 below the threshold.
-    np.testing.assert_allclose(cost / CAPTION_DOUBT_COST, doubts, atol=0.05)
+    np.testing.assert_allclose(cost / DOUBT_COST, doubts, atol=0.05)
 
 
 def test_a_colour_and_its_noun_must_fit_the_same_cell():
@@ -65,10 +65,9 @@ def test_unknown_words_and_those_that_no_caption_uses_point_nowhere():
     np.testing.assert_allclose(fused.focus, fuse([BOX, END]).focus, atol=1e-6)
 
 
-def test_what_is_pointed_at_is_hidden_and_its_appearance_does_not_reach_the_encoding():
+def test_the_appearance_of_what_is_pointed_at_does_not_reach_the_encoding():
     apply, grounding = bound_fusion()
     fused, blind = (jax.jit(apply)(grid, grounding, np.tile([RED, BOX, END], (2, 1, 1))) for grid in (KEYS, 0 * KEYS))
-    np.testing.assert_allclose(fused.hidden[:, 0], [[0, 1, 0], [0, 0, 0]], atol=0.02)
     np.testing.assert_array_equal(fused.encoding, blind.encoding)
 
 

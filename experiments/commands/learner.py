@@ -6,9 +6,9 @@ from pathlib import Path
 import tyro
 
 from ...data.files import FORMAT
-from ..commands.options import Flag, Unprefixed, show
 from ..config.schema import Runtime
-from .config import LearnerConfig, WordCurveConfig
+from ..words.config import LearnerConfig, WordCurveConfig
+from .options import Flag, Unprefixed, show
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class TrainLearner:
     def run(self) -> None:
         from ..runtime import hosts
         from ..training.models import open_agent
-        from .making import make_learner
+        from ..words.making import make_learner
 
         hosts.start(self.runtime)
         make_learner(open_agent(self.agent), self.config, self.out, self.runtime)
@@ -54,7 +54,7 @@ class ScoreLearner:
         from ..reports.redrawing import redraw
         from ..runtime import hosts
         from ..training.models import open_agent
-        from .curve import WordCurve
+        from ..words.curve import WordCurve
 
         hosts.start()
         results = WordCurve(open_agent(self.agent), self.objects, self.config).run(self.out)
