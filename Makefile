@@ -20,7 +20,7 @@ install: .venv/.dev
 accelerator:
 	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m innerspeech.benchmarks.accelerator $(ARGS)
 
-examples: .venv/.core
+examples: .venv/.dev
 	for example in examples/*.py; do echo "$$example" && $(BIN)/python "$$example" || exit; done
 
 docs: .venv/.core

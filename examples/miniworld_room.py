@@ -36,7 +36,7 @@ KINDS = {
 }
 WORDS, OBJECTS = list(KINDS), 4
 LEFT, RIGHT, FORWARD = range(3)
-TURN, STRIDE, HALF_VIEW, TIME_LIMIT = 24, 0.5, 33, 60  # degrees, metres, degrees and steps
+TURN, STRIDE, HALF_VIEW, TIME_LIMIT = 24, 0.5, 33, 45  # degrees, metres, degrees and steps
 SCENE = np.dtype([("kind", "u1", OBJECTS), ("color", "U6", OBJECTS), ("in_view", "?", OBJECTS), ("reached", "i1")])
 
 

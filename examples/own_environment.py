@@ -1,7 +1,6 @@
 """An environment of your own: say which of three places holds a shape. From the checkout, the whole experiment is
 
-    innerspeech reproduce --preset transfer --environment examples.own_environment:Shapes \\
-        --demonstrations.held-out ring dot --evaluation.known cross
+    innerspeech reproduce --environment examples.own_environment:Shapes
 """
 
 import random
