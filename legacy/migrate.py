@@ -68,11 +68,7 @@ def _card(old: Document) -> Document:
 
 
 def _stage(old: Document) -> Document:
-    """A fingerprint of a user's code was of another kind, and cannot be compared with today's."""
-    settings = {"environment": "house"} | _settings(old["settings"])
-    settings.pop("code", None)
-    inputs = {name: value for name, value in old.get("inputs", {}).items() if name != "tasks"}
-    return old | {"settings": settings, "inputs": inputs}
+    return {"inputs": {}} | old | {"settings": {"environment": "house"} | _settings(old["settings"])}
 
 
 def _results(old: Document) -> Document:
