@@ -23,7 +23,7 @@ from ..experiments.datasets.worlds import world_of
 from ..experiments.scoring import evaluation
 from ..experiments.scoring.rows import Trial
 from ..experiments.scoring.trials import beginning, queue_of
-from ..experiments.training.models import open_agent
+from ..experiments.training.models import SHIPPED, open_agent
 from .timing import host_waits, timed
 
 EPISODE_STEPS = 100  # shorter than the peers' episodes, so our resets weigh more than theirs
@@ -74,7 +74,7 @@ def rollout_host_waits() -> int:
 
 
 def evaluation_speed(config: Experiment, seconds: float) -> dict[str, Any]:
-    model, episodes = open_agent("pretrained"), min(MOST_EPISODES, config.evaluation.episodes)
+    model, episodes = open_agent(SHIPPED["pretrained"]), min(MOST_EPISODES, config.evaluation.episodes)
     world, trials = world_of(model.width, model.height), [Trial(task, ("drum",)) for task in SCORED_TASKS]
     compiling, rate = timed(lambda: episodes * len(evaluation.agent_rows(world, model, trials, episodes, 1)), seconds)
     return {"agent": "pretrained", "episodes": 2 * episodes, "compile_seconds": compiling, "episodes_per_second": rate}

@@ -70,13 +70,16 @@ class Demonstrations:
             name: (low, high) for name, (low, high) in self.steps.details["movement"].items()
         }
         self.ranges: dict[str, tuple[float, float]] = self.steps.details["ranges"]
-        self.observation_keys: dict[str, list[str | int]] = self.steps.details.get("observation_keys", {})
 
     def __len__(self) -> int:
         return len(self.steps)
 
     def digest(self) -> str:
         return f"{self.frames.digest()}-{self.steps.digest()}"
+
+    def starts(self) -> np.ndarray:
+        """The first step of each episode."""
+        return np.flatnonzero(np.concatenate([steps["first"] for steps in self.steps.shards()]))
 
     def texts_in(self, field: str) -> list[str]:
         """The distinct texts of one of TEXT_FIELDS."""

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -95,10 +96,25 @@ def well_formed(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged: {type(error).__name__} {str(error).rstrip('.')}.") from None
 
 
+def _check_unmixed(data: bytes, path: Path) -> None:
+    """No one encoding reads a file right if some lines are UTF-8 and others are not."""
+    lines = {number: line for number, line in enumerate(data.splitlines(), 1) if not line.isascii()}
+    others = [number for number, line in lines.items() if line.decode(errors="ignore").encode() != line]
+    # In a two-byte encoding, a few short lines are UTF-8 by chance, though hardly ever those of a Latin alphabet.
+    valid = [lines[number].decode() for number in lines.keys() - others]
+    is_latin = any(re.search("[a-z][\u00c0-\u017f\u2019]|[\u00c0-\u017f][a-z]|\ufeff", line) for line in valid)
+    if others and b"\0" not in data and (is_latin or len(valid) > len(others) / 4):
+        raise InputError(
+            f"{path}:{others[0]}: this line is not UTF-8, and line {min(lines.keys() - others)} is. "
+            "Open the file as UTF-8, and type the damaged letters again."
+        )
+
+
 def decode(data: bytes, path: Path, encoding: str | None = None, way_on: str = "Save it as UTF-8") -> tuple[str, str]:
     """The text of a file and its encoding, which is detected unless stated. A code page is a guess, so it is logged."""
     stated = encoding is not None
     if encoding is None:
+        _check_unmixed(data, path)
         found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
         if found["encoding"] is None:
             raise InputError(f"{path} holds binary data ({found['mime_type']}), not text. {way_on}.")

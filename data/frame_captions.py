@@ -68,12 +68,27 @@ def _frame_of(row: Mapping[str, Any], starts: Sequence[int]) -> int:
     return starts[episode] + step
 
 
+def _check_frame_is_alone(path: Path, rows: Sequence[Mapping[str, Any]], starts: Sequence[int]) -> None:
+    """Refuses a `frame` that may count within the episode that another column names. A checksum leaves no doubt."""
+    rows = [row for row in rows if "frame" in row and "episode" not in row and row.get("checksum") in (None, "")]
+    frames = [re.match(r"\d*", str(row["frame"]).strip()) for row in rows]
+    are_small = len(starts) > 2 and all(int(frame[0] or 0) <= np.diff(starts).max() for frame in frames if frame)
+    for name in dict.fromkeys(name for row in rows for name in row if name not in ("frame", "caption", "checksum")):
+        if are_small or re.search(r"(?<![a-z])ep|traj|demo|video|clip|rollout", name):
+            raise InputError(
+                f"{path} has the column {name!r} beside `frame`, which counts through all episodes. If your frames "
+                f"count within an episode, name the two columns `episode` and `step`. Otherwise remove {name!r}."
+            )
+
+
 def read_captions_of_frames(path: Path, data: Demonstrations, encoding: str | None = None) -> list[FrameCaption]:
     """A user's table, with a `caption` for an `episode` and `step`, or for a `frame`: a step among all end to end."""
-    first = np.concatenate([steps["first"] for steps in data.steps.shards()])
-    starts, found = [*np.flatnonzero(first).tolist(), len(first)], []
-    for line, record in read_rows(path, encoding):
-        row = {str(name).strip().lower(): value for name, value in record.items()}
+    starts, found = [*data.starts().tolist(), len(data)], []
+    for episode in data.steps.details.get("empty_episodes", ()):
+        starts.insert(episode, starts[episode])
+    rows = [(line, {str(k).strip().lower(): v for k, v in row.items()}) for line, row in read_rows(path, encoding)]
+    _check_frame_is_alone(path, [row for _, row in rows], starts)
+    for line, row in rows:
         try:
             frame, text = _frame_of(row, starts), row.get("caption")
             if not (isinstance(text, str) and split_words(text)):

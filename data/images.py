@@ -5,13 +5,14 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from .errors import InputError
+from .shards import file_digest
 
 MAX_PIXELS = 120_000_000
 # Pictures that phones, cameras and drawing programs write, and Pillow does not read.
@@ -69,6 +70,23 @@ def list_images(folder: Path) -> list[Path]:
         others = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
         logging.getLogger(__name__).warning(f"Skipped {min(paths).relative_to(folder)}{others} in {folder}. {reason}.")
     return sorted(found)
+
+
+class ImagesByDigest:
+    """Finds an image by its content, however it has been renamed."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {
+            file_digest(path): path.relative_to(self._folder).as_posix() for path in list_images(self._folder)[::-1]
+        }
+
+    def find(self, digest: str, likely: str | None) -> str | None:
+        """The other files are read only if `likely` is not the one."""
+        return likely if likely and file_digest(self._folder / likely) == digest else self._names.get(digest)
 
 
 def load_image(path: Path, width: int, height: int) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Any Minari dataset of images, instructions and actions, as demonstrations."""
 
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -8,12 +10,15 @@ import numpy as np
 
 from .demonstrations import seal_demonstrations, step_dtype, write_demonstration_shard
 from .errors import InputError, require
+from .frame_captions import checksum
+from .observations import Observed, Source, may_change_frames, thumbnail
 from .shards import file_digest
 from .spaces import Field, Keys, action_fields, at, leaves, name_of
 
 BINS = 21  # of a continuous action
 OUTLYING = 0.005  # the share of a field's values, at each end, that may be taken for outliers
 CROWDING = 4  # they are, if they make its span this many times as wide
+OPENINGS = 64  # episodes whose first frames make the thumbnail
 SHARD_BYTES = 2**27
 CHOSEN = "chosen_action"  # among the infos: what a noisy demonstrator meant to do
 
@@ -40,9 +45,13 @@ def _only(found: Sequence[Keys], wanted: str | None, what: str, option: str, spa
     return matching[0]
 
 
+def _is_image(space: Any) -> bool:
+    return space.dtype == np.uint8 and len(space.shape) == 3 and space.shape[-1] == 3
+
+
 def layout_of(dataset: Any, image_key: str | None = None, text_key: str | None = None) -> Layout:
     spaces, observed = require("gymnasium.spaces", extra="minari"), dataset.observation_space
-    images = [k for k, s in leaves(observed) if s.dtype == np.uint8 and len(s.shape) == 3 and s.shape[-1] == 3]
+    images = [keys for keys, space in leaves(observed) if _is_image(space)]
     texts = [keys for keys, space in leaves(observed) if isinstance(space, spaces.Text)]
     fields, speech = action_fields(dataset.action_space)
     return Layout(
@@ -50,6 +59,47 @@ def layout_of(dataset: Any, image_key: str | None = None, text_key: str | None =
         _only(texts, text_key, "an instruction (Text)", "--text-key", observed),
         fields,
         speech,
+    )
+
+
+def _others(dataset: Any, layout: Layout) -> dict[str, Any]:
+    used = (layout.image, layout.instruction)
+    return {name_of(keys): space for keys, space in leaves(dataset.observation_space) if keys not in used}
+
+
+def check_left_out(dataset: Any, layout: Layout, leave_out: Sequence[str]) -> None:
+    """To choose one of several images or texts is to leave out the rest of them."""
+    spaces, others = require("gymnasium.spaces", extra="minari"), _others(dataset, layout)
+    if unknown := [name for name in leave_out if name not in others]:
+        raise InputError(
+            f"--leave-out has {unknown[0]}, and the other observations are: {', '.join(others) or 'none'}."
+        )
+    kept = [name for name, space in others.items() if not (_is_image(space) or isinstance(space, spaces.Text))]
+    if set(kept) - set(leave_out):
+        raise InputError(
+            f"The agent takes one image and one instruction, and would not see {', '.join(kept)}. "
+            f"If the task can be done without, give --leave-out {shlex.join(kept)}."
+        )
+
+
+def _source(dataset: Any, first_frame: np.ndarray) -> Source | None:
+    if (spec := dataset.env_spec) is None:
+        return None
+    wrappers = tuple(each.name for each in spec.additional_wrappers if may_change_frames(each.entry_point))
+    (first,) = dataset.storage.get_episode_metadata(dataset.episode_indices[:1])
+    return Source(spec.id, dict(spec.kwargs), wrappers, first.get("seed"), checksum(first_frame))
+
+
+def _observed(dataset: Any, layout: Layout, first_frames: Sequence[np.ndarray]) -> Observed:
+    space = at(dataset.observation_space, layout.image)
+    is_image_space = require("minari.dataset.minari_storage", extra="minari").is_image_space
+    return Observed(
+        keys={"image": layout.image, "text": layout.instruction},
+        left_out=tuple(_others(dataset, layout)),
+        range=(int(space.low.min()), int(space.high.max())),
+        jpeg=bool(dataset.storage.jpeg_encoding and is_image_space(space)),
+        source=_source(dataset, first_frames[0]),
+        opening=thumbnail(np.stack(first_frames)),
     )
 
 
@@ -134,7 +184,7 @@ def _choices(field: Field, actions: Any, spans: Mapping[str, tuple[float, float]
 def import_dataset(dataset: Any, layout: Layout, folder: Path, report: Callable[[str], None]) -> None:
     """Holds one shard of frames in memory at a time. `report` hears how continuous actions were binned."""
     texts, shape = {"": 0}, at(dataset.observation_space, layout.image).shape
-    spans = _bins(dataset, layout.fields, report)
+    spans, first_frames = _bins(dataset, layout.fields, report), list[np.ndarray]()
 
     def numbered(strings: Sequence[str | bytes]) -> list[int]:
         return [texts.setdefault(s.decode() if isinstance(s, bytes) else str(s), len(texts)) for s in strings]
@@ -143,6 +193,10 @@ def import_dataset(dataset: Any, layout: Layout, folder: Path, report: Callable[
         count, images = len(episode.rewards), np.asarray(at(episode.observations, layout.image))
         if images.shape != (count + 1, *shape):
             raise ValueError(f"its {count} steps need images of shape {(count + 1, *shape)}, and have {images.shape}.")
+        if not np.isfinite(episode.rewards).all():
+            raise ValueError("a reward is not a finite number.")
+        if len(first_frames) < OPENINGS:
+            first_frames.append(images[0].copy())
         steps = np.zeros(count, step_dtype(len(layout.fields)))
         steps["first"][0], steps["reward"] = True, episode.rewards
         steps["text"] = numbered(at(episode.observations, layout.instruction)[:count])
@@ -159,8 +213,10 @@ def import_dataset(dataset: Any, layout: Layout, folder: Path, report: Callable[
     if not shards:
         raise InputError("The dataset holds no steps.")
     movement = {f.name: (0, BINS - 1) if f.continuous else (int(f.low), int(f.high)) for f in layout.fields}
-    keys = {"image": layout.image, "text": layout.instruction}
-    seal_demonstrations(folder, shards, list(texts), movement, spans, observation_keys=keys)
+    lengths = [each["total_steps"] for each in dataset.storage.get_episode_metadata(dataset.episode_indices)]
+    details = {"observed": asdict(_observed(dataset, layout, first_frames))}
+    empty = [number for number, length in enumerate(lengths) if not length]  # captions count them too
+    seal_demonstrations(folder, shards, list(texts), movement, spans, **details, empty_episodes=empty)
 
 
 def _one_shard(episodes: Iterator[tuple[np.ndarray, np.ndarray]]) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -2,7 +2,7 @@
 
 import random
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 import numpy as np
@@ -56,6 +56,9 @@ class Domain(Protocol):
     tasks: Sequence[str]
     actions: Mapping[str, tuple[int, int]]
     """Each number of an action, with its lowest and highest value. A bare `Discrete` is named `action`."""
+    unrelated: Collection[str] | None = ()
+    """Words that only look like one of `words`, as "keyboard" does "key". The audit stops on any other, unless this
+    is None, which says that `names` knows every form that the domain writes."""
 
     @abstractmethod
     def demonstrate(self, request: Request, numbers: Sequence[int]) -> Iterable[Demonstration]:

@@ -1,6 +1,7 @@
 """Any Gymnasium or dm_env environment, behind one way to step it."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..data.errors import InputError, require
@@ -12,7 +13,8 @@ STEP_LIMIT = 10_000  # so that an environment without a time limit cannot run fo
 
 
 class Ending(NamedTuple):
-    outcome: str
+    outcome: str | None  # if the environment said how it ended
+    truncated: bool
     reward: float  # of the whole episode
     steps: int
 
@@ -54,12 +56,30 @@ class Stepper:
         else:
             self.observation, reward, terminated, truncated, info = self.env.step(action)
             ended, truncated, stated = terminated or truncated, truncated and not terminated, info.get("outcome")
+            if stated not in OUTCOMES[RUNNING + 1 :]:
+                success = info.get("is_success", info.get("success"))
+                failure = OUTCOMES[TIMEOUT] if truncated or not ended else FAILURE
+                stated = None if success is None else OUTCOMES[SUCCESS] if success else failure
         self.steps, self._reward = self.steps + 1, self._reward + float(reward or 0)
+        if not math.isfinite(self._reward):
+            raise InputError(
+                f"The environment gave the reward {reward} at step {self.steps}, and a score needs numbers."
+            )
         if not ended and self.steps < STEP_LIMIT:
             return None
-        if stated not in OUTCOMES[RUNNING + 1 :]:
-            stated = OUTCOMES[SUCCESS] if self._reward > 0 else OUTCOMES[TIMEOUT] if truncated or not ended else FAILURE
-        return Ending(stated, self._reward, self.steps)
+        return Ending(stated, bool(truncated or not ended), self._reward, self.steps)
+
+
+def outcomes_of(endings: Sequence[Ending]) -> list[str | None]:
+    """Where the environment does not say, a return tells success from failure only if every return is 0 or 1."""
+    is_binary = {ending.reward for ending in endings} <= {0, 1}
+
+    def outcome(ending: Ending) -> str | None:
+        if is_binary and ending.reward:
+            return OUTCOMES[SUCCESS]
+        return OUTCOMES[TIMEOUT] if ending.truncated else FAILURE if is_binary else None
+
+    return [ending.outcome or outcome(ending) for ending in endings]
 
 
 def gymnasium_environment(name: str) -> Any:

@@ -1,6 +1,6 @@
 """An environment of your own: say which of three places holds a shape. From the checkout, the whole experiment is
 
-    innerspeech reproduce --environment examples.own_environment:Shapes
+innerspeech reproduce --environment examples.own_environment:Shapes
 """
 
 import random

@@ -22,6 +22,7 @@ from .commands.options import named_settings
 from .commands.run import Demo, Evaluate, Reproduce
 from .commands.studies import Ablate, Report
 from .commands.user_data import DataCheck, Score
+from .commands.vouch import Vouch
 from .config.checks import check_settings
 from .config.retired import check_names
 
@@ -47,6 +48,7 @@ COMMANDS: dict[str, Any] = {
     "caption": Caption,
     "data check": DataCheck,
     "score": Score,
+    "vouch": Vouch,
 }
 
 

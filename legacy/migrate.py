@@ -3,11 +3,18 @@
 The values here are what the earlier releases did, so they must never follow a change of today's defaults.
 """
 
+import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..agents.config import RETIRED
+from ..data.demonstrations import Demonstrations
 from ..data.files import SETTINGS_FORMAT, read_versioned, well_formed, with_keys
+from ..data.observations import Observed, through_jpeg
+from ..data.own_code import file_of
 
 Document = dict[str, Any]
 
@@ -22,7 +29,8 @@ _LOSSES = {"endings": 0, "ending_speech": 0.0, "match_costs": 1.0, "word_pairs":
 _VISION = ("vision_width", "vision_blocks", "word_width", "decoder_width", "dtype", "rematerialize")
 _NETWORK: Document = {"longest_memory": 0, "grounded_speech": False, "tied_speech": True, "heat_noise": 0.0}
 _NETWORK |= {"reader_width": 32, "sentence_width": 8, "word_dropout": 0.3, "softness": 0.4, "glance_width": 4}
-_AGENT_CARD: Document = {"ranges": {}, "added_kinds": [], "uncaptioned": [], "observation_keys": {}, "learned": []}
+_AGENT_CARD: Document = {"ranges": {}, "added_kinds": [], "uncaptioned": [], "learned": [], "recognizer": None}
+_OBSERVED: Document = {"left_out": [], "range": [0, 255], "jpeg": False, "source": None, "opening": []}
 
 
 def _vision(old: Document) -> Document:
@@ -62,9 +70,35 @@ def _settings(old: Any) -> Any:
 
 def _card(old: Document) -> Document:
     if "method" in old:  # a captioner's
-        return old | {"network": _vision(old["network"])}
-    changes = {"network": _network(old["network"]), "acting": _acting(old["network"])}
-    return _AGENT_CARD | {"recognizer": None} | _settings(old) | changes
+        return old | {"network": _vision(old["network"]), "code": {}}
+    changes = {"network": _network(old["network"]), "acting": _acting(old["network"]), "code": {}}
+    return _AGENT_CARD | _settings(old) | changes | {"observed": observed_by(old.get("observation_keys", {}))}
+
+
+def observed_by(keys: Document) -> Document:
+    """A retired agent is shown frames as they come."""
+    return {"keys": keys} | _OBSERVED
+
+
+def observed_in(data: Demonstrations) -> Document:
+    """An import of format 2 did not note JPEG. It changes other frames far more the first time than the second."""
+    if observed := data.steps.details.get("observed"):
+        return observed
+    if not (keys := data.steps.details.get("observation_keys")):
+        return asdict(Observed())
+    once = through_jpeg(frames := data.frames.take(np.linspace(0, len(data) - 1, 32)))
+    first, second = (np.abs(a.astype(int) - b).mean() for a, b in ((frames, once), (once, through_jpeg(once))))
+    return observed_by(keys) | {"jpeg": bool(first < 3 * second)}
+
+
+def was_set_up(name: str, folder: Path) -> bool:
+    """Earlier releases kept no record of the code that a user trained with. Code that they installed or put on
+    PYTHONPATH counts as that, unless it lies in the current folder or came with the model."""
+    file, here = file_of(name), (Path.cwd().resolve(), folder.resolve())
+    if file is None or name.partition(":")[0].partition(".")[0] in sys.stdlib_module_names:
+        return False
+    depth = name.partition(":")[0].count(".") + (file.stem == "__init__")
+    return file.parents[depth] not in here and not file.is_relative_to(folder.resolve())
 
 
 def _stage(old: Document) -> Document:

@@ -16,17 +16,21 @@ from ..agents.config import RETIRED
 from ..data import frame_captions
 from ..data.demonstrations import Demonstrations, has_demonstrations
 from ..data.errors import InputError
+from ..data.places import plain_path
 from ..data.table import Table, is_sealed
-from ..data.vocabulary import Vocabulary, token_length
-from .migrate import Document, read_current
+from ..data.vocabulary import Vocabulary
+from .migrate import Document, observed_by, read_current
+from .words import RetiredVocabulary, retired_length
 
 
 def _last_weights(folder: Path) -> tuple[int, Any]:
     """Format 1 kept a step's arrays directly in its folder."""
     path = max(folder.glob("checkpoints/*/_CHECKPOINT_METADATA"), key=lambda path: _step(path.parent)).parent
-    arrays = (path / "default" if (path / "default").exists() else path).absolute()
     try:
-        with ocp.PyTreeCheckpointer() as checkpointer:
+        with (
+            plain_path(path / "default" if (path / "default").exists() else path) as arrays,
+            ocp.PyTreeCheckpointer() as checkpointer,
+        ):
             names = checkpointer.metadata(arrays).item_metadata.tree
             as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), names)
             stored = checkpointer.restore(arrays, restore_args=as_numpy)
@@ -47,15 +51,15 @@ def _caption_words(folder: Path) -> Iterator[tuple[Vocabulary | None, int]]:
     """Each vocabulary that the agent's may begin with, and the length of its captions."""
     if is_sealed(folder / "inner-speech"):
         speech = Table(folder / "inner-speech")
-        yield Vocabulary(tuple(speech.details["vocabulary"])), speech.row_shape[1]
+        yield RetiredVocabulary(tuple(speech.details["vocabulary"])), speech.row_shape[1]
     for path in sorted(folder.absolute().parent.glob(f"*/{frame_captions.FILE}")):
         texts = [caption.text for caption in frame_captions.read_frame_captions(path.parent)]
-        yield Vocabulary.from_texts(texts), token_length(texts)
+        yield RetiredVocabulary.from_texts(texts), retired_length(texts)
     yield None, 2
 
 
 def _vocabulary(data: Demonstrations, caption_words: Vocabulary | None) -> Vocabulary:
-    return (caption_words or Vocabulary.from_texts([])).extended(data.texts)
+    return (caption_words or RetiredVocabulary.from_texts([])).extended(data.texts)
 
 
 def _fits(data: Demonstrations, captions: tuple[Vocabulary | None, int], inputs: Document, words: int) -> bool:
@@ -105,11 +109,12 @@ def read_unfinished(folder: Path) -> tuple[Document, Any]:
         "caption_length": length,
         "origin": _origin(settings, updates),
         "movement": data.movement,
-        "text_length": token_length(data.texts),
-        "speech_length": token_length(data.texts_in("speech")),
+        "text_length": retired_length(data.texts),
+        "speech_length": retired_length(data.texts_in("speech")),
         "ranges": data.ranges,
         "uncaptioned": vocabulary.words[len(words) :] if words else (),
-        "observation_keys": data.observation_keys,
+        "observed": observed_by(data.steps.details.get("observation_keys", {})),
+        "code": {},
         "added_kinds": [],
         "recognizer": None,
         "learned": [],

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import chex
 import jax
 import jax.numpy as jnp
-import rlax
 
 MIN_DUAL = 1e-3
 
@@ -41,6 +40,8 @@ def vmpo_loss(
     `log_q`, `rewards` and `kl`, the divergence from the sampling policy, are `[image, sample]`. The baseline is
     the mean reward of an image's samples, which also cancels the constant of eq. 12. Returns a scalar.
     """
+    import rlax  # It loads a nightly TensorFlow Probability, which nothing else should wait for or depend on.
+
     chex.assert_rank([log_q, rewards, kl], 2)
     chex.assert_axis_dimension_gt(rewards, 1, 1)
     advantages = jax.lax.stop_gradient(rewards - rewards.mean(axis=1, keepdims=True))

@@ -35,6 +35,12 @@ def room_for_programs():
         compilation_cache.unload()
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_permits(tmp_path_factory):
+    """Code that the tests train with is not allowed for whoever runs them."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(scope="session")
 def world() -> World:
     return world_of(64, 48)

@@ -7,14 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import InputError
-from ..images import OversizedImage, UnreadableImage, list_images, load_image
+from ..images import ImagesByDigest, OversizedImage, UnreadableImage, list_images, load_image
 from .names import match_names
-from .records import CaptionFile, Fault, Problem, quoted
+from .records import Caption, CaptionFile, Fault, Problem, quoted
 
 Failure = tuple[Fault, str]
 
 _OUTSIDE = (Fault.OUTSIDE_FOLDER, "leads outside the image folder")
 _MISSING = (Fault.MISSING_IMAGE, "is not in the image folder")
+_CHANGED = (Fault.MISSING_IMAGE, "is not in the image folder, under any name, as it was when it was captioned")
 _DRIVE_OR_URL = re.compile(r"[A-Za-z][A-Za-z0-9]*:/")
 
 
@@ -30,11 +31,19 @@ def check_captions(
         raise InputError(f"{folder} is not a folder of images.")
     root = folder.resolve()
     located = _locate(file.images, root)
-    files = sorted({found for found in located.values() if isinstance(found, str)})
+    by_digest = ImagesByDigest(root)
+
+    def image_of(caption: Caption) -> str | Failure:
+        found = located[caption.image]
+        if caption.digest is None:
+            return found
+        return by_digest.find(caption.digest, found if isinstance(found, str) else None) or _CHANGED
+
+    images = list(map(image_of, file.captions))
+    files = sorted({found for found in images if isinstance(found, str)})
     failures = {name: failure for name in progress(files) if (failure := _try_decoding(root / name))}
     captions, problems = [], list(file.problems)
-    for caption in file.captions:
-        found = located[caption.image]
+    for caption, found in zip(file.captions, images, strict=True):
         outcome = failures.get(found, found) if isinstance(found, str) else found
         if isinstance(outcome, str):
             captions.append(caption if outcome == caption.image else replace(caption, image=outcome))

@@ -115,13 +115,14 @@ def _captions(row: Row, images: Sequence[str], columns: Sequence[str], has_ids: 
     subsets = [as_name(details[key]).lower() for key in _SUBSET_COLUMNS if key in details]
     split = next(iter(splits or filter(named_split, subsets)), None)
     marks = [mark for mark in ("rejected", "precanned") if str(details.get(f"is{mark}")).strip().lower() in _TRUE]
+    digest = as_name(details.get("digest")) or None if details.keys() & {"format", "submission"} else None
     # Beside a filled caption column, a blank one only means that this image has fewer captions.
     for text in [text for text in texts if str(text).strip()] or texts[:1]:
         if marks:
             message = f"the caption {quoted(text)} is marked as {marks[0]}"
             yield Problem(Fault.REJECTED_CAPTION, row.line, message, name)
         elif isinstance(text, str):
-            yield Caption(name, text, row.line, image_id if has_ids else None, split or None)
+            yield Caption(name, text, row.line, image_id if has_ids else None, split or None, digest)
         else:
             yield Problem(Fault.UNREADABLE_ROW, row.line, f"the caption {quoted(text)} is not text", name)
 
@@ -140,7 +141,7 @@ def _clean(caption: Caption, keep_empty: bool) -> Caption | Problem:
     # The opening nearly always holds a word, and tokenising is the slow part of reading.
     if not (keep_empty or split_words(text[:4]) or split_words(text)):
         return Problem(Fault.EMPTY_CAPTION, line, f"the caption of {quoted(name)} holds no word", name)
-    return Caption(name, text, line, caption.image_id, caption.split)
+    return Caption(name, text, line, caption.image_id, caption.split, caption.digest)
 
 
 def _tidy(text: str) -> str:

@@ -18,6 +18,7 @@ class Caption:
     line: int = 0
     image_id: int | str | None = None  # As a COCO file, or a Karpathy file of COCO, gives it.
     split: str | None = None
+    digest: str | None = None  # Of the image's file, where `innerspeech label` wrote the caption.
 
 
 class Fault(StrEnum):

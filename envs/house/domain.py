@@ -74,6 +74,8 @@ class House(Domain):
 
     tasks, actions = SCORED_TASKS, MOVEMENT_RANGES
 
+    unrelated = None
+
     def __init__(
         self,
         world: World,

@@ -7,7 +7,6 @@ from typing import Any
 
 import gymnasium
 import jax
-from jax._src.xla_bridge import backends_are_initialized
 
 from ...data.errors import InputError
 from ..domain import Split, split_index
@@ -22,8 +21,14 @@ _forked_from_jax = False
 
 
 def _note_fork() -> None:
+    """JAX has no public way to ask whether it has started, but from then on it refuses another number of devices."""
     global _forked_from_jax
-    _forked_from_jax = backends_are_initialized()
+    devices = jax.config.values["jax_num_cpu_devices"]
+    try:
+        jax.config.update("jax_num_cpu_devices", abs(devices) + 1)
+        jax.config.update("jax_num_cpu_devices", devices)
+    except RuntimeError:
+        _forked_from_jax = True
 
 
 if hasattr(os, "register_at_fork"):  # Windows never forks

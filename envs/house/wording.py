@@ -18,6 +18,7 @@ from .types import NOTHING, PORTABLES_PER_ROOM, State
 
 MAX_WORDS = 24
 SLOTS = ("object", "an_object", "color", "other", "landmark")
+PRELIMINARIES = ("go_to", "is_there")  # tasks that an instruction may ask for on the way to another
 NEEDLESS_COLOR, NEGATED = 0.15, 0.3  # shares of the demonstrations' instructions
 _SLOT = re.compile(r"\{(\w+)\}")
 _QUESTION = re.compile(r"(what|which|where|is|does|can|could|would|will|how|why|do (you|we)|have (you|we))\b", re.I)
@@ -73,6 +74,14 @@ def filled(template: str, subject: Subject) -> str:
 @cache
 def _rules() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("wordings.toml").read_text(encoding="utf-8"))
+
+
+def tasks_asked(text: str) -> list[str]:
+    """Those whose cue `text` has. Finding or lifting a thing counts only if nothing further is asked."""
+    words = " ".join(split_words(text.replace("{color}", "")))
+    found = [task for task, rules in _rules()["tasks"].items() if re.search(rf"\b({rules['cue']})\b", words)]
+    found = [task for task in found if task not in PRELIMINARIES] or found
+    return [task for task in found if task != "lift" or not any(other.startswith("put") for other in found)]
 
 
 def _sentence(rng: random.Random, task: str, form: str, unseen: bool, slots: dict[str, str]) -> str:

@@ -11,14 +11,14 @@ import numpy as np
 
 from ...agents.extra_losses import ExtraLosses
 from ...data.demonstrations import Demonstrations
+from ...data.fingerprints import code_fingerprint
 from ...data.frame_captions import FrameCaption, read_captions_of_frames
-from ...data.own_code import code_fingerprint
 from ...data.places import local_folder
 from ...data.ranges import Seed
 from ...envs.house.domain import House
 from ...envs.house.tasks import TASKS, Task
 from ...envs.house.world import World
-from ..config.checks import check_losses, check_settings, own_code
+from ..config.checks import CODE, check_losses, check_settings, own_code
 from ..config.conditions import CONDITIONS, condition_of
 from ..config.schema import AgentConfig, DemonstrationConfig, InnerSpeechConfig, Runtime, under_condition
 from ..config.settings import digest, fingerprint, validated
@@ -93,15 +93,17 @@ def clone(
         check_losses(config, "the agent")
     check_own_parts(config.network, data.frames.row_shape[1::-1])
     check_batches({"agent": config}, jax.device_count())
+    is_function, code = speaker and speaker.kind == "function", own_code({"agent": config}).get(CODE, {})
+    code |= {"the captioner": speaker.identity} if speaker and is_function else {}
     stage = Workspace(out).stage(
         "",
         agent=config,
         seed=seed,
         frames=len(data),
-        captioner=speaker and speaker.identity,
+        captioner=speaker and (speaker.kind if is_function else speaker.identity),
         extra_losses=sorted((name, weight) for name, (weight, _) in (extra_losses or {}).items()),
         held_out=held_out,
-        **own_code({"agent": config}),
+        **({CODE: code} if code else {}),
     )
     origin = Origin(None, held_out, novel_captions, seed, condition_of(config.losses).name, speaker and speaker.kind)
     with stage.open(demonstrations=data.digest()):

@@ -10,53 +10,90 @@ from ...data.demonstrations import Demonstrations, has_demonstrations
 from ...data.errors import InputError
 from ...data.files import write_document
 from ...data.frame_captions import FrameCaption, read_captions_of_frames
-from ...data.minari_import import dataset_digest, import_dataset, layout_of, open_dataset
+from ...data.minari_import import check_left_out, dataset_digest, import_dataset, layout_of, open_dataset
 from ...data.own_code import resolve
 from ...data.phrases import is_named, plain
+from ...data.table import Table
+from ...data.vocabulary import space_characters, token_length
 from ..config.checks import check_losses, own_code
 from ..config.conditions import CONDITIONS
 from ..config.schema import DatasetConfig, InnerSpeechConfig, Runtime, under_condition
 from ..config.settings import fingerprint
-from ..datasets.audit import audit_texts
+from ..datasets.audit import audit_texts, check_instructed
 from ..runtime import hosts
 from ..runtime.progress import say
 from ..runtime.sharding import check_batches
 from ..runtime.workspace import Workspace, locked
 from ..training.initializing import check_own_parts
-from ..training.inner_speech import CaptionFunction
+from ..training.inner_speech import CaptionFunction, words_of
 from ..training.method import Method, Speaker
 from .cloning import clone, speaker_of, speaker_of_captions
 
 
-def imported(name: str, image_key: str | None, text_key: str | None, out: Path) -> Demonstrations:
-    """The dataset as demonstrations in `out`, imported first if they are not there."""
+def imported(
+    name: str, image_key: str | None, text_key: str | None, out: Path, leave_out: Sequence[str] | None = None
+) -> Demonstrations:
+    """The dataset as demonstrations in `out`, imported first if they are not there. Training gives `leave_out`."""
     dataset = open_dataset(name)
     layout = layout_of(dataset, image_key, text_key)
+    if leave_out is not None:
+        check_left_out(dataset, layout, leave_out)
     stage = Workspace(out).stage("demonstrations", dataset=dataset.id, steps=int(dataset.total_steps), layout=layout)
     with stage.open(dataset=fingerprint(dataset_digest(dataset))) as folder:
         hosts.on_leader(lambda: None if has_demonstrations(folder) else import_dataset(dataset, layout, folder, say))
     return Demonstrations(folder)
 
 
+def _check_count(word: str, count: int, wanted: int | None) -> None:
+    if wanted is None and not count:
+        raise InputError(
+            f"No caption names {word!r}, so the agent could not learn it. Spell it as the captions do. "
+            "For the control without such captions, give --novel-captions 0."
+        )
+    if wanted not in (None, count):
+        raise InputError(f"{count:,} captions name {word!r}, and --novel-captions is {wanted:,}.")
+
+
 def _audit(
-    data: Demonstrations, captions: Sequence[FrameCaption] | None, held_out: Sequence[str], out: Path
+    data: Demonstrations, captions: Sequence[FrameCaption] | None, config: DatasetConfig, out: Path
 ) -> dict[str, int]:
     """Stops if an instruction or answer has a held-out word. Returns how many captions have each, if any are given."""
-    counts = {}
-    for word in held_out:
+    counts, findings = {}, []
+    token_length([*data.texts, *(caption.text for caption in captions or ())])  # refuses what no learner could read
+    for word in config.held_out:
         if not plain(word):
             raise InputError(f"--held-out has {word!r}, which is no word.")
-        audit_texts(data, word, is_named)
-        finding = f"Audit: no instruction or answer names {word!r}."
+        audit_texts(data, word, is_named, config.unrelated, "name it with --unrelated")
+        check_instructed(data, word)
+        findings.append(f"Audit: no instruction or answer names {word!r}.")
         if captions is not None:
             counts[word] = sum(is_named(word, caption.text) for caption in captions)
-            finding += f" {counts[word]:,} of {len(captions):,} captions do."
-            finding += "" if counts[word] else " The agent cannot learn it: is it spelled as in the captions?"
+            _check_count(word, counts[word], config.novel_captions)
+            findings[-1] += f" {counts[word]:,} of {len(captions):,} captions do."
+    for finding in findings:
         say(finding)
     report: dict[str, Any] = {"frames": len(data), "captions": None if captions is None else len(captions)}
-    report["held_out"] = {word: {"captions": counts.get(word)} for word in held_out}
+    report["held_out"] = {word: {"captions": counts.get(word)} for word in config.held_out}
     hosts.on_leader(lambda: write_document(out / "audit.json", report))
     return counts
+
+
+def _audited(speaker: Speaker, config: DatasetConfig) -> Speaker:
+    """A captioner or a function has no captions to count, so its inner speech shows whether it knows a word."""
+
+    def write(folder: Path) -> Table:
+        speech = speaker.write(folder)
+        known = " ".join(words_of(speech)[0].words)
+        for word in config.held_out:
+            says = is_named(word, known) or all(is_named(part, known) for part in space_characters(plain(word)).split())
+            if says != (config.novel_captions != 0):
+                raise InputError(
+                    f"The captioner {'can say' if says else 'never says'} {word!r}. Spell it as the captioner does, "
+                    "and give --novel-captions 0 only for the control, whose captioner does not know it."
+                )
+        return speech
+
+    return speaker._replace(write=write)
 
 
 def _trained_speaker(method: Method, captions: Sequence[FrameCaption], config: DatasetConfig, out: Path) -> Speaker:
@@ -85,10 +122,10 @@ def train_on_dataset(dataset: str, config: DatasetConfig, out: Path, runtime: Ru
     )
     check_batches({"agent": config.agent, "captioning": config.captions and config.captioning}, jax.device_count())
     with locked(out):
-        data = imported(dataset, config.image_key, config.text_key, out)
+        data = imported(dataset, config.image_key, config.text_key, out, config.leave_out)
         check_own_parts(config.agent.network, data.frames.row_shape[1::-1])
         captions = read_captions_of_frames(caption_file, data, config.encoding) if caption_file else None
-        counts = _audit(data, captions, config.held_out, out)
+        counts = _audit(data, captions, config, out)
         method = Method(data, config.seed, runtime)
         speaker: Speaker | None = None
         if captions and config.captions:
@@ -96,7 +133,7 @@ def train_on_dataset(dataset: str, config: DatasetConfig, out: Path, runtime: Ru
         elif captions:
             speaker = speaker_of_captions(captions, data)
         elif given:
-            speaker = speaker_of(given, method)
+            speaker = _audited(speaker_of(given, method), config)
         held_out, novel = tuple(map(plain, config.held_out)), max(counts.values(), default=None)
         clone(method, out / "agent", config.agent, speaker, None, held_out, novel)
     return out / "agent"

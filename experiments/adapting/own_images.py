@@ -2,7 +2,7 @@
 
 import hashlib
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,12 +16,12 @@ from ...data.images import load_image
 from ...data.metrics import best_constant_caption, score_captions
 from ...data.shards import shard_path, write_shard
 from ...data.table import Table, is_sealed, seal_table
-from ...data.vocabulary import SPECIAL_WORDS, Vocabulary, space_characters, split_words, token_length
+from ...data.vocabulary import MAX_TEXT_LENGTH, SPECIAL_WORDS, Vocabulary, space_characters, split_tokens, token_length
 from ..config.checks import own_code
 from ..config.schema import OwnImagesConfig, Runtime
 from ..config.settings import digest
 from ..runtime import hosts
-from ..runtime.progress import progress, say
+from ..runtime.progress import progress
 from ..runtime.provenance import provenance
 from ..runtime.sharding import check_batches
 from ..runtime.workspace import Workspace, lacks, locked, refuse_conflicts
@@ -73,16 +73,25 @@ def arrange(
     files = list(dict.fromkeys([*captioned, *(p for p in map(Path.resolve, unlabelled) if p not in unseen)]))
     rows = {path: row for row, path in enumerate(files)}
 
-    def by_row(split: Sequence[Caption]) -> dict[int, list[str]]:
+    def fitted(text: str) -> str:
+        words = split_tokens(text := space_characters(text) if by_character else text)
+        if config.max_words is None and len(words) >= MAX_TEXT_LENGTH:
+            raise InputError(
+                f"The caption {text[:60]!r}… has {len(words)} words, and the limit is {MAX_TEXT_LENGTH - 1}. "
+                "Shorten it, or have every caption cut with --max-words."
+            )
+        return " ".join(words[: config.max_words]) if len(words) > (config.max_words or MAX_TEXT_LENGTH) else text
+
+    def by_row(split: Sequence[Caption], change: Callable[[str], str]) -> dict[int, list[str]]:
         return {
-            rows[(folder / image).resolve()]: [space_characters(text) for text in texts] if by_character else texts
-            for image, texts in texts_by_image(split).items()
+            rows[(folder / image).resolve()]: list(map(change, texts)) for image, texts in texts_by_image(split).items()
         }
 
-    train = list(by_row(splits.train).items())
+    train = list(by_row(splits.train, fitted).items())
     random.Random(config.seed).shuffle(train)
     labelled = dict(train[: max(1, round(len(train) * config.labelled_share))])
-    return Corpus(files, labelled, by_row(splits.validation), by_row(splits.test))
+    whole = space_characters if by_character else str
+    return Corpus(files, labelled, by_row(splits.validation, whole), by_row(splits.test, whole))
 
 
 def _fingerprint(corpus: Corpus) -> dict[str, str]:
@@ -139,8 +148,10 @@ class _Scorer:
 
     def all_scores(self, model: TrainedCaptioner) -> dict[str, Any]:
         captions = self.captions(model)
+        # No network reads more, and the other scores take the references whole.
+        first = {row: " ".join(split_tokens(texts[0])[: MAX_TEXT_LENGTH - 1]) for row, texts in self.references.items()}
         log_probs = [
-            log_probabilities(model, self.images.take(rows), [self.references[row][0] for row in rows])
+            log_probabilities(model, self.images.take(rows), [first[row] for row in rows])
             for rows in self._chunks(list(self.references))
         ]
         return {
@@ -154,11 +165,8 @@ def _train(
     corpus: Corpus, vocabulary: Vocabulary, images: Table, config: OwnImagesConfig, folder: Path, runtime: Runtime
 ) -> None:
     rows, texts = zip(*((row, text) for row, texts in corpus.labelled.items() for text in texts), strict=True)
-    length = min(token_length(texts), config.max_words + 1)
-    if cut := sum(len(split_words(text)) >= length for text in texts):
-        say(f"{cut:,} of {len(texts):,} training captions are cut to {length - 1} words (see --max-words).")
     model = captioner_training.blank_captioner(
-        config.captioner, (config.width, config.height), vocabulary, length, {"seed": config.seed}
+        config.captioner, (config.width, config.height), vocabulary, token_length(texts), {"seed": config.seed}
     )
     unpaired = np.setdiff1d(np.arange(len(images)), [*corpus.validation, *corpus.test])
     batches = captioner_training.captioner_batches(model, config.captioner, config.seed, images, rows, texts, unpaired)

@@ -14,7 +14,9 @@ from ...data.errors import InputError
 from ...data.frame_captions import FrameCaption, checksums, read_frame_captions
 from ...data.vocabulary import Vocabulary, token_length
 from ...envs.house.domain import House
+from ...envs.house.kinds import built_in_kinds
 from ...envs.house.settings import HOUSE
+from ..config.checks import check_stored_code
 from ..config.schema import Runtime, TeachConfig
 from ..config.settings import digest, fingerprint, to_json
 from ..datasets.audit import Leak, audit_count, audit_demonstrations
@@ -56,11 +58,16 @@ class Lesson:
         self.agent.check_trainable()
         self.captioner.check_trainable()
         self.experiment = config_in(run / RESULTS)
+        check_stored_code({"agent": self.experiment.agent, "captioner": self.experiment.captioner}, run, False)
         if self.experiment.environment != HOUSE:
             raise InputError(
                 f"An object can be taught only in the house, and {run} ran in {self.experiment.environment}."
             )
         self.kind = read_object(object_file, self.agent.vocabulary)
+        if known := next(
+            (name for name in self.kind.names for kind in built_in_kinds() if kind.is_named_in(name)), None
+        ):
+            raise InputError(f"{known!r} has a known object's name in it, so captions would mix the two. Rename it.")
         self.world = world_of(self.agent.width, self.agent.height, [to_json(self.kind)])
         self.held_out = (self.kind.name, *self.agent.origin.held_out)
         self._unnamed = [self.world.kinds[self.world.kind_index(name)] for name in self.agent.origin.held_out]
@@ -112,7 +119,10 @@ class Lesson:
             FrameCaption(len(old_frames) + row, sum_, text) for (row, text), sum_ in zip(captions, sums, strict=True)
         ]
         repeats = max(1, round(self.config.new_share * len(old) / len(new)))
-        start = with_vocabulary(self.captioner, vocabulary, self.config.seed), old_frames
+        grown = replace(
+            self.captioner, caption_length=max(self.captioner.caption_length, token_length(c.text for c in new))
+        )
+        start = with_vocabulary(grown, vocabulary, self.config.seed), old_frames
         return method.captioner(stage, config, old + new * repeats, {}, start=start)
 
     def teach(self, caption_file: Path | None) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import secrets
 import threading
 from collections import OrderedDict
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import flask
@@ -11,8 +12,7 @@ from werkzeug.exceptions import NotFound
 
 from ...data.errors import InputError
 from ...envs.house.types import STEPS_PER_SECOND
-from ..datasets.worlds import world_of_agent
-from ..scoring.acting import AgentPolicy
+from ..scoring.acting import check_fits_the_house
 from ..training.models import TrainedAgent
 from .serving import MAX_NAME_CHARACTERS, MAX_UTTERANCE_CHARACTERS, make_app, optional, posted, typed
 from .visits import Visit
@@ -29,8 +29,8 @@ def _rehearse(model: TrainedAgent, name: str) -> None:
         visit.step()
 
 
-def instruct_app(model: TrainedAgent, name: str, host: str) -> flask.Flask:
-    AgentPolicy(model, world_of_agent(model))  # refuses an agent that was not trained in the house
+def instruct_app(model: TrainedAgent, name: str, host: str, out: Path = Path("runs/people")) -> flask.Flask:
+    check_fits_the_house(model)
     _rehearse(model, name)
     app = make_app("instruct.html", host, name=name, rate=STEPS_PER_SECOND, learns=bool(model.recognizer))
     lock = threading.Lock()
@@ -47,8 +47,8 @@ def instruct_app(model: TrainedAgent, name: str, host: str) -> flask.Flask:
         with lock:
             before = visits.get(flask.request.args.get("after", ""))
             visits[token := secrets.token_hex(8)] = Visit(model, name, secrets.randbelow(2**31), before)
-            if len(visits) > MAX_VISITS:
-                visits.popitem(last=False)
+            if len(visits) > MAX_VISITS:  # the oldest goes, but taught words go last
+                del visits[min(list(visits)[:-1], key=lambda old: visits[old].holds_words)]
             return {"visit": token, **visits[token].overview()}
 
     @app.post("/tell")
@@ -68,6 +68,18 @@ def instruct_app(model: TrainedAgent, name: str, host: str) -> flask.Flask:
         token, word, box, frame = posted(visit=str, word=str, box=list, frame=int)
         with lock:
             return visit_of(token).name(typed(word, MAX_NAME_CHARACTERS), box, frame)
+
+    @app.post("/undo")
+    def undo() -> dict[str, Any]:
+        token, keep = posted(visit=str, keep=int)
+        with lock:
+            return visit_of(token).undo(keep)
+
+    @app.post("/save")
+    def save() -> dict[str, Any]:
+        (token,) = posted(visit=str)
+        with lock:
+            return visit_of(token).save(out)
 
     @app.post("/step")
     def step() -> dict[str, Any]:

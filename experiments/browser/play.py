@@ -14,6 +14,7 @@ from ...envs.house.kinds import COLORS
 from ...envs.house.types import STEPS_PER_SECOND
 from ...envs.house.world import TIME_LIMIT, World
 from ...envs.types import RUNNING
+from ..config.settings import digest
 from ..datasets.people import ABANDONED, EPISODES, played_episodes
 from ..reports.pages import image_url
 from .playing import Clock, PlayedEpisode, programs_of
@@ -32,6 +33,7 @@ def play_app(
         "play.html", host, name=name, colors=COLORS, seconds=TIME_LIMIT // STEPS_PER_SECOND, rate=STEPS_PER_SECOND
     )
     playing: dict[str, PlayedEpisode] = {}
+    secret = secrets.token_hex(8)
 
     def shown(token: str, episode: PlayedEpisode) -> dict[str, Any]:
         view = episode.view()
@@ -52,8 +54,14 @@ def play_app(
                 playing.pop(token, None)
         if sum(episode.outcome == RUNNING for episode in list(playing.values())) >= MAX_PLAYERS:
             raise TooManyRequests(f"{MAX_PLAYERS} episodes are under way. Try again in a minute.")
-        token, seed = secrets.token_hex(8), secrets.randbelow(2**31)
-        playing[token] = PlayedEpisode(world, task, name, seed, clock, out / EPISODES / token, participant())
+        # A request that is sent again replaces its own episode, whose clock ran while nobody saw it.
+        token = digest((secret, (request := optional("request", str)) or secrets.token_hex(8)))
+        if not (token in playing and playing[token].is_seen) and not (out / EPISODES / token).exists():
+            seed = secrets.randbelow(2**31)
+            playing[token] = PlayedEpisode(world, task, name, seed, clock, out / EPISODES / token, participant())
+            playing[token].is_seen = request is None  # only a page that names its request will be heard from again
+        if token not in playing:
+            raise NotFound("That episode is over. Start another.")
         return shown(token, playing[token])
 
     @app.post("/step")

@@ -15,7 +15,7 @@ from ...data.records import to_records
 from ...envs.house.dm_adapter import parse_action
 from ...envs.house.domain import House, demonstration_of
 from ...envs.house.phrases import FIRST_COLOR
-from ...envs.house.render import pixel_shares, render
+from ...envs.house.render import Frame, pixel_shares, render
 from ...envs.house.types import STEPS_PER_SECOND, Action, State
 from ...envs.house.world import PEOPLE, World, episode_key
 from ...envs.types import OUTCOMES, RUNNING, SUCCESS, TIMEOUT, WRONG_WORDS
@@ -33,7 +33,7 @@ class Programs(NamedTuple):
     reset: Callable[[int, int, int], State]  # from a seed, a task and a kind
     step: Callable[[State, Action], tuple[State, jax.Array]]
     observe: Callable[[State], tuple[Any, jax.Array]]  # what a learner would get, and each thing's share of it
-    show: Callable[[State], jax.Array]
+    show: Callable[[State], Frame]
 
 
 @cache
@@ -49,7 +49,7 @@ def programs_of(world: World) -> Programs:
         lightly_jit(lambda seed, task, kind: world.reset(episode_key(PEOPLE, seed, 0), task, kind)),
         jax.jit(world.step),
         jax.jit(observe),
-        jax.jit(lambda state: render(world.catalogue, state.scene, WIDTH, HEIGHT).image),
+        jax.jit(lambda state: render(world.catalogue, state.scene, WIDTH, HEIGHT)),
     )
     first = programs.reset(0, 0, 0)
     for state in (first, programs.step(first, STILL)[0]):
@@ -72,7 +72,7 @@ class PlayedEpisode:
         self._state = self._programs.reset(seed, world.task_index(task), world.kind_index(name))
         self._steps: list[dict[str, Any]] = []
         self._acted = self._idle = 0  # steps that the page sent, and steps since the person last did anything
-        self.began = clock.now()
+        self.began, self.is_seen = clock.now(), False  # whether its page has been heard from since it asked for it
 
     def _step(self, action: Action) -> None:
         state, (observation, shares) = self._state, self._programs.observe(self._state)
@@ -119,6 +119,7 @@ class PlayedEpisode:
         """
         parsed = None if action is None else parse_action(action)
         with self._lock:
+            self.is_seen |= action is not None
             steps_due = (self._clock.now() - self.began) * STEPS_PER_SECOND
             while self.outcome == RUNNING and len(self._steps) + 2 <= steps_due:
                 self._step(STILL)
@@ -128,7 +129,7 @@ class PlayedEpisode:
                 self._acted += 1
                 if said := action.get("text"):
                     self._record.setdefault("said", []).append(said)
-            if self.outcome != RUNNING and not (self.folder / RECORD).exists():
+            if self.outcome != RUNNING and self.is_seen and not (self.folder / RECORD).exists():
                 self._store()
 
     def view(self) -> dict[str, Any]:
@@ -136,7 +137,8 @@ class PlayedEpisode:
             state = self._state
             progress = {"outcome": OUTCOMES[self.outcome], "ending": self._ending(), "acted": self._acted}
         return progress | {
-            "image": np.asarray(self._programs.show(state)),
+            "image": np.asarray(self._programs.show(state).image),
             "instruction": self.world.phrases[int(self._programs.observe(state)[0].text)],
             "seconds": int(state.time) / STEPS_PER_SECOND,
+            "clock": self._clock.now() - self.began,
         }

@@ -13,7 +13,7 @@ from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError
 from ...data.files import atomic_write
 from ...data.frame_captions import checksum, checksums
-from ...data.images import list_images, load_picture
+from ...data.images import ImagesByDigest, list_images, load_picture
 from ...data.labels import LabelFile, read_labels
 from ...data.records import from_records
 from ...data.shards import file_digest
@@ -190,27 +190,26 @@ class OwnImages:
         self._passes.clear()
 
     def resume(self, labels: LabelFile) -> None:
-        stored = read_labels(labels.path)
-        present = [label for label in stored if label.get("image") in self._paths]
+        stored, by_digest = read_labels(labels.path), ImagesByDigest(self._folder)
+
+        def image_of(label: dict[str, Any]) -> str | None:
+            name = label["image"] if label.get("image") in self._paths else None
+            return by_digest.find(label["digest"], name) if "digest" in label else name
+
+        present = list(filter(None, map(image_of, stored)))
         if stored and not present:
             raise InputError(
                 f"{labels.path} holds captions of images that are not in {self._folder}, "
-                f"such as {stored[0].get('image')}. Use another --out."
+                f"such as another {stored[0].get('image')}. Use another --out."
             )
-        for label in present:
-            if "digest" in label and label["digest"] != file_digest(path := self._paths[label["image"]]):
-                raise InputError(
-                    f"{labels.path} holds a caption of another {label['image']} than {path}. Use another --out, "
-                    "or, if that image was edited, put it back or delete the lines that name it."
-                )
         if missing := len(stored) - len(present):
             say(f"{missing:,} captions in {labels.path} are of images that are not in {self._folder}.")
-        if unchecked := sum("digest" not in label for label in present):
+        if unchecked := sum("digest" not in label and label.get("image") in self._paths for label in stored):
             say(
                 f"{unchecked:,} captions in {labels.path} have only their image's name. "
                 f"If they were not written for {self._folder}, stop now and use another --out."
             )
-        self._captions = labels.per_image
+        labels.per_image = self._captions = Counter(present)
 
     def left(self) -> int:
         return sum(not self._captions[name] for name in self._paths)

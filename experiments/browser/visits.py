@@ -1,8 +1,10 @@
 """An agent in a house, with no task but what a person tells it, and perhaps words to learn from them."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import dm_env
 import jax
@@ -14,8 +16,10 @@ from ...data.vocabulary import split_words
 from ...envs.house.dm_adapter import parse_action
 from ...envs.house.invention import generated_kinds
 from ...envs.house.kinds import COLORS
-from ...envs.house.types import PORTABLES_PER_ROOM, RELEASE, State
+from ...envs.house.types import NOTHING, PORTABLES, PORTABLES_PER_ROOM, RELEASE, State
+from ...envs.house.wording import tasks_asked
 from ...envs.house.world import PEOPLE, TIME_LIMIT, World
+from ..config.settings import digest
 from ..datasets.worlds import world_of_agent
 from ..reports.pages import image_url
 from ..scoring.actor import Actor
@@ -28,7 +32,12 @@ NEW_OBJECTS = 24
 PLACES = PORTABLES_PER_ROOM[0] - 1  # for new objects in a room: the page's own object keeps the first
 MOST_EXAMPLES = 200  # in a visit
 
-Examples = dict[str, list[tuple[np.ndarray, np.ndarray]]]  # the frames and boxes of each word
+
+class Example(NamedTuple):
+    word: str
+    image: np.ndarray
+    corners: np.ndarray
+    kind: int | None  # of the thing in the box. The page tells it, and the agent never does
 
 
 @cache
@@ -54,28 +63,36 @@ class Visit:
             self._world = _with_new_objects(self._world)
         self._programs = programs_of(self._world)
         self._actor: Actor = Actor(before._actor.model if before else model, seed)
-        self._examples: Examples = before._examples if before else {}
+        self._examples: list[Example] = before._examples if before else []
         self._dropped: list[int] = before._dropped if before else []
         self._state = self._shown = self._programs.reset(seed, 0, self._world.kind_index(name))
         self._place_dropped()
         self._instruction, self._steps, self._frames = "", 0, 0
+        self._is_to_put, self._carried = False, ""
         self._last: dict[str, Any] = {}
 
+    @property
+    def holds_words(self) -> bool:
+        return bool(self._examples)
+
     def _name_of(self, kind: int) -> str:
-        return self._world.kinds[kind].name if kind < self._first_new else "new object"
+        if kind < self._first_new:
+            return self._world.kinds[kind].name
+        words = dict.fromkeys(f"“{example.word}”" for example in self._examples if example.kind == kind)
+        return f"new object {self._dropped.index(kind) + 1}" + (f", taught as {' and '.join(words)}" if words else "")
 
     def _show(self, state: State) -> dict[str, Any]:
         self._shown, self._frames = state, self._frames + 1
-        return {"image": image_url(np.asarray(self._programs.show(state))), "frame": self._frames}
+        return {"image": image_url(np.asarray(self._programs.show(state).image)), "frame": self._frames}
 
     def overview(self) -> dict[str, Any]:
+        return {**self._show(self._state), "dropped": len(self._dropped), **self._taught()}
+
+    def _taught(self) -> dict[str, Any]:
         things, colors = self._state.scene.things, list(COLORS)
         near = zip(things.color.tolist(), things.kind[: PORTABLES_PER_ROOM[0]].tolist(), strict=False)
         names = sorted(f"{colors[color]} {self._name_of(kind)}" for color, kind in near)
-        return {**self._show(self._state), "things": names, "dropped": len(self._dropped), "words": self._words()}
-
-    def _words(self) -> dict[str, int]:
-        return {word: len(examples) for word, examples in self._examples.items()}
+        return {"things": names, "words": Counter(example.word for example in self._examples)}
 
     def _place_dropped(self) -> None:
         """Each takes the place of one of the room's objects, and in the end of an earlier new one."""
@@ -95,7 +112,7 @@ class Visit:
         if count - len(self._dropped) not in (0, 1) or count < 1:
             raise InputError(f"This house has had {len(self._dropped)} new objects, and they come one at a time.")
         if count > NEW_OBJECTS:
-            raise InputError(f"Those are all {NEW_OBJECTS} new objects. Reload the page to start again.")
+            raise InputError(f"Those are all {NEW_OBJECTS} new objects. Open the page in a new tab to start again.")
         if count > len(self._dropped):
             unused = sorted(set(range(self._first_new, len(self._world.kinds))) - set(self._dropped))
             self._dropped = [*self._dropped, unused[self._seed % len(unused)]]
@@ -111,27 +128,55 @@ class Visit:
             raise InputError("The view has changed since that box was drawn. Draw it again.")
         if len(box) != 4 or not all(type(share) in (int, float) and 0 <= share <= 1 for share in box):
             raise InputError("A box is four numbers from 0 to 1: its left, top, right and bottom.")
-        if sum(self._words().values()) >= MOST_EXAMPLES:
-            raise InputError(f"A visit takes at most {MOST_EXAMPLES} examples. Reload the page to start again.")
+        if len(self._examples) >= MOST_EXAMPLES:
+            raise InputError(
+                f"A visit takes at most {MOST_EXAMPLES} examples. Open the page in a new tab to start again."
+            )
         word, image = new_name(word, model.vocabulary), np.asarray(self._programs.observe(self._shown)[0].image)
-        corners = np.array(box) * np.tile([model.width, model.height], 2)
-        earlier = [each for each in self._examples.get(word, []) if not np.array_equal(each[0], image)]
-        examples = self._examples | {word: [*earlier, (image, corners)]}
-        for name, shown in examples.items():
-            model = learn(model, name, *zip(*shown, strict=True))
+        example = Example(word, image, np.array(box) * np.tile([model.width, model.height], 2), self._kind_in(box))
+        earlier = [each for each in self._examples if each.word != word or not np.array_equal(each.image, image)]
+        self._learn([*earlier, example])
+        return {"word": word, **self._taught()}
+
+    def _kind_in(self, box: Sequence[float]) -> int | None:
+        """Of the portable thing that fills most of it."""
+        ids = np.asarray(self._programs.show(self._shown).ids)
+        left, top, right, bottom = (np.array(box) * np.tile(ids.shape[::-1], 2)).astype(int)
+        inside = [thing for thing in ids[top:bottom, left:right].ravel().tolist() if 0 <= thing < PORTABLES]
+        return int(self._shown.scene.things.kind[Counter(inside).most_common(1)[0][0]]) if inside else None
+
+    def _learn(self, examples: list[Example]) -> None:
+        model = self._untaught
+        for word in dict.fromkeys(example.word for example in examples):
+            own = [example for example in examples if example.word == word]
+            model = learn(model, word, [each.image for each in own], [each.corners for each in own])
         self._examples, self._actor = examples, Actor(model, self._seed)
-        return {"word": word, "words": self._words()}
+
+    def undo(self, keep: int) -> dict[str, Any]:
+        """Forgets all but the first examples."""
+        self._learn(self._examples[: max(keep, 0)])
+        return self._taught()
+
+    def save(self, out: Path) -> dict[str, Any]:
+        """The folder is named after what was learned, so saving again replaces nothing."""
+        if not self._examples:
+            raise InputError("Teach it a word first.")
+        model = self._actor.model
+        if not model.card_path(folder := out / f"agent-{digest((model.digest, model.learned))}").exists():
+            model.save(folder)
+        return {"folder": str(folder)}
 
     def tell(self, instruction: str) -> dict[str, Any]:
-        """The agent puts down what it holds and starts afresh. Returns what it cannot make use of."""
-        model, words = self._actor.model, split_words(instruction)
-        if not words:
+        """The agent puts down what it holds and starts afresh. Returns the words that it does not know."""
+        model = self._actor.model
+        if not split_words(instruction):
             raise InputError("Type at least one word.")
+        model.hear([instruction])  # refuses one that is too long
         self._empty_hand()
-        self._instruction, self._steps = instruction, 0
+        self._instruction, self._steps, self._carried = instruction, 0, ""
+        self._is_to_put = any(task.startswith("put") for task in tasks_asked(instruction))
         self._actor.reset()
-        unknown = list(dict.fromkeys(model.vocabulary.unknown_words(instruction)))
-        return {"unknown": unknown, "unheard": words[model.text_length - 1 :]}
+        return {"unknown": list(dict.fromkeys(model.vocabulary.unknown_words(instruction)))}
 
     def step(self, acted: int | None = None) -> dict[str, Any]:
         """The frame that the agent acts on, and what it makes of it. A page that missed the last gets it again."""
@@ -142,7 +187,10 @@ class Visit:
         self._state, _ = self._programs.step(before, parse_action(action))
         self._steps += 1
         avatar = before.scene.avatar
-        lifted = self._name_of(int(before.scene.things.kind[avatar.held])) if avatar.lifted else None
+        held = "" if avatar.held == NOTHING else self._name_of(int(before.scene.things.kind[avatar.held]))
+        lifted = held if avatar.lifted and not self._is_to_put else None
+        put_down = self._carried if self._is_to_put and not held else ""
+        self._carried = held
         self._last = {
             "acted": self._steps,
             **self._show(before),
@@ -150,6 +198,7 @@ class Visit:
             "inner_speech": self._actor.inner_speech(),
             "said": action["text"],
             "lifted": lifted,
-            "done": bool(lifted or action["text"] or self._steps >= TIME_LIMIT),
+            "put_down": put_down or None,
+            "done": bool(lifted or put_down or action["text"] or self._steps >= TIME_LIMIT),
         }
         return self._last

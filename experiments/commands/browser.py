@@ -10,7 +10,7 @@ import tyro
 from annotated_types import Interval
 
 from ...data.errors import InputError, require
-from ...legacy.migrate import read_current
+from ...legacy.migrate import observed_in, read_current
 from ..runtime.progress import say
 from .options import Unprefixed
 
@@ -74,7 +74,9 @@ class Label:
             return OwnImages(self.source), [*train_captioner, str(self.source)]
         if not dataset:
             return StoredFrames(data, images), [*train_captioner, str(images)]
-        keys = [f"--{role}-key={name_of(tuple(path))}" for role, path in data.observation_keys.items()]
+        observed = observed_in(data)
+        keys = [f"--{role}-key={name_of(tuple(path))}" for role, path in observed["keys"].items()]
+        keys += ["--leave-out", *observed["left_out"]] if observed["left_out"] else []
         return StoredFrames(data, images), ["minari", "train", dataset, "--captions", str(file), *keys]
 
     def run(self) -> None:
@@ -122,7 +124,7 @@ class Play:
     object: str = "drum"
     """What the tasks are about. With --agent, it is always in the room."""
     out: Path = Path("runs/people")
-    """The folder for people's scores and episodes. Earlier ones there are kept."""
+    """The folder for people's scores and episodes, or for the agents that they teach. Earlier ones there are kept."""
     address: Unprefixed[Address] = Address()
 
     def run(self) -> None:
@@ -138,7 +140,7 @@ class Play:
         hosts.start()
         host, port = self.address.host, self.address.port
         if self.agent is not None:
-            return serve(instruct_app(open_agent(self.agent), self.object, host), host, port)
+            return serve(instruct_app(open_agent(self.agent), self.object, host, self.out), host, port)
         app = play_app(world_of(64, 48), self.object, self.out, host)
         with locked(self.out):
             serve(app, host, port)

@@ -90,7 +90,8 @@ class Evaluate:
     agent: tyro.conf.Positional[str]
     """An agent's folder, `pretrained`, `pretrained-learner` or `pretrained-babyai`."""
     task: str | None = None
-    """In the house: lift, ask_color, go_to, is_there, put_on or put_near. By default, the environment's first."""
+    """In the house: lift, ask_color, go_to, is_there, put_on or put_near. By default, the one that
+    --instruction asks for, or else the environment's first."""
     object: str | None = None
     """Its plain name, such as "teddy bear": by default drum. Outside the house, a word: by default a held-out one.
     With --env, only episodes whose instruction names it are scored."""
@@ -135,7 +136,7 @@ class Evaluate:
         from ..training.models import open_agent
 
         model = open_agent(self.agent)
-        examiner = examiner_of_agent(model)
+        examiner = examiner_of_agent(model, Path(self.agent))
         trial = examiner.asked(model, self.task, self.object, **self._changes())
         for name in trial.changes if self.people else ():
             raise InputError(f"People play the tasks as they stand. Leave --people or --{name} out.")
@@ -176,7 +177,7 @@ class Demo:
 
         hosts.start()
         model = open_agent(self.agent)
-        examiner = examiner_of_agent(model)
+        examiner = examiner_of_agent(model, Path(self.agent))
         films = film_episodes(examiner, model, examiner.trials_of(model, None, self.object), self.episodes, self.seed)
         with atomic_write(self.out) as file:
             file.write(to_gif(films))

@@ -2,11 +2,14 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
 from ...agents.config import BUILT_IN_PARTS, RETIRED, NetworkConfig, VisionConfig
 from ...data.errors import InputError
-from ...data.own_code import code_fingerprint, resolve
+from ...data.fingerprints import code_fingerprint
+from ...data.own_code import check_allowed, resolve
+from ...legacy.migrate import was_set_up
 from .retired import check_part
 from .schema import AgentConfig, CaptionerConfig, DatasetConfig, DemonstrationConfig, Experiment, Runtime
 from .settings import flatten, to_json, validated
@@ -83,8 +86,20 @@ def _conflicts(config: Any, at: str) -> Iterator[str]:
             yield from _repeated("conditions", config.conditions)
 
 
+def code_named(settings: Any) -> list[str]:
+    """The user's classes that any settings or stored document name."""
+    named = {value for name, value in flatten(to_json(settings)) if name.split(".")[-1] in OWN_CODE}
+    return sorted(name.removeprefix(RETIRED) for name in named if isinstance(name, str) and ":" in name)
+
+
+def check_stored_code(stored: Any, folder: Path, is_retired: bool) -> None:
+    """Before anything that was read from `folder` may import what it names."""
+    for name in code_named(stored):
+        if not (is_retired and was_set_up(name, folder)):
+            check_allowed(name, folder)
+
+
 def own_code(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A further setting with a fingerprint of each class of the user's that `settings` name, if they name any."""
-    named = {value for name, value in flatten(to_json(settings)) if name.split(".")[-1] in OWN_CODE}
-    names = sorted(name for name in named if ":" in name and not name.startswith(RETIRED))
+    names = code_named(settings)
     return {CODE: {name: code_fingerprint(resolve(name, "The class")) for name in names}} if names else {}

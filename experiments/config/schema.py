@@ -212,8 +212,8 @@ class OwnImagesConfig:
     width: Count = 64
     """Images are stretched to this size."""
     height: Count = 64
-    max_words: Annotated[int, Interval(ge=1, le=63)] = 20
-    """Longer training captions are cut. At most 63."""
+    max_words: Annotated[int, Interval(ge=1, le=63)] | None = None
+    """Cut longer training captions, which makes training faster. Without it, one of over 63 words is refused."""
     min_word_count: Count = 2
     """A rarer word is left out of the vocabulary."""
     # The rarest words of real captions are mostly slips.
@@ -235,6 +235,10 @@ class DatasetConfig:
     `innerspeech label`."""
     held_out: tuple[str, ...] = ()
     """Words that no instruction or answer may have. The audit also counts the captions that have them."""
+    novel_captions: Whole | None = None
+    """How many captions must name each such word: by default at least one. 0 is the control."""
+    unrelated: tuple[str, ...] = ()
+    """Words that only look like a held-out one, as "keyboard" does "key". The audit stops on any other."""
     captioner: str | None = None
     """Other inner speech: a trained captioner's folder, a caption file to use as it is, or package.module:function."""
     encoding: str | None = None
@@ -243,6 +247,8 @@ class DatasetConfig:
     """Which observation is the image, if there are several."""
     text_key: str | None = None
     """Which is the instruction."""
+    leave_out: tuple[str, ...] = ()
+    """Observations that the agent is to do without. It takes one image and one instruction."""
     seed: Seed = 0
     agent: AgentConfig = AgentConfig()
     captioning: CaptionerConfig = CaptionerConfig()

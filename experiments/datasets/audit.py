@@ -1,6 +1,6 @@
 """Checks the data for anything that would make a zero-shot result not zero-shot."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,12 @@ import numpy as np
 from ...data.demonstrations import TEXT_FIELDS, Demonstrations
 from ...data.errors import InputError
 from ...data.frame_captions import FrameCaption, checksums
+from ...data.phrases import near_matches, plain
+from ...data.vocabulary import split_tokens
 from ...envs.domain import Domain
 from .collection import scenes_of
+
+DOMAIN_WAY_ON = "list it in the domain's `unrelated`"
 
 
 class Leak(InputError):
@@ -17,18 +21,47 @@ class Leak(InputError):
         super().__init__(f"The audit found a leak, so the run stops: {finding}")
 
 
-def audit_texts(demonstrations: Demonstrations, word: str, names: Callable[[str, str], bool]) -> None:
-    """No instruction or answer may name `word`."""
-    for field in TEXT_FIELDS:
-        for text in demonstrations.texts_in(field):
-            if names(word, text):
-                raise Leak(f"a demonstration in {demonstrations.folder} names the {word}: {text!r}.")
+def _check_near_matches(texts: Iterable[str], word: str, unrelated: Collection[str] | None, way_on: str) -> None:
+    allowed = set(map(plain, unrelated or ()))
+    for text in () if unrelated is None else texts:
+        for near in near_matches(word, text):
+            if allowed.isdisjoint((near, *near.split())):
+                raise Leak(f"{near!r} in {text!r} may be the {word}. If it is another word, {way_on}.")
+
+
+def audit_texts(
+    demonstrations: Demonstrations,
+    word: str,
+    names: Callable[[str, str], bool],
+    unrelated: Collection[str] | None,
+    way_on: str = DOMAIN_WAY_ON,
+) -> None:
+    """No instruction or answer may name `word`, or have a word near it that is not known to be `unrelated`."""
+    texts = list(dict.fromkeys(text for field in TEXT_FIELDS for text in demonstrations.texts_in(field)))
+    for text in texts:
+        if names(word, text):
+            raise Leak(f"a demonstration in {demonstrations.folder} names the {word}: {text!r}.")
+    _check_near_matches(texts, word, unrelated, way_on)
+
+
+def check_instructed(demonstrations: Demonstrations, word: str) -> None:
+    """Where text is all that can be audited, an episode without any could be about anything."""
+    has_words = np.array([bool(split_tokens(text)) for text in demonstrations.texts])
+    heard = np.concatenate([has_words[steps["text"]] for steps in demonstrations.steps.shards()])
+    starts = demonstrations.starts()
+    if len(blank := np.flatnonzero(~np.logical_or.reduceat(heard, starts))):
+        raise InputError(
+            f"{len(blank):,} of {len(starts):,} episodes have an empty instruction, such as episode {blank[0]}, "
+            f"so the audit cannot tell whether they are about the {word}. Give them instructions, or remove them."
+        )
 
 
 def audit_demonstrations(domain: Domain, demonstrations: Demonstrations, word: str) -> float | None:
     """Nor may a step act on it. Returns the share of frames that show it, if the domain can tell."""
-    audit_texts(demonstrations, word, domain.names)
+    audit_texts(demonstrations, word, domain.names, domain.unrelated)
     scenes, shown = scenes_of(demonstrations.folder), []
+    if not domain.involves(word, scenes.take([0])):
+        check_instructed(demonstrations, word)
     for start, rows in zip(scenes.starts, scenes.shards(), strict=False):
         for role, flags in domain.involves(word, rows).items():
             if len(found := np.flatnonzero(flags)):
@@ -41,6 +74,9 @@ def audit_demonstrations(domain: Domain, demonstrations: Demonstrations, word: s
 def audit_count(domain: Domain, texts: Sequence[str], word: str, novel: int) -> None:
     if (count := sum(domain.names(word, text) for text in texts)) != novel:
         raise Leak(f"{count} captions name the {word}, and exactly {novel} should.")
+    _check_near_matches(
+        (text for text in set(texts) if not domain.names(word, text)), word, domain.unrelated, DOMAIN_WAY_ON
+    )
 
 
 def audit(

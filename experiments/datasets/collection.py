@@ -1,5 +1,6 @@
 """Stores a domain's demonstrations. Beside them goes a table of their scenes, which no learner reads."""
 
+import copy
 import itertools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -26,10 +27,28 @@ from ..runtime import hosts
 from ..runtime.progress import progress
 
 SCENES, TEXTS = "states", "texts.json"
+LEAST_CHANGES = 10
 
 
 def scenes_of(folder: Path) -> Table:
     return Table(folder / SCENES)
+
+
+def _copied(episode: Demonstration) -> Demonstration:
+    """A renderer may draw the next episode into the same arrays."""
+    return Demonstration._make(
+        copy.copy(part) if isinstance(part, np.ndarray) else copy.deepcopy(part) for part in episode
+    )
+
+
+def _check_redrawn(frames: np.ndarray, scenes: np.ndarray, first: np.ndarray) -> None:
+    """Frames that never change while their scenes do, within episodes or between them, were drawn into one array."""
+    changes = (scenes[1:] != scenes[:-1]).reshape(len(first) - 1, -1).any(axis=1) if len(first) > 1 else first[1:]
+    for steps in (np.flatnonzero(changes & (first[1:] == between)) for between in (False, True)):
+        if len(steps) >= LEAST_CHANGES and all(np.array_equal(frames[step], frames[step + 1]) for step in steps):
+            raise ValueError(
+                "it has the same frame where its scenes differ. If it draws into one array, copy each frame"
+            )
 
 
 class Collection:
@@ -70,6 +89,8 @@ class Collection:
         executed = episode.actions if episode.executed_actions is None else episode.executed_actions
         steps = np.zeros(count, step_dtype(len(self._low)))
         steps["first"][0], steps["reward"] = True, episode.rewards
+        if not np.isfinite(steps["reward"]).all():
+            raise ValueError("a reward is not a finite number")
         steps["text"], steps["speech"] = self._numbered(episode.instructions), self._numbered(speech)
         steps["executed_speech"] = self._numbered(
             speech if episode.executed_speech is None else episode.executed_speech
@@ -88,6 +109,7 @@ class Collection:
             # Without a dtype, NumPy works out a common one for every pair of nested records.
             dtype = np.asarray(episodes[0].scenes).dtype
             scenes = np.concatenate([e.scenes for e in episodes], dtype=repack_fields(dtype) if dtype.names else None)
+            _check_redrawn(frames, scenes, steps["first"])
         except (ValueError, IndexError, TypeError) as error:
             raise InputError(f"A demonstration of {name} cannot be stored: {error}.") from None
         if scenes.dtype.hasobject:
@@ -134,7 +156,7 @@ def collect(
         for shard, own in missing.items():
             ended = []
             for episode in itertools.islice(episodes, len(own)):
-                ended.append(episode)
+                ended.append(_copied(episode))
                 advance(1)
             if len(ended) < len(own):
                 raise InputError(f"{type(domain).__name__}.demonstrate must give one episode for each of its numbers.")

@@ -18,7 +18,7 @@ from ...envs.house.render import render
 from ...envs.house.types import STEPS_PER_SECOND, Scene
 from ...envs.house.world import World
 from ...envs.rollout import Episode
-from ...envs.stepping import Stepper
+from ...envs.stepping import Stepper, outcomes_of
 from ...envs.types import OUTCOMES
 from ..scoring.acting import AgentPolicy
 from ..scoring.actor import Actor
@@ -100,7 +100,7 @@ def _next_film(actor: Actor, lane: Stepper) -> Film:
         if len(stills) < MAX_FRAMES:
             stills.append(Still(image.astype(np.uint8), str(heard), actor.inner_speech(), action["text"]))
         ending = lane.step(lane.action_of(action))
-    return _film(stills, ending.steps, str(heard), ending.outcome)
+    return _film(stills, ending.steps, str(heard), outcomes_of([ending])[0] or f"return {ending.reward:g}")
 
 
 def film_episodes(

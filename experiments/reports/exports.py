@@ -44,7 +44,7 @@ def score_lines(rows: Sequence[Row], axes: Sequence[str]) -> list[list[Any]]:
     for s in summarize(rows):
         row = first[s.cell, s.task, s.object]
         trial = [s.cell, *map(row.get, settings), s.task, s.object, len(s.seeds), row["episodes"]]
-        lines.append([*trial, s.mean, *s.interval, s.normalized, *(s.failures.get(name, 0.0) for name in failures)])
+        lines.append([*trial, s.mean, *s.interval, s.normalized, *map(s.failed, failures)])
     return lines
 
 

@@ -16,6 +16,7 @@ from .summaries import Row, summarize
 from .tables import trial_title
 
 OUTCOME_COLORS = {"success": "#3b7dbf", "wrong_object": "#f2b98b", "wrong_words": "#e5a3b8", "timeout": "#d5d7dc"}
+OUTCOME_COLORS["not known"] = "#f3f4f7"
 OTHER_FAILURE = OUTCOME_COLORS["wrong_object"]
 NOT_LOSSES = {"format", "step", "total", "gradient_norm", "validation", "initial"}
 PANEL_WIDTH = 3.8  # inches. Pages show one panel to a picture, so that a phone draws its letters about 12 pixels high
@@ -41,7 +42,8 @@ def score_bars(rows: Sequence[Row]) -> Figure:
     """Of one task and object: a bar for each agent."""
     figure = Figure(figsize=(PANEL_WIDTH, 3), layout="constrained")
     panel, first = figure.subplots(), rows[0]
-    scale = first["demonstrator_reward"] or 1
+    are_shares = all(row["normalized"] is not None for row in rows)
+    scale = first["demonstrator_reward"] if are_shares else 1
     heights = np.array([row["reward"] for row in rows]) / scale
     errors = np.abs(np.array([row["interval"] for row in rows]).T / scale - heights)
     colors = [f"C{index}" for index in range(len(rows))]
@@ -53,7 +55,7 @@ def score_bars(rows: Sequence[Row]) -> Figure:
     panel.set_title(trial_title(first["task"], first["object"]).capitalize(), fontsize=11, parse_math=False)
     panel.spines[["top", "right"]].set_visible(False)
     low, high = panel.get_ylim()
-    label = "Reward ÷ demonstrator's" if first["demonstrator_reward"] else "Reward"
+    label = "Reward ÷ demonstrator's" if are_shares else "Reward"
     panel.set(ylim=(min(low, 0), max(high, 1.1)), ylabel=label)
     return figure
 
@@ -85,7 +87,10 @@ def outcome_bars(rows: Sequence[Row]) -> Figure:
     for summary in summaries:
         panel, y = panels[names.index(summary.object), tasks.index(summary.task)], cells.index(summary.cell)
         left = 0.0
-        for outcome, share in ({"success": 1 - sum(summary.failures.values())} | summary.failures).items():
+        known = summary.failures
+        for outcome, share in (
+            {"not known": 1.0} if known is None else {"success": 1 - sum(known.values())} | known
+        ).items():
             legend[outcome.replace("_", " ")] = panel.barh(
                 y, share, 0.7, left, color=OUTCOME_COLORS.get(outcome, OTHER_FAILURE)
             )

@@ -27,7 +27,7 @@ def imagine(model: TrainedCaptioner, texts: Sequence[str], seed: int) -> np.ndar
         raise InputError(f"The captioner does not know the word {unknown[0]!r}.")
     grid = -(-model.height // CELL), -(-model.width // CELL)
     draw = jax.jit(partial(model.module.apply, grid=grid, temperature=IMAGE_TEMPERATURE, method=Captioner.imagine))
-    images = draw({"params": model.params}, jax.random.key(seed), model.vocabulary.encode(texts, model.caption_length))
+    images = draw({"params": model.params}, jax.random.key(seed), model.read(texts))
     return np.asarray(images)[:, : model.height, : model.width]
 
 

@@ -19,8 +19,11 @@ class Summary(NamedTuple):
     mean: float
     interval: tuple[float, float]
     normalized: float | None
-    failures: dict[str, float]  # as shares of the episodes
+    failures: dict[str, float] | None  # as shares of the episodes, if it is known which failed
     is_rate: bool  # the reward is the share of episodes that did not fail
+
+    def failed(self, name: str) -> float | None:
+        return None if self.failures is None else self.failures.get(name, 0.0)
 
 
 def seeds_interval(rewards: Sequence[float], episodes: int) -> tuple[float, float]:
@@ -34,8 +37,14 @@ def seeds_interval(rewards: Sequence[float], episodes: int) -> tuple[float, floa
     return min(low, max(0.0, mean - half)), max(high, min(1.0, mean + half))
 
 
+def _are_judged(group: Sequence[Row]) -> bool:
+    return all(row["failures"] is not None for row in group)
+
+
 def _is_rate(group: Sequence[Row]) -> bool:
-    return all(abs(row["reward"] + sum(row["failures"].values()) / row["episodes"] - 1) < 1e-9 for row in group)
+    return _are_judged(group) and all(
+        abs(row["reward"] + sum(row["failures"].values()) / row["episodes"] - 1) < 1e-9 for row in group
+    )
 
 
 def _interval(group: Sequence[Row]) -> tuple[float, float]:
@@ -53,7 +62,7 @@ def cell_of(row: Row) -> str:
 
 def failure_names(rows: Sequence[Row]) -> list[str]:
     """Timeouts come last."""
-    return sorted({name for row in rows for name in row["failures"]}, key=lambda name: (name == "timeout", name))
+    return sorted({name for row in rows for name in row["failures"] or ()}, key=lambda name: (name == "timeout", name))
 
 
 def summarize(rows: Sequence[Row]) -> list[Summary]:
@@ -64,7 +73,7 @@ def summarize(rows: Sequence[Row]) -> list[Summary]:
     for key, group in groups.items():
         rewards, shares = [row["reward"] for row in group], [row["normalized"] for row in group]
         failures = {
-            name: float(np.mean([row["failures"].get(name, 0) / row["episodes"] for row in group]))
+            name: float(np.mean([(row["failures"] or {}).get(name, 0) / row["episodes"] for row in group]))
             for name in failure_names(group)
         }
         summaries.append(
@@ -74,7 +83,7 @@ def summarize(rows: Sequence[Row]) -> list[Summary]:
                 mean=float(np.mean(rewards)),
                 interval=_interval(group),
                 normalized=None if None in shares else float(np.mean(shares)),
-                failures=failures,
+                failures=failures if _are_judged(group) else None,
                 is_rate=_is_rate(group),
             )
         )

@@ -84,7 +84,7 @@ def details_table(rows: Sequence[Row]) -> TextTable:
             trial_title(s.task, s.object),
             _seeds(list(s.seeds.values())),
             "–".join(map(_number, s.interval)),
-            *map(_number, (s.normalized, *(s.failures.get(name, 0.0) for name in failures))),
+            *map(_number, (s.normalized, *map(s.failed, failures))),
         ]
         for s in summarize(rows)
     ]

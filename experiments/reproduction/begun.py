@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ...data.files import SETTINGS_FORMAT, well_formed, write_document
 from ...legacy.migrate import read_current
+from ..config.checks import check_stored_code, code_named
 from ..config.schema import Experiment
 from ..config.settings import changed, from_json, to_json
 
@@ -41,7 +42,10 @@ def stored_config(out: Path, usual: Experiment) -> Experiment:
     if not has_begun(out):
         return usual
     path = next(filter(Path.exists, (out / CONFIG, out / RESULTS)), None)
-    return config_in(path) if path else _from_stages(out, usual)
+    config = config_in(path) if path else _from_stages(out, usual)
+    if not set(code_named(config)) <= set(code_named(usual)):
+        check_stored_code(config, out, config.agent.network.is_retired)
+    return config
 
 
 def store_config(out: Path, config: Experiment) -> None:

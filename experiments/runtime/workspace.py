@@ -12,11 +12,14 @@ from ...agents.config import RETIRED
 from ...data.errors import InputError, damage_is_mended_by_deleting
 from ...data.files import SETTINGS_FORMAT, read_document, well_formed, write_document
 from ...legacy.migrate import read_current
+from ..config.checks import CODE
 from ..config.settings import differences, fingerprint, to_json
 from . import hosts
 from .provenance import provenance
 
-STAGE_FILE = "stage.json"
+STAGE_FILE, VOUCHED = "stage.json", "vouched"
+OWN_TASKS = "tasks"  # the one input that fingerprints of code go into
+EDITED = "was made before a change to the code of"
 # What shows that work was done in a folder that may also hold a user's other files.
 PRODUCTS = ("weights.safetensors", "checkpoints/[0-9]*", "00000.npy*", "*/00000.npy*")
 
@@ -92,16 +95,21 @@ class Stage:
         try:
             record = read_current(path, "settings")
             with well_formed(path):
-                settings = differences(record["settings"], self.settings)
+                settings = differences(record["settings"], self.settings | {CODE: {}})
                 before = record.get("inputs", {})
                 changed = [name for name, value in (inputs or {}).items() if before.get(name, value) != value]
+                code = record["settings"].get(CODE, {})
+                edited = [name for name, now in self.settings.get(CODE, {}).items() if code.get(name, now) != now]
         except InputError as error:
             return str(error).rstrip(".")
         if any(f"was '{RETIRED}" in change for change in settings):
             return f"{self.folder} was made with networks that are now retired, though what it holds still opens"
         if settings:
             return f"{self.folder} was made with other settings: {'; '.join(settings)}"
-        return f"{self.folder} was made before a change to its {' and '.join(changed)}" if changed else None
+        edited += [OWN_TASKS] * (OWN_TASKS in changed)
+        if changed := [name for name in changed if name != OWN_TASKS]:
+            return f"{self.folder} was made before a change to its {' and '.join(changed)}"
+        return f"{self.folder} {EDITED} {' and '.join(edited)}" if edited and not record.get(VOUCHED) else None
 
     @contextmanager
     def open(self, **inputs: Any) -> Iterator[Path]:
@@ -112,7 +120,9 @@ class Stage:
             refuse_conflicts([self], inputs)
             before = read_current(path) if path.exists() else {"settings": self.settings, **provenance()}
             known = before.get("inputs", {})
-            if not path.exists() or inputs.keys() - known.keys():  # so that a change from now on shows
+            if vouched := before.pop(VOUCHED, False):
+                before["settings"] |= {CODE: self.settings.get(CODE, {})}
+            if not path.exists() or vouched or inputs.keys() - known.keys():  # so that a change from now on shows
                 write_document(path, {"format": SETTINGS_FORMAT, **before, "inputs": known | inputs})
 
         with _in_turn(self.folder / ".stage.lock"):
@@ -125,9 +135,10 @@ def refuse_conflicts(stages: Iterable[Stage], inputs: Mapping[str, Any] | None =
     conflicts = {stage.folder: (stage, found) for stage in stages if (found := stage.conflict(inputs))}
     for stage, finding in conflicts.values():
         others = "" if stage.whole_output else ": the other stages are kept"
+        keep = f" If the edit cannot have changed one, keep it: `innerspeech vouch {stage.folder}`."
         raise InputError(
             f"{finding}. Put that back as it was, use another output folder, "
-            f"or delete {' and '.join(map(str, conflicts))} to do that work again{others}."
+            f"or delete {' and '.join(map(str, conflicts))} to do that work again{others}.{keep * (EDITED in finding)}"
         )
 
 

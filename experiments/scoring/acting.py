@@ -10,7 +10,7 @@ from ...agents import actor
 from ...agents.networks.agent import DESCRIBING, Agent
 from ...agents.update import cast
 from ...data.errors import InputError
-from ...data.vocabulary import END, split_words
+from ...data.vocabulary import END
 from ...envs.house.phrases import OTHER_WORDS, SILENCE, answer_of
 from ...envs.house.types import MOVEMENT_RANGES, Action, Observation, State
 from ...envs.house.world import EVALUATION, World, episode_key
@@ -22,17 +22,16 @@ def policy_key(seed: int | jax.Array, episode: int | jax.Array) -> jax.Array:
     return jax.random.fold_in(episode_key(EVALUATION, seed, episode), 100)
 
 
-def unheard(model: TrainedAgent, text: str) -> dict[str, list[str]]:
-    """The words of `text` that do not reach the agent, by the reason."""
-    heard = model.text_length - 1
-    return {
-        "does not know": model.vocabulary.unknown_words(text),
-        f"hears only {heard} words, and misses": split_words(text)[heard:],
-    }
-
-
 def inner_speech_of(agent: Agent, length: int, params: Any, decision: actor.Decision) -> jax.Array:
     return agent.bind({"params": cast(params, agent.config.dtype)}).speak(decision.percept, DESCRIBING, length)
+
+
+def check_fits_the_house(model: TrainedAgent) -> None:
+    if {name: tuple(bounds) for name, bounds in model.movement.items()} != MOVEMENT_RANGES:
+        raise InputError(
+            f"This agent's actions are {model.movement}, and the house's {MOVEMENT_RANGES}. "
+            "Score it in its own environment, with `innerspeech evaluate --env`."
+        )
 
 
 @dataclass(frozen=True)
@@ -49,10 +48,11 @@ class AgentPolicy:
     """Instructions that are numbered on from the world's."""
 
     def __post_init__(self) -> None:
-        if {name: tuple(bounds) for name, bounds in self.model.movement.items()} != MOVEMENT_RANGES:
+        check_fits_the_house(self.model)
+        if self.model.observed.jpeg:
             raise InputError(
-                f"This agent's actions are {self.model.movement}, and the house's {MOVEMENT_RANGES}. "
-                "Score it in its own environment, with `innerspeech evaluate --env`."
+                "This agent was trained on JPEG frames, which the house's compiled episodes cannot show it. "
+                "Train it on a dataset that was stored with jpeg_encoding=False."
             )
 
     def start(self, key: jax.Array, state: State) -> actor.ActorState:
@@ -62,7 +62,7 @@ class AgentPolicy:
         self, params: Any, memory: Any, observation: Observation, state: State, ids: jax.Array
     ) -> tuple[Any, Action, dict[str, Any]]:
         model = self.model
-        phrases = model.vocabulary.encode((*self.world.phrases, *self.more_phrases), model.text_length)
+        phrases = model.hear((*self.world.phrases, *self.more_phrases))
         text = jnp.asarray(phrases)[observation.text]
         policy = model.policy._replace(rules=None) if self.explores else model.policy
         memory, decision = policy.act(params, memory, observation.image, text)

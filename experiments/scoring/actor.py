@@ -14,12 +14,17 @@ import numpy as np
 from ...agents import actor
 from ...agents.config import ActingConfig
 from ...data.errors import InputError
+from ...data.observations import as_pixels, through_jpeg
+from ...data.places import local_folder
 from ...data.spaces import leaves, name_of
+from ...data.vocabulary import join_characters
 from ...envs.house.world import check_seed
 from ..config.settings import validated
-from ..training.models import Policy, TrainedAgent, open_agent
-from ..words.learning import check_image, learn
-from .acting import inner_speech_of, policy_key, unheard
+from ..runtime.vouching import CARDS
+from ..runtime.workspace import STAGE_FILE
+from ..training.models import WEIGHTS, Policy, TrainedAgent, open_agent
+from ..words.learning import learn
+from .acting import inner_speech_of, policy_key
 
 
 @lru_cache(maxsize=4)
@@ -56,7 +61,7 @@ class Actor:
         self._state: actor.ActorState | None = None
         self._decision: actor.Decision | None = None
         self._act, self._describe = _compiled(model.policy, model.caption_length)
-        self._warned: set[tuple[str, str]] = set()
+        self._warned: set[str] = set()
         self._become(model)
 
     def _become(self, model: TrainedAgent) -> None:
@@ -72,36 +77,44 @@ class Actor:
 
     def save(self, folder: str | Path) -> None:
         """Stores the agent with all that it has learned, for `load_agent` and the commands."""
-        if TrainedAgent.card_path(Path(folder)).exists():
-            raise InputError(f"{folder} holds an agent already. Choose another folder, or delete that one.")
-        self.model.save(Path(folder))
+        for name in (WEIGHTS, STAGE_FILE, *CARDS):
+            if Path(folder, name).exists():
+                raise InputError(f"{folder} holds a model or other work already. Choose another folder, or delete it.")
+        self.model.save(local_folder(folder))
 
     def reset(self) -> None:
         """Forgets the episode so far. An episode's first timestep does the same."""
         self._state = self._decision = None
 
     def _encode(self, text: str) -> np.ndarray:
-        for fault, words in unheard(self.model, text).items():
-            if new := [word for word in dict.fromkeys(words) if (fault, word) not in self._warned]:
-                self._warned |= {(fault, word) for word in new}
-                warnings.warn(f"The agent {fault} {', '.join(map(repr, new))} in {text!r}.", stacklevel=4)
-        return self.model.vocabulary.encode([text], self.model.text_length)[0]
+        if new := [
+            word for word in dict.fromkeys(self.model.vocabulary.unknown_words(text)) if word not in self._warned
+        ]:
+            self._warned.update(new)
+            warnings.warn(f"The agent does not know {', '.join(map(repr, new))} in {text!r}.", stacklevel=4)
+        return self.model.hear([text])[0]
 
     def _find(self, parts: dict[str, Any], role: str, fits: Callable[[Any], bool]) -> Any:
-        """Where the agent's dataset had it, or under the name of its role, or as the only part that fits."""
-        names = dict.fromkeys((name_of(tuple(self.model.observation_keys.get(role, [role]))), role))
-        found = [parts[name] for name in names if name in parts][:1] or list(filter(fits, parts.values()))
+        """Where the agent's dataset had it, or under the name of its role, or as the only part that fits.
+
+        A camera that had a name of its own is never replaced by another, and no part by one that training left out.
+        """
+        own = name_of(self.model.observed.keys.get(role, (role,)))
+        parts = {name: part for name, part in parts.items() if name not in self.model.observed.left_out}
+        fitting = list(filter(fits, parts.values())) if role == "text" or own == role else []
+        found = [parts[name] for name in (own, role) if name in parts][:1] or fitting
         if len(found) != 1:
-            raise InputError(f"The observation has {list(parts)}, and the agent needs its {role} under {list(names)}.")
+            raise InputError(
+                f"The agent was trained on the {role} under {own!r}, and the observation has {list(parts)}."
+            )
         return found[0]
 
     def see(self, observation: Any) -> tuple[np.ndarray, Any]:
-        """The image and the instruction of an observation, or those of a batch."""
+        """The image and the instruction of an observation, or those of a batch, as they were in training."""
         model, parts = self.model, _parts(observation)
-        shape = model.height, model.width, 3
-        image = np.asarray(self._find(parts, "image", lambda part: np.shape(part)[-3:] == shape))
-        check_image(model, image)
-        return image, self._find(parts, "text", _is_text)
+        image = self._find(parts, "image", lambda part: np.shape(part)[-3:] == (model.height, model.width, 3))
+        image = as_pixels(image, model.width, model.height, model.observed.range)
+        return through_jpeg(image) if model.observed.jpeg else image, self._find(parts, "text", _is_text)
 
     def act(self, timestep: dm_env.TimeStep) -> dict[str, Any]:
         """Each number of the action under its name, and speech under `text`.
@@ -114,10 +127,11 @@ class Actor:
         if len(texts) != len(images) or (self._batched and isinstance(text, str)):
             raise InputError(f"A batch of {len(images)} images needs as many instructions.")
         first = np.broadcast_to(np.asarray(timestep.step_type) == dm_env.StepType.FIRST, len(images))
-        action = self._choose(images, texts, first)
+        action = self.choose(images, texts, first)
         return action if self._batched else {name: values[0] for name, values in action.items()}
 
-    def _choose(self, images: np.ndarray, texts: Sequence[Any], first: np.ndarray) -> dict[str, Any]:
+    def choose(self, images: np.ndarray, texts: Sequence[Any], first: np.ndarray) -> dict[str, Any]:
+        """`act`, for a batch of what `see` gave."""
         model, lanes = self.model, len(images)
         if self._state is None or first.all():
             blank = jax.eval_shape(partial(actor.start_episode, model.module), jax.random.key(0))
@@ -127,14 +141,15 @@ class Actor:
             raise InputError(f"The batch had {len(self._state.time)} lanes and now has {lanes}. Call `reset` first.")
         starting = np.where(first, self._episodes + first.cumsum() - 1, -1).astype(np.int32)
         self._episodes += int(first.sum())
-        tokens = np.stack([self._tokens(text.decode() if isinstance(text, bytes) else str(text)) for text in texts])
+        rows = [self._tokens(text.decode() if isinstance(text, bytes) else str(text)) for text in texts]
+        tokens = np.stack([np.pad(row, (0, max(map(len, rows)) - len(row))) for row in rows])
         self._state, self._decision = self._act(self._params, self._state, self._seed, starting, images, tokens)
         movement, speech = jax.device_get(self._decision[:2])
         action: dict[str, Any] = {}
         for (name, (low, high)), choices in zip(model.movement.items(), movement.T, strict=True):
             binned = name in model.ranges
             action[name] = np.interp(choices, (low, high), model.ranges[name]) if binned else np.int32(low) + choices
-        return {**action, "text": tuple(map(model.vocabulary.decode, speech))}
+        return {**action, "text": tuple(join_characters(model.vocabulary.decode(tokens)) for tokens in speech)}
 
     def inner_speech(self) -> Any:
         """How the agent describes the last frame to itself: a string, or one for each lane of a batch."""

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-import dm_env
 import numpy as np
 
 from ...data.errors import InputError
@@ -14,7 +13,7 @@ from ...data.ranges import Count, Seed
 from ...envs.domain import Script
 from ...envs.house.dm_adapter import Environment
 from ...envs.house.settings import HOUSE
-from ...envs.stepping import Ending, Stepper
+from ...envs.stepping import Ending, Stepper, outcomes_of
 from ...envs.types import OUTCOMES, SUCCESS, TIMEOUT
 from ..config.settings import validated
 from ..datasets.domains import BABYAI
@@ -22,6 +21,7 @@ from ..runtime.progress import progress
 from ..training.models import TrainedAgent, open_agent
 from .actor import Actor
 from .intervals import mean_interval
+from .views import check_view, drawn_by
 
 PATIENCE = 2000  # episodes in a row whose instruction lacks the word that is to be scored
 
@@ -31,14 +31,17 @@ class Chooser(Protocol):
         """An action for each lane that is `playing`."""
 
 
+def lane_seeds(seed: int, lanes: int) -> list[int]:
+    return (np.random.SeedSequence(seed).generate_state(lanes) % 2**31).tolist()
+
+
 def agent_chooser(actor: Actor) -> Chooser:
     def choose(lanes: Sequence[Stepper], playing: Sequence[int]) -> list[Any]:
         # An idle lane is shown a playing one's frame, so that the batch keeps its shape.
         seen = [actor.see(lanes[index if index in playing else playing[0]].observation) for index in range(len(lanes))]
         starts = [index in playing and lane.steps == 0 for index, lane in enumerate(lanes)]
         images, texts = zip(*seen, strict=True)
-        types = np.where(starts, dm_env.StepType.FIRST, dm_env.StepType.MID)
-        action = actor.act(dm_env.TimeStep(types, None, None, {"image": np.stack(images), "text": list(texts)}))
+        action = actor.choose(np.stack(images), texts, np.array(starts))
         return [lanes[index].action_of({name: part[index] for name, part in action.items()}) for index in playing]
 
     return choose
@@ -76,14 +79,14 @@ def summary_of(endings: Iterator[Ending], episodes: int, label: str) -> dict[str
         for ending in endings:
             ended.append(ending)
             advance(1)
-    outcomes, rewards, steps = zip(*ended, strict=True)
-    failures = Counter(sorted(outcome for outcome in outcomes if outcome != OUTCOMES[SUCCESS]))
+    outcomes, rewards = outcomes_of(ended), [ending.reward for ending in ended]
+    failures = Counter(sorted(outcome for outcome in outcomes if outcome and outcome != OUTCOMES[SUCCESS]))
     return {
         "episodes": episodes,
         "reward": float(np.mean(rewards)),
         "interval": mean_interval(rewards),
-        "failures": dict(failures) | {OUTCOMES[TIMEOUT]: failures[OUTCOMES[TIMEOUT]]},
-        "mean_steps": float(np.mean(steps)),
+        "failures": None if None in outcomes else dict(failures) | {OUTCOMES[TIMEOUT]: failures[OUTCOMES[TIMEOUT]]},
+        "mean_steps": float(np.mean([ending.steps for ending in ended])),
     }
 
 
@@ -99,7 +102,8 @@ def _recognised(env: Any, model: TrainedAgent) -> tuple[Any, str, str]:
     if "minigrid.minigrid_env" in ancestry:
         from ...envs.babyai.levels import for_agent
 
-        return for_agent(env, model.width), BABYAI if any(".babyai." in module for module in ancestry) else name, name
+        drawn = for_agent(env, model.width, drawn_by(model), model.observed.opening)
+        return drawn, BABYAI if any(".babyai." in module for module in ancestry) else name, name
     if isinstance(inner, Environment) or name.startswith("innerspeech/"):
         return env, HOUSE, inner.task
     return env, name, name
@@ -110,7 +114,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Scores an actor, or the agent that `load_agent` would give, in a dm_env or Gymnasium environment.
 
-    `seed` is for the agent's sampling, and for a Gymnasium environment's first reset. With `naming`, episodes whose
+    `seed` decides the agent's sampling, and a Gymnasium environment's first reset. With `naming`, episodes whose
     first instruction lacks that word are skipped. Returns a row with the mean `reward` and its 95% `interval`.
     """
     episodes, seed = validated(Count, episodes, "episodes"), validated(Seed, seed, "seed")
@@ -118,8 +122,10 @@ def evaluate(
         raise InputError(f"agent must come from load_agent, or be an agent's folder, and is a {type(agent).__name__}.")
     actor = Actor(agent.model if isinstance(agent, Actor) else open_agent(agent), seed)
     env, environment, task = _recognised(env, actor.model)
-    lane = Stepper(env, seed)
+    # People record a dataset from seeds such as 0 or 42, so its agent is scored from one that nobody would choose.
+    lane = Stepper(env, lane_seeds(seed, 1)[0] if actor.model.observed.keys else seed)
     lane.check_actions(actor.model.movement, actor.model.ranges)
+    check_view(env, actor)
 
     def reset(lane: Stepper) -> None:
         for _ in range(PATIENCE):

@@ -5,25 +5,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ...data.errors import InputError
 from ...envs.domain import Domain
 from ...envs.house.domain import SCORED_TASKS, House
 from ...envs.house.settings import HOUSE, Houses, Variation
 from ...envs.stepping import Stepper
+from ..config.checks import check_stored_code
 from ..config.schema import EvaluationConfig
 from ..datasets.domains import check_choice, check_word, domain_named
 from ..datasets.worlds import world_of_agent
 from ..runtime.progress import say
 from ..training.models import TrainedAgent
 from . import evaluation
-from .acting import AgentPolicy, unheard
+from .acting import check_fits_the_house
 from .actor import Actor
 from .caption_quality import HouseFrames, ScoredFrames
-from .episodes import Chooser, agent_chooser, identity_of, play, script_chooser, summary_of
+from .episodes import Chooser, agent_chooser, identity_of, lane_seeds, play, script_chooser, summary_of
 from .rows import Row, Trial
-from .trials import check_trial
+from .trials import check_trial, subject_asked
 
 LANES = 20  # fixed, since each has its own seed
 # The tasks of each, and what it changes in their trials.
@@ -44,8 +43,7 @@ def unusual(houses: Houses) -> Houses | None:
 
 
 def trial_lanes(domain: Domain, trial: Trial, seed: int) -> list[Stepper]:
-    seeds = (np.random.SeedSequence(seed).generate_state(LANES) % 2**31).tolist()
-    return [Stepper(domain.trial(trial.task, trial.objects[0], own), own) for own in seeds]
+    return [Stepper(domain.trial(trial.task, trial.objects[0], own), own) for own in lane_seeds(seed, LANES)]
 
 
 class Examiner:
@@ -125,16 +123,13 @@ class HouseExaminer(Examiner):
         ]
 
     def asked(self, model: TrainedAgent, task: str | None, word: str | None, **changes: Any) -> Trial:
-        text = changes.get("instruction") or ""
-        named = [name for name in self.domain.words if self.domain.names(name, text)]
-        if word is None and len(named) > 1:
-            raise InputError(f"--instruction names the {' and the '.join(named)}. Say with --object which is meant.")
-        trial = Trial(task or SCORED_TASKS[0], (word or (*named, self._usual_word(model))[0],), **changes)
+        if (text := changes.get("instruction")) is not None:
+            task, word = subject_asked(self.world, text, task, word)
+        trial = Trial(task or SCORED_TASKS[0], (word or self._usual_word(model),), **changes)
         check_trial(self.world, trial)
         example = evaluation.instructions_of(self.world, trial, 1, 0)[0] if text else ""
-        for fault, words in unheard(model, example).items():
-            if words:
-                say(f"The agent {fault} {', '.join(map(repr, dict.fromkeys(words)))}.")
+        if unknown := dict.fromkeys(model.vocabulary.unknown_words(example)):
+            say(f"The agent does not know {', '.join(map(repr, unknown))}.")
         return trial
 
     def swaps(self, held_out: Sequence[str], config: EvaluationConfig) -> list[Trial]:
@@ -163,9 +158,11 @@ def examiner_of(domain: Domain, environment: str) -> Examiner:
     )
 
 
-def examiner_of_agent(model: TrainedAgent) -> Examiner:
+def examiner_of_agent(model: TrainedAgent, folder: Path) -> Examiner:
     """In the environment that it was trained in. One that was trained on a dataset is taken to be of the house."""
     if (name := model.origin.environment or HOUSE) != HOUSE:
+        check_stored_code({"environment": name}, folder, model.network.is_retired)
         return Examiner(domain_named(name), name)
-    AgentPolicy(model, world := world_of_agent(model))  # refuses an agent with other actions
-    return HouseExaminer(House(world))
+    check_fits_the_house(model)
+    house = House(world_of_agent(model))
+    return Examiner(house, HOUSE) if model.observed.jpeg else HouseExaminer(house)

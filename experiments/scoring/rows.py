@@ -35,8 +35,9 @@ def normalized(row: Row, baselines: Sequence[Row]) -> Row:
     """Adds the baselines' rewards, and the reward as a share of the scripted demonstrator's, where there are any."""
     rewards = {b["policy"]: b["reward"] for b in baselines if (b["task"], b["object"]) == (row["task"], row["object"])}
     demonstrator = rewards.get("demonstrator")
+    has_share = demonstrator is not None and demonstrator > 0 <= row["reward"]  # a ratio of costs would rank backwards
     return row | {
-        "normalized": row["reward"] / demonstrator if demonstrator else None,
+        "normalized": row["reward"] / demonstrator if has_share else None,
         "normalized_by": None if demonstrator is None else "scripted demonstrator",
         "demonstrator_reward": demonstrator,
         "chance_reward": rewards.get("chance"),

@@ -64,6 +64,32 @@ def _named_colors(world: World, trial: Trial) -> list[int]:
     return [index for index, color in enumerate(COLORS) if any(is_named(f"{color} {name}", text) for name in names)]
 
 
+def subject_asked(world: World, text: str, task: str | None, word: str | None) -> tuple[str, str | None]:
+    """The task and the object that an instruction is scored on: those given, unless it asks for others."""
+    if not text.strip():
+        raise InputError("--instruction is empty. Leave it out for the task's own.")
+    if unknown := set(wording.slots_in(text)) - set(wording.SLOTS):
+        raise InputError(f"--instruction has no slot {{{min(unknown)}}}: use {{{'}, {'.join(wording.SLOTS)}}}.")
+    tasks = wording.tasks_asked(text)
+    if task is None and len(tasks) != 1:
+        raise InputError(
+            f"Say with --task what --instruction asks for: {', '.join(each.name for each in world.tasks)}."
+        )
+    if task is not None and len(tasks) == 1 and tasks != [task] and tasks[0] not in wording.PRELIMINARIES:
+        raise InputError(f"--instruction asks for {tasks[0]}, and would be scored as {task}. Change it or --task.")
+    named = [kind.name for kind in world.kinds if kind.portable and kind.is_named_in(text)]
+    if not {"object", "an_object"}.isdisjoint(wording.slots_in(text)):
+        return task or tasks[0], word
+    if word is None and len(named) != 1:
+        found = f"the {' and the '.join(named)}" if named else "no object of the house"
+        raise InputError(f"--instruction names {found}. Say with --object which is meant.")
+    if named and word not in (None, *named):
+        raise InputError(
+            f"--instruction names the {named[0]}, and would be scored on the {word}. Change it or --object."
+        )
+    return task or tasks[0], word or named[0]
+
+
 def check_trial(world: World, trial: Trial) -> None:
     """Refuses a trial in which the agent could not know what it is scored on."""
     task, text, name = world.tasks[world.task_index(trial.task)], trial.instruction, trial.objects[0]
@@ -75,10 +101,6 @@ def check_trial(world: World, trial: Trial) -> None:
         raise InputError(f"A second {name} needs a first that is not absent, and one of the tasks {allowed}.")
     if text is None:
         return
-    if not text.strip():
-        raise InputError("--instruction is empty. Leave it out for the task's own.")
-    if unknown := set(wording.slots_in(text)) - set(wording.SLOTS):
-        raise InputError(f"--instruction has no slot {{{min(unknown)}}}: use {{{'}, {'.join(wording.SLOTS)}}}.")
     if task.landmark and "{landmark}" not in text:
         raise InputError(f"Each episode of {task.name} has its own landmark. Write {{landmark}} in --instruction.")
     if len(colors) > 1:

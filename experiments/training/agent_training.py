@@ -12,10 +12,12 @@ from ...agents.extra_losses import ExtraLosses, agent_params, program_fingerprin
 from ...agents.update import Params
 from ...data.batches import AgentBatch, AgentBatches, with_frames
 from ...data.demonstrations import Demonstrations
+from ...data.observations import Observed
 from ...data.table import Table
 from ...data.vocabulary import Vocabulary, token_length
+from ...legacy.migrate import observed_in
 from ..config.schema import AgentConfig, Runtime
-from ..config.settings import fingerprint
+from ..config.settings import fingerprint, from_json
 from ..runtime import hosts
 from ..runtime.workspace import lacks
 from .initializing import initial_params
@@ -47,7 +49,7 @@ def blank_agent(
         speech_length=token_length(demonstrations.texts_in("speech")),
         ranges=demonstrations.ranges,
         uncaptioned=vocabulary.words[len(caption_words) :] if caption_words else (),
-        observation_keys=demonstrations.observation_keys,
+        observed=from_json(Observed, observed_in(demonstrations)),
     )
 
 

@@ -16,6 +16,7 @@ import orbax.checkpoint as ocp
 
 from ...agents.update import TrainState
 from ...data.errors import InputError
+from ...data.places import plain_path
 
 FORMAT = 3  # Earlier ones are of retired networks, whose weights `legacy` reads.
 KEPT = 2
@@ -60,7 +61,12 @@ class Checkpoints:
         options = ocp.CheckpointManagerOptions(
             max_to_keep=KEPT, enable_async_checkpointing=False, cleanup_tmp_directories=True
         )
-        with _one_at_a_time, _one_message(), closing(ocp.CheckpointManager(self._folder, options=options)) as manager:
+        with (
+            _one_at_a_time,
+            _one_message(),
+            plain_path(self._folder) as folder,
+            closing(ocp.CheckpointManager(folder, options=options)) as manager,
+        ):
             yield manager
 
     def save(self, state: TrainState) -> None:

@@ -65,7 +65,7 @@ def greedy_captions(model: TrainedCaptioner, images: np.ndarray) -> list[str]:
 
 def log_probabilities(model: TrainedCaptioner, images: np.ndarray, texts: Sequence[str]) -> np.ndarray:
     """log q(y|x) of each image's text."""
-    return _over_frames(model, _log_prob, (), images, model.vocabulary.encode(texts, model.caption_length))
+    return _over_frames(model, _log_prob, (), images, model.read(texts))
 
 
 def sampled_captions(

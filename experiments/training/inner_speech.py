@@ -24,7 +24,7 @@ CaptionFunction = Callable[[np.ndarray], Sequence[str]]
 
 FRAMES_PER_CALL = 32
 FRAMES_PER_FILE = 32 * FRAMES_PER_CALL  # what an interruption may lose of a slow function's work
-MAX_SAMPLES = 8
+MAX_SAMPLES = 64
 
 
 def words_of(inner_speech: Table) -> tuple[Vocabulary, int]:
@@ -59,15 +59,13 @@ def _from_texts(captions: Iterable[tuple[int, str]], frames: Table, folder: Path
     if not texts:
         raise InputError("No caption has a word in it, so there is no inner speech to learn from.")
     vocabulary, length, most = Vocabulary.from_texts(texts), token_length(texts), max(map(len, by_frame.values()))
-    say(f"Inner speech: {len(by_frame):,} of {len(frames):,} frames have a caption.")
-    if cut := sum(len(split_words(text)) >= length for text in texts):
-        say(f"{cut:,} captions are cut to {length - 1} words.")
     if most > MAX_SAMPLES:
-        say(f"Only the first {MAX_SAMPLES} captions of a frame are used.")
+        raise InputError(f"A frame has {most} captions, and the limit is {MAX_SAMPLES}. Remove some.")
+    say(f"Inner speech: {len(by_frame):,} of {len(frames):,} frames have a caption.")
 
     def describe(shard: int) -> np.ndarray:
         rows = range(*frames.starts[shard : shard + 2])
-        tokens = np.full((len(rows), min(most, MAX_SAMPLES), length), PAD)
+        tokens = np.full((len(rows), most, length), PAD)
         for samples, row in zip(tokens, rows, strict=True):
             if row in by_frame:
                 samples[:] = np.resize(vocabulary.encode(by_frame[row], length), samples.shape)

@@ -7,20 +7,23 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import jax
+import numpy as np
 
 from ...agents import actor
-from ...agents.config import ActingConfig, ImageModelConfig, Method, NetworkConfig, VisionConfig
+from ...agents.config import RETIRED, ActingConfig, ImageModelConfig, Method, NetworkConfig, VisionConfig
 from ...agents.networks.agent import Agent
 from ...agents.networks.captioner import Captioner
 from ...agents.update import Params
 from ...data.errors import InputError, damage_is_mended_by_deleting
 from ...data.files import SETTINGS_FORMAT, well_formed, write_document
-from ...data.vocabulary import Vocabulary
+from ...data.observations import Observed
+from ...data.vocabulary import MAX_TEXT_LENGTH, Vocabulary
 from ...legacy.migrate import read_current
 from ...legacy.models import RetiredAgent, RetiredCaptioner
 from ...legacy.unfinished import is_unfinished, read_unfinished
 from ...legacy.vision import RetiredVision
-from ..config.checks import check_settings
+from ...legacy.words import RetiredVocabulary
+from ..config.checks import CODE, check_settings, check_stored_code, own_code
 from ..config.settings import from_json, to_json
 from ..words.config import RecognizerConfig
 from ..words.lexicon import learned_maps
@@ -59,25 +62,37 @@ class _Model:
                 "does an agent's unfinished training. To train, begin a new run in another folder."
             )
 
+    def _code(self) -> dict[str, str]:
+        return own_code({"network": self.network}).get(CODE, {})
+
     def save(self, folder: Path) -> None:
         """The card goes last, so a folder that has one is whole."""
         write_weights(folder / WEIGHTS, self.params)
         card = {name: value for name, value in vars(self).items() if name != "params"}
-        card |= {"vocabulary": self.vocabulary.words, "params_sha256": self.digest}
+        card |= {"vocabulary": self.vocabulary.words, "params_sha256": self.digest, CODE: self._code()}
         if isinstance(origin := card["origin"], Origin):
             card["origin"] = origin.to_json()
         write_document(self.card_path(folder), {"format": SETTINGS_FORMAT, **to_json(card)})
 
     @classmethod
     def _parse(cls, card: dict[str, Any]) -> dict[str, Any]:
-        return card | {"vocabulary": Vocabulary(tuple(card["vocabulary"]))}
+        is_retired = card["network"]["vision"].startswith(RETIRED)
+        return card | {"vocabulary": (RetiredVocabulary if is_retired else Vocabulary)(tuple(card["vocabulary"]))}
 
     @classmethod
     def _of_card(cls, card: dict[str, Any], params: Params, path: Path) -> Self:
         with well_formed(path):
             card = cls._parse(card) | {"params": params}
+        folder = path if path.is_dir() else path.parent
+        check_stored_code({"network": card["network"]}, folder, card["network"].is_retired)
         check_settings(card["network"], f"In {path}, network")
-        return cls(**{each.name: card[each.name] for each in fields(cls)})
+        model = cls(**{each.name: card[each.name] for each in fields(cls)})
+        if edited := [name for name, now in model._code().items() if card[CODE].get(name, now) != now]:
+            raise InputError(
+                f"{folder} was trained before a change to the code of {' and '.join(edited)}. Put that back or train "
+                f"again. If the edit cannot have changed the network, say so: `innerspeech vouch {folder}`."
+            )
+        return model
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -88,7 +103,8 @@ class _Model:
             raise InputError(f"{folder} holds no trained {path.stem}: it has no {path.name}.{hint}")
         # Training stores the weights again from its last checkpoint, once the card is gone.
         with damage_is_mended_by_deleting(path) if (folder / "checkpoints").exists() else nullcontext():
-            card = read_current(path, "params_sha256", *(each.name for each in fields(cls) if each.name != "params"))
+            names = [each.name for each in fields(cls) if each.name != "params"]
+            card = read_current(path, "params_sha256", CODE, *names)
             params, _ = read_weights(folder / WEIGHTS)
             if params_sha256(params) != card["params_sha256"]:
                 raise InputError(f"{folder / WEIGHTS} is not the file that {path.name} describes.")
@@ -106,6 +122,10 @@ class TrainedCaptioner(_Model):
     def _parse(cls, card: dict[str, Any]) -> dict[str, Any]:
         configs = {"network": VisionConfig, "image_model": ImageModelConfig}
         return super()._parse(card) | {name: from_json(kind, card[name], name) for name, kind in configs.items()}
+
+    def read(self, texts: Sequence[str]) -> np.ndarray:
+        """Tokens `[text, length]`, also of texts that are longer than its own captions."""
+        return self.vocabulary.encode(texts, self.vocabulary.room_for(texts, self.caption_length))
 
     @property
     def module(self) -> Captioner:
@@ -127,8 +147,7 @@ class TrainedAgent(_Model):
     """Objects that it was taught, in their JSON form."""
     uncaptioned: Sequence[str] = ()
     """The words that its demonstrations use and its captions do not."""
-    observation_keys: dict[str, list[str | int]] = field(default_factory=dict)
-    """Where its dataset's observations hold the `image` and the `text`."""
+    observed: Observed = field(default_factory=Observed)
     recognizer: RecognizerConfig | None = None
     """If it can learn a word from a few examples. Its `params` then have a `recognizer` and a `lexicon`."""
     learned: Sequence[str] = ()
@@ -138,7 +157,12 @@ class TrainedAgent(_Model):
 
     @classmethod
     def _parse(cls, card: dict[str, Any]) -> dict[str, Any]:
-        configs = {"network": NetworkConfig, "acting": ActingConfig, "recognizer": RecognizerConfig}
+        configs = {
+            "network": NetworkConfig,
+            "acting": ActingConfig,
+            "recognizer": RecognizerConfig,
+            "observed": Observed,
+        }
         parsed = {name: card[name] and from_json(kind, card[name], name) for name, kind in configs.items()}
         return super()._parse(card) | parsed | {"origin": Origin.from_json(card["origin"])}
 
@@ -148,6 +172,12 @@ class TrainedAgent(_Model):
         uncaptioned = tuple(map(self.vocabulary.words.index, self.uncaptioned))
         build = RetiredAgent if self.network.is_retired else Agent
         return build(self.network, len(self.vocabulary) - len(self.learned), sizes, uncaptioned)
+
+    def hear(self, texts: Sequence[str]) -> np.ndarray:
+        """Tokens `[text, length]`. Our fusions take longer texts than they were trained on, and a user's may not."""
+        is_own = ":" in self.network.fusion
+        fits = is_own or self.vocabulary.room_for(texts) <= self.text_length
+        return self.vocabulary.encode(texts, self.text_length if fits else MAX_TEXT_LENGTH)
 
     @property
     def recognizer_module(self) -> Recognizer | None:
@@ -176,8 +206,10 @@ class Policy(NamedTuple):
 
 
 def open_agent(agent: str | Path) -> TrainedAgent:
-    """`agent` is an agent's folder, or the name of one that is shipped."""
-    folder = SHIPPED[agent] if isinstance(agent, str) and agent in SHIPPED else Path(agent)
+    """`agent` is an agent's folder, or the name of one that is shipped. A user's folder of that name comes first."""
+    folder = Path(agent)
+    is_own = any(any(folder.glob(f"{below}{name}")) for below in ("", "*/") for name in ("agent.json", "stage.json"))
+    folder = SHIPPED[agent] if isinstance(agent, str) and agent in SHIPPED and not is_own else folder
     if not TrainedAgent.card_path(folder).exists() and is_unfinished(folder):
         return TrainedAgent._of_card(*read_unfinished(folder), folder)
     return TrainedAgent.load(folder)

@@ -11,6 +11,8 @@ import numpy as np
 
 from ...agents.update import Params
 from ...data.errors import InputError
+from ...data.observations import as_pixels
+from ...data.phrases import is_named
 from ...data.vocabulary import Vocabulary, split_words
 from ...envs.house.kinds import built_in_kinds
 from ..training.models import TrainedAgent
@@ -23,23 +25,14 @@ LEAST_ODDS, LEAST_OVERLAP = -2.5, 0.1  # of an object that a box may be meant fo
 
 
 def new_name(name: str, known: Vocabulary) -> str:
-    """`name` as the agent will hear it, if it is free."""
+    """`name` as the agent will hear it, if it is free. It is one token, so "tennis ball" leaves "ball" alone."""
     words = split_words(name) if isinstance(name, str) else []
     if not words:
         raise InputError(f"A name must be a word or words, and {name!r} is not.")
-    if not known.unknown_words(name) or any(kind.is_named_in(name) for kind in built_in_kinds()):
+    taken = (each for kind in built_in_kinds() for each in kind.names)
+    if not known.unknown_words(name) or any(is_named(each, name) and is_named(name, each) for each in taken):
         raise InputError(f"{' '.join(words)!r} already means something to the agent. Choose a new word.")
     return " ".join(words)
-
-
-def check_image(model: TrainedAgent, image: np.ndarray) -> None:
-    """One image, or a batch."""
-    if image.shape[-3:] != (model.height, model.width, 3) or image.ndim > 4:
-        raise InputError(
-            f"This agent sees {model.width}×{model.height} RGB images, and got an array of shape {image.shape}."
-        )
-    if image.dtype.kind == "f" and 0 < image.max() <= 1:
-        raise InputError("This agent sees pixels from 0 to 255, and got an image from 0 to 1. Multiply it by 255.")
 
 
 def check_learner(model: TrainedAgent) -> Recognizer:
@@ -57,9 +50,8 @@ def _examples(model: TrainedAgent, images: Any, boxes: Any) -> tuple[np.ndarray,
         corners = np.array(boxes, np.float32, ndmin=2)
     except (TypeError, ValueError):
         corners = np.zeros((1, 0), np.float32)
-    is_list = isinstance(images, list | tuple)
-    for image in (arrays := [np.asarray(image) for image in images] if is_list else [np.asarray(images)]):
-        check_image(model, image)
+    given = images if isinstance(images, list | tuple) else [images]
+    arrays = [as_pixels(image, model.width, model.height) for image in given]
     frames = [frame for array in arrays for frame in array.reshape(-1, *array.shape[-3:])]
     if not frames or corners.shape != (len(frames), 4):
         raise InputError(
@@ -72,7 +64,7 @@ def _examples(model: TrainedAgent, images: Any, boxes: Any) -> tuple[np.ndarray,
                 f"Box {number} is ({left:g}, {top:g}, {right:g}, {bottom:g}). It must be left, top, right and bottom, "
                 f"in pixels, within the {model.width}×{model.height} image and not empty."
             )
-    return np.array(frames).astype(np.uint8), corners
+    return np.array(frames), corners
 
 
 def _overlap(first: jax.Array, second: jax.Array) -> jax.Array:
@@ -111,7 +103,8 @@ def with_names(model: TrainedAgent, names: Sequence[str], looks: np.ndarray) -> 
     """The same agent, for which each of `names` now means a thing of these looks."""
     for name in dict.fromkeys(names):
         word, lexicon = new_name(name, model.vocabulary), with_word(Lexicon(**model.params["lexicon"]), looks)
-        vocabulary, params = Vocabulary((*model.vocabulary.words, word)), model.params | {"lexicon": lexicon._asdict()}
+        vocabulary = replace(model.vocabulary, words=(*model.vocabulary.words, word))
+        params = model.params | {"lexicon": lexicon._asdict()}
         model = replace(model, vocabulary=vocabulary, learned=(*model.learned, word), params=params)
     return model
 

@@ -3,6 +3,9 @@ from PIL import Image
 
 from innerspeech.data.captions import Fault, check_captions, read_captions
 from innerspeech.data.errors import InputError
+from innerspeech.data.labels import LabelFile
+from innerspeech.data.shards import file_digest
+from innerspeech.experiments.browser.subjects import OwnImages
 
 
 @pytest.fixture
@@ -65,3 +68,18 @@ def test_a_doubtful_match_is_missing(folder):
 def test_the_folder_must_exist(folder):
     with pytest.raises(InputError, match="not a folder"):
         check(folder / "absent", "a.png")
+
+
+def test_a_labelled_photo_keeps_its_captions_under_any_name(tmp_path):
+    labels = LabelFile(tmp_path / "captions.jsonl")
+    for color in ("red", "green", "blue", "white"):
+        Image.new("RGB", (4, 4), color).save(path := tmp_path / f"{color}.png")
+        labels.add(color, color, {"image": path.name, "digest": file_digest(path)})
+    for old, new in (("red", "spare"), ("green", "red"), ("spare", "green"), ("blue", "sky")):
+        (tmp_path / f"{old}.png").rename(tmp_path / f"{new}.png")
+    Image.new("RGB", (4, 4), "black").save(tmp_path / "white.png")
+    file = check_captions(read_captions(labels.path), tmp_path)
+    assert {c.text: c.image for c in file.captions} == {"red": "green.png", "green": "red.png", "blue": "sky.png"}
+    assert [(problem.fault, problem.line) for problem in file.problems] == [(Fault.MISSING_IMAGE, 4)]
+    (photos := OwnImages(tmp_path)).resume(labels)
+    assert (photos.left(), photos.draw().item) == (1, "white.png")

@@ -61,9 +61,10 @@ async function play(path, request, button) {
   try {
     let view = await ask(path, request);
     sessionStorage.setItem("episode", view.episode);
-    const began = performance.now() - 1000 * view.seconds;
+    let began = Infinity;
     for (show(view); view.outcome === "running"; show(view)) {
-      // The keys are read just before each tick. The server keeps the clock.
+      // The server keeps the clock, and the quickest reply tells it best. The keys are read just before each tick.
+      began = Math.min(began, performance.now() - 1000 * view.clock);
       await pause(began + 1000 * (view.seconds + 1 / rate) - performance.now() - 50);
       const action = { ...Object.fromEntries([...held].map((code) => KEYS[code])), ...waiting.shift() };
       view = await ask("/step", { episode: view.episode, action, acted: view.acted });
@@ -76,13 +77,20 @@ async function play(path, request, button) {
   }
 }
 
+// The world takes only a bare word for an answer, and people write "Pink." or "it is pink".
+function bareAnswer(text) {
+  const words = text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+  const named = new Set(words.filter((word) => answer.dataset.colors.split(" ").includes(word)));
+  return named.size === 1 && !words.some((word) => ["not", "no", "t"].includes(word)) ? [...named][0] : text;
+}
+
 function closeBox() {
   answer.value = "";
   byId("view").focus();
 }
 
 byId("form").addEventListener("submit", reporting(() => {
-  if (answer.value.trim()) enqueue("text", typedIn(answer));
+  if (answer.value.trim()) enqueue("text", bareAnswer(typedIn(answer)));
   closeBox();
 }));
 document.addEventListener("keydown", (event) => {
@@ -106,7 +114,8 @@ for (const button of document.querySelectorAll("[data-key]")) {
 }
 const starts = document.querySelectorAll("[data-task]");
 for (const button of starts) {
-  const start = () => play("/start", { task: button.dataset.task, participant: participant() }, button);
+  const request = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const start = () => play("/start", { task: button.dataset.task, participant: participant(), request: request() }, button);
   button.addEventListener("click", reporting(start));
 }
 const episode = sessionStorage.getItem("episode");

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -16,9 +17,11 @@ from innerspeech.data.errors import InputError
 from innerspeech.data.shards import write_shard
 from innerspeech.data.table import Table
 from innerspeech.experiments import AgentConfig, AgentLossConfig, NetworkConfig, OptimizerConfig, train_agent
+from innerspeech.experiments.config.schema import Experiment
+from innerspeech.experiments.reproduction.begun import store_config
 from innerspeech.experiments.training.curves import read_curves
 from innerspeech.experiments.training.inner_speech import words_of
-from innerspeech.experiments.training.models import open_agent
+from innerspeech.experiments.training.models import SHIPPED, open_agent
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -64,7 +67,7 @@ def train(shape_demonstrations, tmp_path):
 
 
 @pytest.mark.slow
-def test_own_networks_are_recorded_load_in_a_fresh_process_and_are_not_reused_once_edited(train, own_module, tmp_path):
+def test_own_networks_load_in_a_fresh_process_and_once_edited_need_vouching_for(train, own_module, tmp_path, cli):
     config = replace(QUICK, network=replace(TINY, vision=own_module(PARTS).Eye, fusion="mine:Ear"))
     model = train(config)
     assert (model.network.vision, model.params["vision"]["network"]["Dense_0"]["bias"].shape) == ("mine:Eye", (5,))
@@ -75,15 +78,39 @@ def test_own_networks_are_recorded_load_in_a_fresh_process_and_are_not_reused_on
     run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert run.stdout == "[[0.5 0.5]]\n", run.stderr
 
-    own_module(PARTS + "\nUNRELATED = 1\n")
-    assert train(config).digest == model.digest
+    own_module(PARTS.replace("/ 255", "/ 255.0"))
+    for use in (lambda: train(config), lambda: open_agent(tmp_path / "agent")):
+        with pytest.raises(InputError, match=r"change to the code of mine:Ear and mine:Eye.*innerspeech vouch"):
+            use()
+    cli("vouch", tmp_path / "agent")
+    assert open_agent(tmp_path / "agent").digest == train(config).digest == model.digest
     own_module(PARTS.replace("WIDTH = 5", "WIDTH = 16"))
-    with pytest.raises(InputError, match=r"code.mine:Eye was"):
+    with pytest.raises(InputError, match="change to the code"):
         train(config)
     (tmp_path / "mine.py").unlink()
     del sys.modules["mine"]
-    with pytest.raises(InputError, match=r"network.vision is mine:Eye, which cannot be imported"):
+    with pytest.raises(InputError, match="mine:Ear, which cannot be imported"):
         open_agent(tmp_path / "agent")
+
+
+@pytest.mark.parametrize("place", ["network", "origin", "config"])
+def test_code_that_came_with_a_folder_runs_only_once_it_is_allowed(tmp_path, monkeypatch, cli, refusal, place):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    folder, name = shutil.copytree(SHIPPED["pretrained-babyai"], tmp_path / place), f"{place}.parts:Thing"
+    for file in ("__init__.py", "parts.py"):
+        (folder / file).write_text("open('was-run', 'w').close()")
+    card, command = json.loads((folder / "agent.json").read_text()), ("evaluate", place)
+    if place == "config":
+        shutil.copytree(folder, folder / "agent-bc")
+        store_config(folder, Experiment(environment=name))
+        command = ("reproduce", "--out", place)
+    else:
+        card[place]["vision" if place == "network" else "environment"] = name
+        (folder / "agent.json").write_text(json.dumps(card))
+    assert f"innerspeech vouch {place}" in refusal(*command) and not (tmp_path / "was-run").exists()
+    assert name in cli("vouch", place)
+    assert "cannot be imported" in refusal(*command) and (tmp_path / "was-run").exists()
 
 
 @pytest.mark.slow
@@ -148,7 +175,7 @@ def test_a_function_captions_each_frame_once_and_is_not_reused_once_edited(train
     assert {"caption", "caption_matching"} <= set(read_curves(tmp_path / "agent")[-1])
     assert train(captioner=captioner("pixels")).digest == model.digest
     assert len(seen) == len(frames)
-    with pytest.raises(InputError, match="captioner was"):
+    with pytest.raises(InputError, match="code of the captioner"):
         train(captioner=captioner("dots"))
 
 

@@ -6,8 +6,10 @@ import os
 import re
 import shutil
 import threading
+import time
 from pathlib import Path
 
+import flask
 import numpy as np
 import pytest
 from PIL import Image
@@ -16,10 +18,12 @@ from werkzeug.serving import make_server
 
 from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.labels import LabelFile, read_labels
+from innerspeech.envs.house.kinds import COLORS
 from innerspeech.envs.house.types import GRAB, LIFT
 from innerspeech.experiments.browser.instruct import instruct_app
 from innerspeech.experiments.browser.label import label_app
 from innerspeech.experiments.browser.play import play_app
+from innerspeech.experiments.browser.playing import Clock, programs_of
 from innerspeech.experiments.browser.subjects import OwnImages
 from innerspeech.experiments.datasets.collection import scenes_of
 from innerspeech.experiments.datasets.people import played_episodes
@@ -206,6 +210,49 @@ def test_an_episode_goes_on_through_lost_and_slow_requests_and_a_reload(show, wo
     assert hands[hands > 0].tolist() == [GRAB, LIFT]
 
 
+def test_after_a_late_reply_or_a_reload_the_page_acts_on_every_step_again(show, world, tmp_path):
+    app, slow = play_app(world, "drum", tmp_path, "127.0.0.1"), ["/start"]
+
+    @app.after_request
+    def delay(response):
+        if flask.request.path in slow:
+            slow.clear()
+            time.sleep(0.7)
+        return response
+
+    def is_keeping_up():
+        """Four replies in a row, each one step later than the last."""
+        seconds = [page.wait_for_event("response", lambda r: "/step" in r.url).json()["seconds"] for _ in range(12)]
+        return "0.5 0.5 0.5" in " ".join(map(str, np.diff(seconds)))
+
+    page = show(app)
+    page.locator("[data-task=lift]").press("Enter")
+    assert is_keeping_up()
+    page.goto("about:blank")
+    slow.append("/step")
+    page.go_back()
+    assert is_keeping_up()
+
+
+def test_a_lost_start_stores_no_second_episode_and_a_sentence_is_sent_as_its_colour(show, world, tmp_path, monkeypatch):
+    monkeypatch.setattr("secrets.randbelow", lambda _: 5)
+    color = list(COLORS)[int(programs_of(world).reset(5, 1, world.kind_index("drum")).scene.things.color[0])]
+    later = []
+    page = show(
+        play_app(world, "drum", tmp_path, "127.0.0.1", Clock(lambda: time.monotonic() + sum(later), time.sleep))
+    )
+    lost = spoil(page, "/start", drop_answer)
+    page.locator("[data-task=ask_color]").press("Enter")
+    expect(page.locator("#instruction")).to_have_text("What is the color of the drum?")
+    page.keyboard.press("Enter")
+    say(page, f"It is {color.capitalize()}.")
+    expect(page.locator("#result")).to_contain_text("Right")
+    later.append(200)
+    with page.expect_response("**/start"):
+        page.locator("[data-task=lift]").click()
+    assert lost and [(record["reward"], record["said"]) for _, record in played_episodes(tmp_path)] == [(1, [color])]
+
+
 def test_a_phone_can_play(show, world, tmp_path):
     page = show(play_app(world, "drum", tmp_path, "127.0.0.1"), **PHONE)
     page.locator("[data-task=ask_color]").tap()
@@ -256,6 +303,9 @@ def test_instructing(visit):
     expect(page.locator("#warning")).to_be_empty()
     expect(page.locator("#inner")).to_have_text(re.compile(r"\w+ \w+"))
     expect(page.locator("#attention")).to_have_js_property("width", 8)
+    say(page, "Go to the sofa.")
+    page.locator("#stop").click()
+    expect(page.locator("#result")).to_have_text("It has stopped.")
 
 
 def test_an_agent_goes_on_after_an_empty_instruction_or_a_lost_answer_and_says_if_it_stops(show, monkeypatch):
@@ -274,11 +324,12 @@ def test_an_agent_goes_on_after_an_empty_instruction_or_a_lost_answer_and_says_i
 
 
 @pytest.mark.slow
-def test_a_dropped_object_is_named_and_then_lifted_in_another_house(show, monkeypatch):
+def test_a_dropped_object_is_named_and_then_lifted_in_another_house(show, monkeypatch, tmp_path):
     """With SCREENSHOTS, this films the README's animation."""
     monkeypatch.setattr("secrets.randbelow", lambda _, seeds=itertools.count(3): next(seeds))
     page = show(
-        instruct_app(open_agent("pretrained-learner"), "drum", "127.0.0.1"), viewport={"width": 600, "height": 640}
+        instruct_app(open_agent("pretrained-learner"), "drum", "127.0.0.1", tmp_path),
+        viewport={"width": 600, "height": 640},
     )
     folder, stills = os.environ.get("SCREENSHOTS"), []
 
@@ -319,6 +370,7 @@ def test_a_dropped_object_is_named_and_then_lifted_in_another_house(show, monkey
         film(900)
         page.keyboard.press("Enter")
         expect(page.locator("#words")).to_have_text(f"It has learned “blicket” from {count}.")
+        expect(page.locator("#word")).to_be_empty()
         film(1200)
         with page.expect_response("**/drop" if count == "1 example" else "**/house*"):
             page.locator("#again" if count == "1 example" else "#house").click()
@@ -329,9 +381,16 @@ def test_a_dropped_object_is_named_and_then_lifted_in_another_house(show, monkey
     while page.locator("#result").inner_text() == "Acting…":
         film(500)
         page.wait_for_timeout(400)
-    expect(page.locator("#result")).to_have_text("It lifts the new object.")
+    expect(page.locator("#result")).to_have_text("It lifts the new object 1, taught as “blicket”.")
     expect(page.locator("#warning")).to_be_empty()
     film(2500)
+    page.reload()
+    expect(page.locator("#words")).to_contain_text("“blicket” from 2 examples")
+    page.locator("#undo").click()
+    expect(page.locator("#words")).to_contain_text("“blicket” from 1 example")
+    page.locator("#save").click()
+    expect(page.locator("#result")).to_contain_text(f"Saved in {tmp_path}")
+    assert [list(open_agent(saved).learned) for saved in tmp_path.iterdir()] == [["blicket"]]
     if folder:
         frames, durations = zip(*stills, strict=True)
         frames[0].save(

@@ -4,10 +4,12 @@ import pytest
 from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.files import write_document
 from innerspeech.envs.house.kinds import COLORS
+from innerspeech.envs.house.types import GRAB, LIFT, NOTHING, RELEASE
 from innerspeech.experiments import DemonstrationConfig, collect_demonstrations
 from innerspeech.experiments.browser.instruct import instruct_app
 from innerspeech.experiments.browser.play import play_app
 from innerspeech.experiments.browser.playing import Clock, programs_of
+from innerspeech.experiments.browser.visits import Visit
 from innerspeech.experiments.datasets.collection import scenes_of
 from innerspeech.experiments.datasets.people import people_rewards, played_episodes
 from innerspeech.experiments.training.models import open_agent
@@ -114,7 +116,7 @@ def test_the_released_requests_get_the_released_fields(world, tmp_path, monkeypa
     house = client.post("/house").json
     assert {"visit", "image", "things"} <= house.keys()
     told = client.post("/tell", json={"visit": house["visit"], "instruction": "Lift the drum."}).json
-    assert {"unknown", "unheard"} <= told.keys()
+    assert told["unknown"] == []
     first, second = (client.post("/step", json={"visit": house["visit"]}).json for _ in range(2))
     assert {"image", "attention", "inner_speech", "said", "lifted", "done"} <= first.keys() and first != second
     assert client.post("/step", json={"visit": house["visit"], "acted": 1}).json == second  # its answer was lost
@@ -159,3 +161,16 @@ def test_an_agent_follows_a_typed_instruction_and_unknown_words_are_pointed_out(
     assert f"{step['said']} drum" in house["things"]
     assert np.shape(step["attention"]) == (6, 8) and np.max(step["attention"]) > 0.1
     assert client.post("/step", json={"visit": "gone"}).status_code == 404
+
+
+def test_a_put_goes_on_past_the_lift(monkeypatch):
+    visit, hands = Visit(open_agent("pretrained"), "drum", 1), iter([GRAB, LIFT, 0, RELEASE])
+    visit.tell("Lift the drum.")
+    while visit._state.scene.avatar.held == NOTHING:
+        within_reach = visit._state
+        assert not visit.step()["done"]
+    visit.tell("Put the drum on the table.")
+    visit._state = within_reach
+    monkeypatch.setattr(visit._actor, "act", lambda _: {"hand": next(hands, 0), "text": ""})
+    steps = [visit.step() for _ in range(5)]
+    assert [step["done"] for step in steps] == [False] * 4 + [True] and steps[-1]["put_down"] == "drum"

@@ -10,10 +10,16 @@ import pytest
 
 from innerspeech.data.batches import AgentBatches, with_frames
 from innerspeech.data.demonstrations import Demonstrations
+from innerspeech.data.errors import InputError
 from innerspeech.data.table import Table
-from innerspeech.experiments import AgentLossConfig, NetworkConfig
+from innerspeech.experiments import AgentLossConfig, DemonstrationConfig, NetworkConfig
 from innerspeech.experiments.commands.run import Reproduce
 from innerspeech.experiments.config.presets import PRESETS
+from innerspeech.experiments.config.schema import Experiment
+from innerspeech.experiments.config.settings import changed
+from innerspeech.experiments.datasets.collection import collect
+from innerspeech.experiments.reproduction.pipeline import Pipeline
+from innerspeech.experiments.runtime.workspace import Workspace
 from innerspeech.experiments.training.inner_speech import words_of
 
 pytestmark = [pytest.mark.usefixtures("unoptimised", "shapes"), pytest.mark.slow]
@@ -28,6 +34,12 @@ OPTIONS = [
     *("--captioner.network.vision-width", "24", "--agent.network.vision-width", "24"),
 ]
 FINISHED = {}
+PRELUDE = """
+from own_environment import *
+CANVAS = np.ones((1, 8, 24, 3), np.uint8)
+def each(episodes, **changes):
+    return [episode._replace(**changes) for episode in episodes]
+"""
 
 
 @pytest.fixture
@@ -159,13 +171,48 @@ def test_a_diverged_run_is_not_published_and_the_advice_works(run, cli, refusal)
         ("def demonstrate(self, r, n): return super().demonstrate(r, n[1:])", "one episode for each"),
         ("def describe(self, scenes, rng): return ['a dot']", "one string for each scene"),
         ("actions = {'place': (0, 1)}", "whole numbers within"),
+        ("def demonstrate(self, r, n): return each(super().demonstrate(r, n), instructions=['a ringlet'])", "may be"),
+        ("def demonstrate(self, r, n): return each(super().demonstrate(r, n), rewards=float('nan'))", "a reward is"),
+        ("def demonstrate(self, r, n): return each(super().demonstrate(r, n), images=CANVAS)", "the same frame"),
         ("words = ['dot']", "no word 'ring'"),
         ("tasks = ()", "lacks the attribute tasks"),
     ],
 )
 def test_a_faulty_domain_is_explained(own_module, refusal, tmp_path, change, cause):
-    own_module(f"from own_environment import Shapes\nclass Faulty(Shapes):\n    {change}\n")
+    own_module(f"{PRELUDE}class Faulty(Shapes):\n    {change}\n")
     assert cause in refusal("reproduce", *OPTIONS, "--environment", "mine:Faulty", "--out", tmp_path / "out")
+
+
+def test_frames_are_kept_as_they_were_when_a_domain_gave_them(own_module, shapes, tmp_path):
+    reusing = own_module(
+        f"{PRELUDE}class Mine(Shapes):\n"
+        "    def demonstrate(self, request, numbers):\n"
+        "        for episode in super().demonstrate(request, numbers):\n"
+        "            CANVAS[:] = episode.images\n"
+        "            yield episode._replace(images=[CANVAS[0]])\n"
+    ).Mine()
+    for domain, name in ((reusing, "reusing"), (shapes, "plain")):
+        collect(domain, DemonstrationConfig(("ring",), episodes=20), 0, tmp_path / name)
+    assert Demonstrations(tmp_path / "reusing").digest() == Demonstrations(tmp_path / "plain").digest()
+
+
+def test_after_an_edit_to_the_narrator_the_demonstrations_can_be_vouched_for(own_module, cli, tmp_path):
+    def pipeline(article):
+        describe = f"def describe(self, *given): return ['{article}' + t[1:] for t in super().describe(*given)]"
+        own_module(f"{PRELUDE}class Mine(Shapes):\n    {describe}")
+        changes = {"environment": "mine:Mine", "demonstrations": {"held_out": ["ring"], "episodes": 200}}
+        return Pipeline(changed(Experiment(), changes | {"captions": {"count": 9, "novel": 1}}), Workspace(tmp_path))
+
+    assert pipeline("a").captions[0].text.startswith("a ")
+    shard = tmp_path / "demonstrations/steps/00000.npy"
+    made = shard.stat().st_mtime_ns
+    for stage, mend in (("demonstrations", lambda path: cli("vouch", path)), ("captions", shutil.rmtree)):
+        with pytest.raises(InputError, match=f"{stage} was made before a change to the code of mine:Mine"):
+            assert pipeline("one").captions
+        mend(tmp_path / stage)
+    assert pipeline("one").captions[0].text.startswith("one ") and shard.stat().st_mtime_ns == made
+    with pytest.raises(InputError, match="change to the code"):
+        assert pipeline("some").demonstrations
 
 
 @pytest.mark.parametrize("stride", [1, 2])

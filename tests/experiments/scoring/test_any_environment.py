@@ -3,13 +3,15 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
+from minigrid.wrappers import RGBImgObsWrapper
 
 from innerspeech.data.errors import InputError
 from innerspeech.data.spaces import action_fields, nested_action
 from innerspeech.envs import make, make_gymnasium
 from innerspeech.experiments import evaluate, load_agent
+from innerspeech.experiments.reports.figures import outcome_bars, score_bars
 from innerspeech.experiments.scoring.evaluation import agent_rows
-from innerspeech.experiments.scoring.rows import Trial
+from innerspeech.experiments.scoring.rows import Trial, normalized
 from innerspeech.experiments.training.models import open_agent
 
 LEVEL = "BabyAI-PickupDistDebug-v0"
@@ -71,14 +73,84 @@ def test_each_lane_of_a_batch_acts_as_it_would_alone():
         np.testing.assert_allclose(alone.attention(), together[step][1][lane], atol=1e-3)
 
 
-def test_unknown_and_unheard_words_are_each_named_once():
+class Reach(Counting):
+    def __init__(self, reward, ends, **info):
+        self.ending = reward, ends, not ends, info
+
+    def step(self, action):
+        return self.reset()[0], *self.ending
+
+
+@pytest.mark.parametrize(
+    ("env", "failures"),
+    [
+        (Reach(0.05, False), {"timeout": 3}),
+        (Reach(-1, True, is_success=True), {"timeout": 0}),
+        (Reach(0.5, True, success=False), {"failure": 3, "timeout": 0}),
+        (Reach(-1, False, is_success=1.0), {"timeout": 0}),
+        (Reach(-1, True), None),
+        (Reach(0, True), {"failure": 3, "timeout": 0}),
+    ],
+)
+def test_failures_follow_the_environment_and_not_the_sign_of_the_return(env, failures):
+    assert evaluate("pretrained-babyai", env, episodes=3)["failures"] == failures
+
+
+def test_a_reward_that_is_no_number_is_refused():
+    with pytest.raises(InputError, match="reward nan"):
+        evaluate("pretrained-babyai", Reach(np.nan, True), episodes=1)
+
+
+def test_costs_are_not_normalised_and_unknown_endings_are_not_drawn_as_successes():
+    row = evaluate("pretrained-babyai", Reach(-4, True), episodes=2)
+    row = normalized(row, [row | {"policy": "demonstrator", "reward": -2}])
+    assert row["normalized"] is None and [bar.get_height() for bar in score_bars([row]).axes[0].patches] == [-4]
+    assert [text.get_text() for text in outcome_bars([row]).legends[0].texts] == ["not known"]
+
+
+def test_a_bonus_for_each_step_is_no_success_in_minigrid():
+    env = gymnasium.wrappers.TransformReward(gymnasium.make(f"minigrid:{LEVEL}", max_episode_steps=1), lambda _: 0.25)
+    row = evaluate("pretrained-babyai", env, episodes=3)
+    assert row["reward"] == 0.25 and row["failures"] in (None, {"timeout": 3})
+
+
+def test_the_first_person_agent_is_not_scored_from_above():
+    with pytest.raises(InputError, match=r"another view.*RGBImgObsWrapper"):
+        evaluate("pretrained-babyai", RGBImgObsWrapper(gymnasium.make(f"minigrid:{LEVEL}")), episodes=1)
+
+
+def test_a_folder_comes_before_the_shipped_agent_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (mine := load_agent("pretrained-babyai")).save("pretrained")
+    assert load_agent("pretrained").model.digest == mine.model.digest
+
+
+@pytest.mark.parametrize("file", ["weights.safetensors", "captioner.json", "stage.json"])
+def test_saving_replaces_nothing(tmp_path, file):
+    (tmp_path / file).write_text("mine")
+    with pytest.raises(InputError, match="already"):
+        load_agent("pretrained-babyai").save(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_long_instruction_is_heard_whole_or_refused():
+    actor, image = load_agent("pretrained-babyai"), np.random.default_rng(0).integers(256, size=(56, 56, 3))
+    maps = []
+    for last in ("key", "ball"):
+        actor.act(dm_env.restart({"image": image, "text": f"pick up pick up pick up the {last}"}))
+        maps.append(actor.attention())
+    assert not np.array_equal(*maps)
+    with pytest.raises(InputError, match="64 words"):
+        actor.act(dm_env.restart({"image": image, "text": "up " * 64}))
+
+
+def test_an_unknown_word_is_named_once():
     actor, image = load_agent("pretrained-babyai"), np.zeros((56, 56, 3), np.uint8)
     with pytest.warns(UserWarning) as caught:
-        for text in ("pick up the blicket", "a blicket", "pick up the ball and a key"):
+        for text in ("pick up the blicket", "a blicket"):
             actor.act(dm_env.restart({"image": image, "text": text}))
     assert [str(warning.message).split(" in ")[0] for warning in caught] == [
         "The agent does not know 'blicket'",
-        "The agent hears only 5 words, and misses 'a', 'key'",
     ]
 
 
@@ -87,7 +159,11 @@ def test_unknown_and_unheard_words_are_each_named_once():
     [
         ({"image": np.zeros((7, 7, 3)), "text": ""}, "sees 56×56"),
         ({"image": np.full((56, 56, 3), 0.5), "text": ""}, "from 0 to 255"),
-        ({"image": np.zeros((56, 56, 3)), "a": "", "b": ""}, "needs its text"),
+        ({"image": np.full((56, 56, 3), -1.0), "text": ""}, "from -1 to -1"),
+        ({"image": np.full((56, 56, 3), 2.2), "text": ""}, "whole-numbered"),
+        ({"image": np.full((56, 56, 3), 200, np.uint16), "text": ""}, "uint16"),
+        ({"image": np.full((56, 56, 3), np.nan), "text": ""}, "from nan"),
+        ({"image": np.zeros((56, 56, 3)), "a": "", "b": ""}, "the text under 'text'"),
         ({"image": np.zeros((3, 56, 56, 3)), "text": ["a", "a"]}, "3 images needs as many"),
     ],
 )

@@ -13,7 +13,7 @@ from innerspeech.envs.types import RUNNING, SUCCESS, WRONG_OBJECT, WRONG_WORDS
 from innerspeech.experiments.scoring.acting import AgentPolicy
 from innerspeech.experiments.scoring.evaluation import _player, instructions_of, play_trials
 from innerspeech.experiments.scoring.rows import Trial
-from innerspeech.experiments.scoring.trials import queue_of
+from innerspeech.experiments.scoring.trials import queue_of, subject_asked
 from innerspeech.experiments.training.models import open_agent
 
 LIFT = Trial("lift", ("drum",))
@@ -108,6 +108,10 @@ def test_evaluate_takes_the_object_from_the_instruction_and_records_the_changes(
         (["--task", "put_on", "--instruction", "Put the drum on the table."], "{landmark}"),
         (["--companion", "drum", "--instruction", "Lift the drum."], "must say which"),
         (["--companion", "drum", "--instruction", "Lift the red drum, not the blue drum."], "several colours"),
+        (["--instruction", "The drum, please."], "Say with --task"),
+        (["--task", "lift", "--instruction", "What colour is the drum?"], "asks for ask_color"),
+        (["--object", "drum", "--instruction", "Lift the duck."], "scored on the drum"),
+        (["--instruction", "Lift the umbrella."], "no object of the house"),
         (["--companion", "drum", "--task", "ask_color"], "A second drum"),
         (["--companion", "drum", "--placement", "absent"], "A second drum"),
         (["--placement", "house", "--people", "."], "--people or --placement"),
@@ -116,3 +120,19 @@ def test_evaluate_takes_the_object_from_the_instruction_and_records_the_changes(
 )
 def test_a_trial_that_could_not_be_scored_fairly_is_refused(refusal, options, cause):
     assert cause in refusal("evaluate", "pretrained", *options)
+
+
+@pytest.mark.parametrize(
+    ("text", "task"),
+    [
+        ("What is the color of the drum?", "ask_color"),
+        ("Find the drum and give me its colour", "ask_color"),
+        ("Go to the {color} drum and pick it up", "lift"),
+        ("Not the {other}: grab the drum.", "lift"),
+        ("Walk over to the drums", "go_to"),
+        ("Is there a drum?", "is_there"),
+        ("Take the drum and put it on the {landmark}", "put_on"),
+    ],
+)
+def test_an_instruction_is_scored_on_the_task_that_it_asks_for(world, text, task):
+    assert subject_asked(world, text, None, None) == (task, "drum")

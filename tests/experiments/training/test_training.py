@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import resource
+import shutil
 import signal
 
 import chex
@@ -82,6 +83,15 @@ def test_a_signal_saves_first(tmp_path, finish, number):
     assert stop_early(tmp_path, number, Runtime(updates_per_dispatch=4)) == 128 + number
     assert saved(tmp_path) in ([12], [16])
     finish(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["lr[1]", "a**b?", "link/../x"])
+def test_a_folder_s_name_is_no_pattern(tmp_path, finish, name):
+    (tmp_path / "deep/er").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "deep/er")
+    train(learner(), tmp_path / name, EAGER)
+    shutil.rmtree(tmp_path / name / f"checkpoints/{UPDATES}")
+    finish(tmp_path / name)
 
 
 def test_a_truncated_checkpoint_is_named_and_the_one_before_still_serves(tmp_path, finish):

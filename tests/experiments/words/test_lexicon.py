@@ -2,8 +2,11 @@ from types import SimpleNamespace
 
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
+from innerspeech.data.errors import InputError
 from innerspeech.data.vocabulary import END, Vocabulary
+from innerspeech.experiments.words.learning import new_name
 from innerspeech.experiments.words.lexicon import FAINTEST, ROOM, of_familiar, pointing, with_word
 from innerspeech.experiments.words.recognizer import Found, cut_out
 
@@ -64,3 +67,11 @@ def test_a_name_of_several_words_is_one_token():
     vocabulary = Vocabulary((*Vocabulary.from_texts(["red the"]).words, "red tea pot", "tea pot"))
     assert vocabulary.encode(["The red tea-pot, the tea pot"], 5).tolist() == [[4, 5, 4, 6, END]]
     assert vocabulary.unknown_words("the tea pot, the tea") == ["tea"]
+
+
+def test_a_new_name_may_have_a_known_word_in_it():
+    known = Vocabulary.from_texts(["a red ball"])
+    assert new_name("Tennis ball", known) == "tennis ball"
+    for taken in ("balls", "red ball", "teddybear"):
+        with pytest.raises(InputError, match="already means"):
+            new_name(taken, known)
