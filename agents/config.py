@@ -121,13 +121,13 @@ class AgentLossConfig:
 
     movement: Amount = 1.0
     speech: Amount = 6.0
-    instruction_matching: Amount = 2.0
+    instruction_matching: Amount = 4.0
     caption: Amount = 0.5
     caption_matching: Amount = 2.0
     negatives: Count | None = None
     """A matching loss sets at least this many other texts against each frame's own. By default the fusion decides:
     255 for `parsing`, and 3 for one that needs a pass for every pair."""
-    endings: Whole = 2
+    endings: Whole = 3
     """Instructions are matched with this many final frames a lane, from random episodes. At 0, with every frame."""
     ending_speech: Amount = 1.5
     """Of what is said in those final frames. Without it, answers are so rare that colours may go unlearned."""
