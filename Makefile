@@ -22,6 +22,7 @@ accelerator:
 
 examples: .venv/.dev
 	for example in examples/*.py; do echo "$$example" && $(BIN)/python "$$example" || exit; done
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter-execute examples/explain_a_word.ipynb
 
 docs: .venv/.core
 	$(BIN)/innerspeech report results --update README.md docs/*.md

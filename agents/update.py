@@ -58,6 +58,8 @@ def update(
 ) -> tuple[TrainState, Metrics]:
     grads, metrics, carry = gradients(objective, state, batch)
     changes, optimizer_state = optimizer.update(grads, state.optimizer, state.params)
+    # Or weight decay would shrink a part that `stop_gradient` is meant to freeze.
+    changes = jax.tree.map(lambda change, grad: jnp.where(grad.any(), change, 0), changes, grads)
     params = optax.apply_updates(state.params, changes)
     metrics["gradient_norm"] = optax.tree.norm(grads)
     return TrainState(params, optimizer_state, carry, state.key, state.step + 1), metrics

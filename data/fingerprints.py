@@ -16,6 +16,8 @@ from pathlib import Path, PurePath
 from types import CodeType
 from typing import Any
 
+import numpy as np
+
 _PACKAGE = __name__.partition(".")[0]
 _INSTALLED = [
     Path(folder).resolve()
@@ -100,8 +102,23 @@ def _unassigned(values: dict[str, Any], codes: Sequence[CodeType]) -> tuple[Any,
     return tuple(value for name, value in sorted(values.items()) if name not in assigned)
 
 
+def _attributes(instance: Any) -> tuple[Any, ...]:
+    members = {name: member for cls in type(instance).__mro__[::-1] for name, member in vars(cls).items()}
+    methods = [each.__code__ for name, each in members.items() if inspect.isfunction(each) and name != "__init__"]
+    return _unassigned(dict(getattr(instance, "__dict__", {})), methods)
+
+
 def _names(code: CodeType) -> set[str]:
     return set(code.co_names).union(*(_names(each) for each in code.co_consts if isinstance(each, CodeType)))
+
+
+def _frozen(value: Any) -> Any:
+    """A notebook has no file to hash, so there its tables count too."""
+    if isinstance(value, np.ndarray):
+        return value.tobytes()
+    if isinstance(value, dict):
+        return tuple(_frozen(each) for item in value.items() for each in item)
+    return tuple(value) if isinstance(value, list) and all(isinstance(each, str) for each in value) else value
 
 
 def _parts(thing: Any, seen: set[int]) -> Iterator[bytes]:
@@ -111,10 +128,12 @@ def _parts(thing: Any, seen: set[int]) -> Iterator[bytes]:
     elif isinstance(thing, tuple):
         for item in thing:
             yield from _parts(item, seen)
+    elif isinstance(thing, property):
+        yield from _parts(thing.fget, seen)
     elif isinstance(thing, functools.partial):
         yield from _parts((thing.func, thing.args, *thing.keywords.items()), seen)
     elif inspect.ismethod(thing):
-        yield from _parts((thing.__func__, thing.__self__), seen)
+        yield from _parts((thing.__func__, type(thing.__self__), _attributes(thing.__self__)), seen)
     elif callable(thing) and id(thing := inspect.unwrap(thing)) not in seen:
         seen.add(id(thing))
         named = thing if hasattr(thing, "__qualname__") else type(thing)
@@ -124,15 +143,14 @@ def _parts(thing: Any, seen: set[int]) -> Iterator[bytes]:
         is_typed = not files and not find_module(module)  # in a notebook, or at a prompt
         if inspect.isfunction(thing) and (files or is_typed):
             code = thing.__code__
-            values = {name: thing.__globals__.get(name) for name in _names(code) if is_typed}
+            values = {name: _frozen(thing.__globals__.get(name)) for name in _names(code) if is_typed}
             values |= inspect.getclosurevars(thing).nonlocals
             yield from _parts((_text(code), thing.__defaults__, *_unassigned(values, [code])), seen)
         elif is_typed:
-            members = [member for name, member in vars(named).items() if name == "__call__" or name[0] != "_"]
+            members = [_frozen(member) for name, member in vars(named).items() if name == "__call__" or name[0] != "_"]
             yield from _parts((*named.__bases__, *members), seen)
         if named is not thing and (files or is_typed):
-            methods = [f.__code__ for name, f in vars(named).items() if inspect.isfunction(f) and name != "__init__"]
-            yield from _parts(_unassigned(getattr(thing, "__dict__", {}), methods), seen)
+            yield from _parts(_attributes(thing), seen)
 
 
 def code_fingerprint(thing: Any) -> str:

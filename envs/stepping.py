@@ -19,6 +19,29 @@ class Ending(NamedTuple):
     steps: int
 
 
+def stated_outcome(info: Mapping[str, Any], timed_out: bool) -> str | None:
+    """What the `info` of an episode's last step says of it, if anything."""
+    if info.get("outcome") in OUTCOMES[RUNNING + 1 :]:
+        return info["outcome"]
+    if (success := info.get("is_success", info.get("success"))) is None:
+        return None
+    return OUTCOMES[SUCCESS] if success else OUTCOMES[TIMEOUT] if timed_out else FAILURE
+
+
+def checked_return(total: float) -> float:
+    if not math.isfinite(total):
+        raise InputError(f"The environment gave the reward {total}, and a score needs finite numbers.")
+    return total
+
+
+def check_actions(space: Any, movement: Mapping[str, tuple[int, int]], binned: Mapping[str, Any]) -> None:
+    """Refuses an agent that was trained on other actions."""
+    theirs = {f.name: "continuous" if f.continuous else (int(f.low), int(f.high)) for f in action_fields(space)[0]}
+    ours = {name: "continuous" if name in binned else tuple(bounds) for name, bounds in movement.items()}
+    if ours != theirs:
+        raise InputError(f"This agent's actions are {ours}, and the environment's {theirs}.")
+
+
 class Stepper:
     """Plays episodes one after another. A Gymnasium environment is seeded once, at the first."""
 
@@ -26,26 +49,17 @@ class Stepper:
         self.env, self._is_dm_env = env, hasattr(env, "action_spec")
         if hasattr(env, "num_envs") or not (self._is_dm_env or hasattr(env, "action_space")):
             raise InputError(f"This needs one dm_env or Gymnasium environment, and got a {type(env).__name__}.")
-        self._space = env.action_spec() if self._is_dm_env else env.action_space
+        self.space = env.action_spec() if self._is_dm_env else env.action_space
         self._seed: int | None = seed
         self.observation: Any = None
         self.steps, self._reward = 0, 0.0
-
-    def check_actions(self, movement: Mapping[str, tuple[int, int]], binned: Mapping[str, Any]) -> None:
-        """Refuses an agent that was trained on other actions."""
-        theirs = {
-            f.name: "continuous" if f.continuous else (int(f.low), int(f.high)) for f in action_fields(self._space)[0]
-        }
-        ours = {name: "continuous" if name in binned else tuple(bounds) for name, bounds in movement.items()}
-        if ours != theirs:
-            raise InputError(f"This agent's actions are {ours}, and the environment's {theirs}.")
 
     def reset(self) -> None:
         self.observation = self.env.reset().observation if self._is_dm_env else self.env.reset(seed=self._seed)[0]
         self._seed, self.steps, self._reward = None, 0, 0.0
 
     def action_of(self, flat: Mapping[str, Any]) -> Any:
-        return nested_action(self._space, flat)
+        return nested_action(self.space, flat)
 
     def step(self, action: Any) -> Ending | None:
         """Returns how the episode ended, if it did."""
@@ -55,16 +69,9 @@ class Stepper:
             truncated, stated = ended and bool(timestep.discount), None
         else:
             self.observation, reward, terminated, truncated, info = self.env.step(action)
-            ended, truncated, stated = terminated or truncated, truncated and not terminated, info.get("outcome")
-            if stated not in OUTCOMES[RUNNING + 1 :]:
-                success = info.get("is_success", info.get("success"))
-                failure = OUTCOMES[TIMEOUT] if truncated or not ended else FAILURE
-                stated = None if success is None else OUTCOMES[SUCCESS] if success else failure
-        self.steps, self._reward = self.steps + 1, self._reward + float(reward or 0)
-        if not math.isfinite(self._reward):
-            raise InputError(
-                f"The environment gave the reward {reward} at step {self.steps}, and a score needs numbers."
-            )
+            ended, truncated = terminated or truncated, truncated and not terminated
+            stated = stated_outcome(info, not terminated)
+        self.steps, self._reward = self.steps + 1, checked_return(self._reward + float(reward or 0))
         if not ended and self.steps < STEP_LIMIT:
             return None
         return Ending(stated, bool(truncated or not ended), self._reward, self.steps)

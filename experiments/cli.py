@@ -15,10 +15,11 @@ from ..data.places import local_folder
 from .commands.bench import Bench
 from .commands.browser import Label, Play
 from .commands.captioner import Caption, ContrastiveLimit, DrawCaptioner, Scaling, TrainCaptioner
+from .commands.explain import Explain
 from .commands.improve import Finetune, Teach
 from .commands.learner import ScoreLearner, TrainLearner
 from .commands.minari import MinariExport, MinariTrain
-from .commands.options import named_settings
+from .commands.options import named_settings, short_help
 from .commands.run import Demo, Evaluate, Reproduce
 from .commands.studies import Ablate, Report
 from .commands.user_data import DataCheck, Score
@@ -29,6 +30,7 @@ from .config.retired import check_names
 COMMANDS: dict[str, Any] = {
     "reproduce": Reproduce,
     "evaluate": Evaluate,
+    "explain": Explain,
     "demo": Demo,
     "ablate": Ablate,
     "report": Report,
@@ -66,6 +68,9 @@ def _run(arguments: list[str]) -> None:
         return
     command, options = COMMANDS[name], arguments[len(name.split()) :]
     check_names(named_settings(options))
+    if {"-h", "--help"} & set(options) and hasattr(command, "MAIN_FLAGS"):
+        return print(short_help(name, command))
+    options = ["--help" if option == "--help-all" else option for option in options]
     # A command with presets takes its defaults from the one that the options name.
     defaults = {"default": command.defaults(options)} if hasattr(command, "defaults") else {}
     parsed = tyro.cli(command, args=options, prog=f"innerspeech {name}", **defaults)

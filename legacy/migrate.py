@@ -21,10 +21,12 @@ Document = dict[str, Any]
 # Fields that format 1 or 2 could lack, with the value that gives the behaviour of the time.
 _SECTIONS: dict[str, Document] = {
     "demonstrations": {"varied": False, "curiosity": 0.0},
+    "captions": {"function": None},
     "evaluation": {"variation": "none", "houses": "evaluation"},
     "recognizer": {"finder_vision": RETIRED + "contour"},
 }
-_CAPTIONER = {"augment": True, "aided": False}
+_START = {"vision": {"weights": None, "frozen": False}}
+_CAPTIONER = {"augment": True, "aided": False} | _START
 _LOSSES = {"endings": 0, "ending_speech": 0.0, "match_costs": 1.0, "word_pairs": False}
 _VISION = ("vision_width", "vision_blocks", "word_width", "decoder_width", "dtype", "rematerialize")
 _NETWORK: Document = {"longest_memory": 0, "grounded_speech": False, "tied_speech": True, "heat_noise": 0.0}
@@ -59,7 +61,7 @@ def _settings(old: Any) -> Any:
         if name == "agent" and "network" in section:
             network, losses = section["network"], _LOSSES | section["losses"]
             losses["word_pairs"] &= network["fusion"] == "parsing"
-            new[name] = section | {"network": _network(network), "losses": losses}
+            new[name] = _START | section | {"network": _network(network), "losses": losses}
             new["acting"] = _acting(network)
         elif name in ("captioner", "captioning") and "network" in section:
             new[name] = _CAPTIONER | section | {"network": _vision(section["network"])}

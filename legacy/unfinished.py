@@ -9,7 +9,6 @@ from typing import Any
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
 from flax.traverse_util import unflatten_dict
 
 from ..agents.config import RETIRED
@@ -25,6 +24,8 @@ from .words import RetiredVocabulary, retired_length
 
 def _last_weights(folder: Path) -> tuple[int, Any]:
     """Format 1 kept a step's arrays directly in its folder."""
+    import orbax.checkpoint as ocp  # takes seconds, which opening any other agent need not wait for
+
     path = max(folder.glob("checkpoints/*/_CHECKPOINT_METADATA"), key=lambda path: _step(path.parent)).parent
     try:
         with (

@@ -11,19 +11,31 @@ import numpy as np
 
 from ...agents.extra_losses import ExtraLosses
 from ...data.demonstrations import Demonstrations
+from ...data.errors import InputError
 from ...data.fingerprints import code_fingerprint
 from ...data.frame_captions import FrameCaption, read_captions_of_frames
 from ...data.places import local_folder
-from ...data.ranges import Seed
+from ...data.ranges import Count, Seed
+from ...envs.domain import Domain
 from ...envs.house.domain import House
 from ...envs.house.tasks import TASKS, Task
 from ...envs.house.world import World
 from ..config.checks import CODE, check_losses, check_settings, own_code
 from ..config.conditions import CONDITIONS, condition_of
-from ..config.schema import AgentConfig, DemonstrationConfig, InnerSpeechConfig, Runtime, under_condition
+from ..config.presets import preset
+from ..config.schema import (
+    AgentConfig,
+    CaptionerConfig,
+    DemonstrationConfig,
+    InnerSpeechConfig,
+    Runtime,
+    under_condition,
+)
 from ..config.settings import digest, fingerprint, validated
+from ..datasets.asking import asked_captions
+from ..datasets.audit import audit_demonstrations
 from ..datasets.collection import collect
-from ..datasets.domains import played_by_people
+from ..datasets.domains import check_word, played_by_people
 from ..datasets.worlds import find_demonstrations
 from ..runtime.sharding import check_batches
 from ..runtime.workspace import Workspace
@@ -43,14 +55,9 @@ def _task_identity(task: Task) -> list[Any]:
     return [task.name, rule, task.finish, task.landmark, task.share]
 
 
-def collect_demonstrations(
-    world: World, out: str | Path, config: DemonstrationConfig = DemonstrationConfig(), *, seed: int = 0
-) -> float:
-    """Stores background episodes of the world's tasks in `out`, at its resolution. Returns the share that succeed."""
-    config, out = replace(config, width=world.width, height=world.height), local_folder(out)
+def _collect_in_house(world: World, out: Path, config: DemonstrationConfig, seed: int) -> None:
+    config = replace(config, width=world.width, height=world.height)
     house = House(world, varied=config.varied, curiosity=config.curiosity)
-    check_settings(config, "demonstrations")
-    seed = validated(Seed, seed, "seed")
     for word in config.held_out:
         world.kind_index(word)
     inputs = {"objects": fingerprint(world.kinds), "tasks": fingerprint([_task_identity(task) for task in world.tasks])}
@@ -58,8 +65,51 @@ def collect_demonstrations(
     stage = Workspace(out).stage("", demonstrations=config, seed=seed, phrases=digest(world.phrases))
     with stage.open(**inputs, **played):
         collect(house, config, seed, out, extra=extra)
+
+
+def _collect_in_domain(domain: Domain, out: Path, config: DemonstrationConfig, seed: int) -> None:
+    for word in config.held_out:
+        check_word(domain, word)
+    name = f"{type(domain).__module__}:{type(domain).__qualname__}"
+    code = {CODE: {name: code_fingerprint(domain.demonstrate)}}
+    with Workspace(out).stage("", demonstrations=config, seed=seed, domain=name, **code).open():
+        collect(domain, config, seed, out)
+    for word in config.held_out:
+        audit_demonstrations(domain, Demonstrations(out), word)
+
+
+def collect_demonstrations(
+    world: World | Domain, out: str | Path, config: DemonstrationConfig | None = None, *, seed: int = 0
+) -> float:
+    """Stores background episodes of a house or of any `Domain` in `out`. Returns their mean return.
+
+    In the house that is the share that succeed. Without a config, the house holds out the drum, and a domain nothing.
+    """
+    is_house = isinstance(world, World)
+    config, out = config or (DemonstrationConfig() if is_house else DemonstrationConfig(held_out=())), local_folder(out)
+    check_settings(config, "demonstrations")
+    seed = validated(Seed, seed, "seed")
+    if isinstance(world, World):
+        _collect_in_house(world, out, config, seed)
+    elif Domain in type(world).__mro__:
+        _collect_in_domain(world, out, config, seed)
+    else:
+        raise InputError(f"This needs a World, or an instance of a Domain, and got {world!r}.")
     sums = np.array([(steps["reward"].sum(), steps["first"].sum()) for steps in Demonstrations(out).steps.shards()])
     return float(sums[:, 0].sum() / sums[:, 1].sum())
+
+
+def captions_by(function: CaptionFunction, count: int, method: Method, out: Path) -> list[FrameCaption]:
+    code = {CODE: {"the captioner": code_fingerprint(function)}}
+    stage = Workspace(out).stage("asked-captions", frames=count, seed=method.seed, **code)
+    with stage.open(demonstrations=method.data.frames.digest()) as folder:
+        return asked_captions(function, method.data.frames, count, method.seed, folder)
+
+
+def trained_speaker(method: Method, captions: Sequence[FrameCaption], config: CaptionerConfig, out: Path) -> Speaker:
+    settings = {"captioning": config, "seed": method.seed}
+    stage = Workspace(out).stage("captioner", **settings, **own_code(settings))
+    return method.speaker(method.captioner(stage, config, captions, {"seed": method.seed}), InnerSpeechConfig())
 
 
 def speaker_of_captions(captions: Sequence[FrameCaption], data: Demonstrations) -> Speaker:
@@ -118,6 +168,7 @@ def train_agent(
     config: AgentConfig = AgentConfig(),
     *,
     captioner: str | Path | CaptionFunction | None = None,
+    captioned_frames: int | None = None,
     extra_losses: ExtraLosses | None = None,
     seed: int = 0,
     runtime: Runtime = Runtime(),
@@ -125,11 +176,20 @@ def train_agent(
     """Leaves an agent for `load_agent` in `out`, or goes on with the training begun there.
 
     With a `captioner`, the agent also learns from inner speech. It is a trained captioner's folder, a file of captions
-    of these frames, or a function from a NumPy batch of images to a list of strings. `extra_losses` maps a name to a
+    of these frames, or a function from a NumPy batch of images to a list of strings. With `captioned_frames`,
+    the function is asked for only so many, and a captioner learns from those. `extra_losses` maps a name to a
     weight and a function or Flax module of `(bound agent, percept, batch, key)`.
     """
     check_settings(config, "agent")
     check_settings(runtime, "runtime")
     seed = validated(Seed, seed, "seed")
     method = Method(Demonstrations(find_demonstrations(Path(demonstrations))), seed, runtime)
-    clone(method, local_folder(out), config, None if captioner is None else speaker_of(captioner, method), extra_losses)
+    out, count = local_folder(out), validated(Count | None, captioned_frames, "captioned_frames")
+    if count and not callable(captioner):
+        raise InputError("captioned_frames is for a captioner that is a function. Leave it out.")
+    if count and callable(captioner):
+        captions = captions_by(captioner, count, method, out / "captioning")
+        speaker: Speaker | None = trained_speaker(method, captions, preset("transfer").captioner, out / "captioning")
+    else:
+        speaker = None if captioner is None else speaker_of(captioner, method)
+    clone(method, out, config, speaker, extra_losses)

@@ -9,15 +9,15 @@ import jax
 from ...data.demonstrations import Demonstrations, has_demonstrations
 from ...data.errors import InputError
 from ...data.files import write_document
-from ...data.frame_captions import FrameCaption, read_captions_of_frames
+from ...data.frame_captions import FrameCaption, read_captions_of_frames, write_frame_captions
 from ...data.minari_import import check_left_out, dataset_digest, import_dataset, layout_of, open_dataset
 from ...data.own_code import resolve
 from ...data.phrases import is_named, plain
 from ...data.table import Table
 from ...data.vocabulary import space_characters, token_length
-from ..config.checks import check_losses, own_code
+from ..config.checks import check_losses
 from ..config.conditions import CONDITIONS
-from ..config.schema import DatasetConfig, InnerSpeechConfig, Runtime, under_condition
+from ..config.schema import DatasetConfig, Runtime, under_condition
 from ..config.settings import fingerprint
 from ..datasets.audit import audit_texts, check_instructed
 from ..runtime import hosts
@@ -27,7 +27,7 @@ from ..runtime.workspace import Workspace, locked
 from ..training.initializing import check_own_parts
 from ..training.inner_speech import CaptionFunction, words_of
 from ..training.method import Method, Speaker
-from .cloning import clone, speaker_of, speaker_of_captions
+from .cloning import captions_by, clone, speaker_of, speaker_of_captions, trained_speaker
 
 
 def imported(
@@ -96,13 +96,6 @@ def _audited(speaker: Speaker, config: DatasetConfig) -> Speaker:
     return speaker._replace(write=write)
 
 
-def _trained_speaker(method: Method, captions: Sequence[FrameCaption], config: DatasetConfig, out: Path) -> Speaker:
-    settings = {"captioning": config.captioning, "seed": config.seed}
-    stage = Workspace(out).stage("captioner", **settings, **own_code(settings))
-    captioner = method.captioner(stage, config.captioning, captions, {"seed": config.seed})
-    return method.speaker(captioner, InnerSpeechConfig())
-
-
 def _given_captioner(name: str | None) -> Path | CaptionFunction | None:
     if name and ":" in name and not Path(name).exists():
         if not callable(function := resolve(name, "--captioner")):
@@ -117,6 +110,8 @@ def train_on_dataset(dataset: str, config: DatasetConfig, out: Path, runtime: Ru
     caption_file = given if isinstance(given, Path) and given.is_file() else config.captions
     if caption_file and not caption_file.is_file():
         raise InputError(f"{caption_file} is not a file.")
+    if config.captioned_frames and not callable(given):
+        raise InputError("--captioned-frames is for a --captioner that is a function. Leave it out.")
     check_losses(
         config.agent if given or caption_file else under_condition(config.agent, CONDITIONS["bc"]), "the agent"
     )
@@ -125,15 +120,19 @@ def train_on_dataset(dataset: str, config: DatasetConfig, out: Path, runtime: Ru
         data = imported(dataset, config.image_key, config.text_key, out, config.leave_out)
         check_own_parts(config.agent.network, data.frames.row_shape[1::-1])
         captions = read_captions_of_frames(caption_file, data, config.encoding) if caption_file else None
-        counts = _audit(data, captions, config, out)
         method = Method(data, config.seed, runtime)
+        if callable(given) and config.captioned_frames:
+            captions = captions_by(given, config.captioned_frames, method, out)
+        counts = _audit(data, captions, config, out)
         speaker: Speaker | None = None
-        if captions and config.captions:
-            speaker = _trained_speaker(method, captions, config, out)
+        if captions and (config.captions or config.captioned_frames):
+            speaker = trained_speaker(method, captions, config.captioning, out)
         elif captions:
             speaker = speaker_of_captions(captions, data)
         elif given:
             speaker = _audited(speaker_of(given, method), config)
         held_out, novel = tuple(map(plain, config.held_out)), max(counts.values(), default=None)
         clone(method, out / "agent", config.agent, speaker, None, held_out, novel)
+        if captions:  # for `explain`
+            hosts.on_leader(lambda: write_frame_captions(out / "captions", captions, "given"))
     return out / "agent"

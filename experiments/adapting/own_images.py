@@ -29,6 +29,7 @@ from ..training import captioner_training
 from ..training.describing import greedy_captions, log_probabilities
 from ..training.examples import EXAMPLES, Examples, kept_examples, stored_quality
 from ..training.models import TrainedCaptioner
+from ..training.starting import inputs_of
 
 IMAGES_PER_SHARD = 2000
 MAX_VALIDATION_IMAGES = 2000
@@ -180,7 +181,7 @@ def train_on_images(corpus: Corpus, config: OwnImagesConfig, out: Path, runtime:
     vocabulary = _vocabulary(corpus, config.min_word_count)
     stage = Workspace(out).stage("", **vars(config), **own_code(vars(config)), **_fingerprint(corpus))
     refuse_conflicts([stage])
-    with locked(out), stage.open():
+    with locked(out), stage.open(**inputs_of(config.captioner.vision)):
         hosts.on_leader(lambda: _resize(corpus.files, config.width, config.height, out / "images"))
         images = Table(out / "images")
         if lacks(TrainedCaptioner.card_path(out)):

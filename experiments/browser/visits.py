@@ -194,7 +194,7 @@ class Visit:
         self._last = {
             "acted": self._steps,
             **self._show(before),
-            "attention": self._actor.attention().round(3).tolist(),
+            "attention": self._actor.last_heat()[0].round(3).tolist(),
             "inner_speech": self._actor.inner_speech(),
             "said": action["text"],
             "lifted": lifted,

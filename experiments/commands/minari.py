@@ -47,7 +47,7 @@ class MinariTrain:
     runtime: Runtime = Runtime()
 
     def run(self) -> None:
-        if not self.config.captions and self.config.captioning != _TRANSFER.captioner:
+        if not (self.config.captions or self.config.captioned_frames) and self.config.captioning != _TRANSFER.captioner:
             raise InputError("The --captioning settings do nothing without --captions.")
         from ..adapting.own_dataset import train_on_dataset
         from ..runtime import hosts

@@ -1,16 +1,18 @@
 """What the commands share."""
 
 import argparse
+import inspect
 import json
 import re
 import sys
+import textwrap
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, redirect_stdout
 from typing import Annotated, Any, TypeVar
 
 import tyro
 
-from ..config.presets import preset
+from ..config import presets
 from ..config.schema import Experiment
 
 T = TypeVar("T")
@@ -28,19 +30,28 @@ def peek(options: Sequence[str], name: str) -> str | None:
 def chosen_preset(options: Sequence[str], default: str | None) -> Experiment:
     """The preset that the options name, suited to their environment. Without a default, that environment decides."""
     name, environment = peek(options, "preset") or default, peek(options, "environment")
-    config = preset(name or "quick")
-    if environment in (None, config.environment):
-        return config
-    from ..datasets.domains import suited
+    if environment is None:
+        return presets.preset(name or "quick")
+    from ..datasets.domains import preset  # which needs JAX
 
     with prints_aside():
-        return suited(preset(name or "transfer"), str(environment))
+        return preset(name, environment)
 
 
 def named_settings(options: Sequence[str]) -> tuple[str, ...]:
     """The dotted names of the settings that the options give, however a flag is spelt."""
     flags = (option[2:].partition("=")[0].replace("-", "_") for option in options if option.startswith("--"))
     return tuple(re.sub(r"\bno_", "", flag) for flag in flags)
+
+
+def short_help(name: str, command: Any) -> str:
+    """For a command with hundreds of flags: its `MAIN_FLAGS`, which map each to its meaning."""
+    flags = command.MAIN_FLAGS | {"--help-all": "Show every flag."}
+    lines = [
+        textwrap.fill(text, 110, initial_indent=f"  {flag:<40}", subsequent_indent=" " * 42)
+        for flag, text in flags.items()
+    ]
+    return "\n".join([f"usage: innerspeech {name} [OPTIONS]", "", inspect.cleandoc(command.__doc__), "", *lines])
 
 
 def prints_aside() -> AbstractContextManager[Any]:

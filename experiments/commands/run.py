@@ -1,10 +1,10 @@
 """Commands that run the experiment and its agents."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import tyro
 
@@ -12,6 +12,7 @@ from ...data.errors import InputError
 from ...data.files import atomic_write
 from ...data.ranges import Count, Seed
 from ...envs.house.settings import HOUSE, Houses
+from ..config.presets import PRESETS
 from ..config.schema import Experiment, Runtime
 from ..reproduction.begun import stored_config
 from .options import Flag, Unprefixed, chosen_preset, peek, prints_aside, show
@@ -40,6 +41,22 @@ class Reproduce:
 
     Run it again to reuse what is finished and go on with the rest, with the settings that the run began with.
     """
+
+    MAIN_FLAGS: ClassVar = {
+        "--preset NAME": f"Sizes and amounts: {', '.join(PRESETS)}. The default is quick.",
+        "--environment NAME": "house, babyai, or a Domain of your own as package.module:Class.",
+        "--out DIR": "The folder for everything. By default runs/PRESET.",
+        "--seed N": "Of the demonstrations, the captions and training.",
+        "--conditions NAME...": "The agents to train: bc, bc+c, bc+m, bc+cm or reference. By default bc and bc+cm.",
+        "--demonstrations.held-out WORD...": "What no demonstration names or handles.",
+        "--demonstrations.episodes N": "How many demonstrations to collect.",
+        "--captions.novel N": "How many captions name each held-out word.",
+        "--agent.optimizer.updates N": "How long each agent trains.",
+        "--evaluation.known WORD...": "Demonstrated words to score too.",
+        "--evaluation.episodes N": "For each score.",
+        "--dry-run": "Print the networks' sizes, and run nothing.",
+        "--json": "Print the results as JSON.",
+    }
 
     out: Path | None = None
     """The folder for everything. By default runs/PRESET, or runs/PRESET-seedN for a seed other than 0."""
@@ -106,6 +123,8 @@ class Evaluate:
     """Choose among agents in the validation houses."""
     env: str | None = None
     """A Gymnasium id, such as BabyAI-PickupDistDebug-v0, or module:id to import what registers it."""
+    copies: Count = 20
+    """Of that environment, played side by side. Give 1 if its copies disturb each other."""
     episodes: Count = 1000
     seed: Seed = 0
     people: Path | None = None
@@ -126,7 +145,8 @@ class Evaluate:
             raise InputError("--task and --people are for the agent's own environment. Leave them or --env out.")
         for name in self._changes():
             raise InputError(f"--{name} is for the agent's own environment. Leave it or --env out.")
-        with closing(gymnasium_environment(env)) as made:
+        with ExitStack() as stack:
+            made = [stack.enter_context(gymnasium_environment(env)) for _ in range(min(self.copies, self.episodes))]
             return evaluate(self.agent, made, self.episodes, self.seed, naming=self.object)
 
     def _in_own_environment(self) -> dict[str, Any]:
@@ -142,7 +162,12 @@ class Evaluate:
             raise InputError(f"People play the tasks as they stand. Leave --people or --{name} out.")
         rewards = people_rewards(self.people, trial.task, trial.objects[0]) if self.people else None
         plan = [trial], self.episodes, self.seed
-        row = normalized(examiner.agent_rows(model, *plan)[0], examiner.baseline_rows(*plan))
+        rows, baselines = list[dict[str, Any]](), list[dict[str, Any]]()
+        examiner.overlap(
+            lambda: rows.extend(examiner.agent_rows(model, *plan)),
+            lambda: baselines.extend(examiner.baseline_rows(*plan)),
+        )
+        row = normalized(rows[0], baselines)
         return normalized_by_people(row, rewards) if rewards else row
 
     def run(self) -> None:

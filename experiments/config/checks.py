@@ -11,11 +11,11 @@ from ...data.fingerprints import code_fingerprint
 from ...data.own_code import check_allowed, resolve
 from ...legacy.migrate import was_set_up
 from .retired import check_part
-from .schema import AgentConfig, CaptionerConfig, DatasetConfig, DemonstrationConfig, Experiment, Runtime
+from .schema import AgentConfig, CaptionConfig, CaptionerConfig, DatasetConfig, DemonstrationConfig, Experiment, Runtime
 from .settings import flatten, to_json, validated
 
 CODE = "code"
-OWN_CODE = ("environment", *BUILT_IN_PARTS)  # the settings that may name a class
+OWN_CODE = ("environment", "function", *BUILT_IN_PARTS)  # the settings that may name code
 
 
 def check_settings(config: Any, name: str = "") -> None:
@@ -26,8 +26,10 @@ def check_settings(config: Any, name: str = "") -> None:
             # A command line may offer a group's settings without the group's name.
             is_unprefixed = any(getattr(mark, "name", None) == "" for mark in get_args(hint))
             check_settings(value, name if is_unprefixed else at + field)
-        else:
+        elif field != "on_metrics":
             validated(hint, value, at + field)
+        elif not (value is None or callable(value)):
+            raise InputError(f"{at}{field} must be a function of a stage's name and a row, not {value!r}.")
     for fault in _conflicts(config, at):
         raise InputError(fault)
 
@@ -69,6 +71,8 @@ def _conflicts(config: Any, at: str) -> Iterator[str]:
             yield f"{at}aided has no prior and no likelihood. Leave out prior_weight and likelihood_learns."
         case CaptionerConfig(method="contrastive") if min(config.batch, config.unpaired_batch) == 1:
             yield f"{at}batch and unpaired_batch must be at least 2: the contrastive method compares a batch's images."
+        case CaptionConfig(function=str(name)) if not callable(resolve(name, f"{at}function")):
+            yield f"{at}function is {name}, which is no function."
         case DemonstrationConfig():
             yield from _repeated(f"{at}held_out", config.held_out)
         case Runtime():

@@ -1,10 +1,12 @@
 """Every setting of an experiment, as frozen dataclasses. Their defaults are the recipe. Imports no JAX."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from annotated_types import Ge, Interval
+from tyro.conf import Suppress
 
 from ...agents.config import (
     ActingConfig,
@@ -41,6 +43,16 @@ class CaptionConfig(HouseCaptions):
     """Captions that name no held-out object."""
     novel: Whole = 150
     """Further captions that name a held-out object, for each such object."""
+    function: str | None = None
+    """Your own package.module:function, in the narrator's place. It is asked for `count` frames and no more."""
+
+
+@dataclass(frozen=True)
+class VisionStart:
+    weights: str | None = None
+    """The vision network's first weights: a trained model's folder, or a safetensors file."""
+    frozen: bool = False
+    """Leave the vision network as it starts."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +80,7 @@ class CaptionerConfig:
     """Zoom, shift and relight the images."""
     aided: bool = False
     """For `supervised`: give it the others' last phase, with `confidence` and `rare_bonus`, on its captioned images."""
+    vision: VisionStart = VisionStart()
 
     @property
     def learns_from_samples(self) -> bool:
@@ -92,6 +105,7 @@ class AgentConfig:
     """Episodes that an update reads side by side."""
     unroll: Count = 4
     """Observations that it reads of each. The recurrent state carries on to the next update."""
+    vision: VisionStart = VisionStart()
 
 
 def under_condition(config: AgentConfig, condition: Condition) -> AgentConfig:
@@ -146,6 +160,8 @@ class Runtime:
     host_index: Whole | None = None
     device_frames_gb: Amount | None = None
     """Training frames up to this size stay on each device. By default a third of its memory, and 0.25 on a CPU."""
+    on_metrics: Suppress[Callable[[str, dict[str, float]], object] | None] = None
+    """From Python: called with a stage's name and each row of its metrics, perhaps from another thread."""
 
 
 @dataclass(frozen=True)
@@ -241,6 +257,8 @@ class DatasetConfig:
     """Words that only look like a held-out one, as "keyboard" does "key". The audit stops on any other."""
     captioner: str | None = None
     """Other inner speech: a trained captioner's folder, a caption file to use as it is, or package.module:function."""
+    captioned_frames: Count | None = None
+    """Ask that function for only so many frames, spread over the data, and train a captioner on those."""
     encoding: str | None = None
     """Of the caption file. By default it is detected."""
     image_key: str | None = None

@@ -1,16 +1,18 @@
 """The domain that an experiment names. Only here are the built-in ones known by name."""
 
 import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ...data.errors import InputError, require
-from ...data.own_code import resolve
+from ...data.own_code import name_of, resolve
 from ...envs.domain import Demonstration, Domain, Request
 from ...envs.house.domain import House
 from ...envs.house.settings import HOUSE, SECTIONS
+from ..config import presets
 from ..config.schema import DemonstrationConfig, Experiment
 from ..config.settings import changed
 from .people import people_demonstrations, people_digest
@@ -109,3 +111,17 @@ def suited(config: Experiment, environment: str) -> Experiment:
     changes = {"environment": environment, "evaluation.known": known[:2].tolist()}
     changes |= {f"{learner}.network.cell_size": cell for learner in ("captioner", "agent")}
     return changed(config, changes | {"demonstrations": {"held_out": held_out.tolist(), "episodes": episodes}})
+
+
+def preset(
+    name: str | None = None, environment: str | type[Domain] | None = None, changes: Mapping[str, Any] | None = None
+) -> Experiment:
+    """The experiment that `innerspeech reproduce` would run: by default `quick`, or in another environment `transfer`.
+
+    `changes` are further settings, named as the flags are but with underscores: `{"captions.novel": 10}`.
+    """
+    config = presets.preset(name or "quick")
+    named = name_of(environment) if isinstance(environment, type) else environment
+    if named not in (None, config.environment):
+        config = suited(presets.preset(name or "transfer"), str(named))
+    return changed(config, changes or {})

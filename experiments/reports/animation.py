@@ -30,6 +30,7 @@ from ..training.models import TrainedAgent
 WIDTH, HEIGHT = 320, 240
 BAR, LINE = 26, 17
 MAX_FRAMES = 60
+DIMMEST = 0.35
 LAST_FRAME_MS = 2000
 PAPER, INK, THOUGHT = (24, 26, 32), (240, 240, 240), (150, 205, 255)
 
@@ -43,6 +44,13 @@ class Film(NamedTuple):
 @cache
 def _camera(world: World) -> Callable[[Scene], jax.Array]:
     return lightly_jit(lambda scene: render(world.catalogue, scene, WIDTH, HEIGHT).image)
+
+
+def with_heat(image: np.ndarray, heat: np.ndarray) -> np.ndarray:
+    """Dims the frame, except where the heat map is high."""
+    size = image.shape[1], image.shape[0]
+    light = np.array(Image.fromarray(heat.astype(np.float32)).resize(size, Image.Resampling.BILINEAR))
+    return (image * (DIMMEST + (1 - DIMMEST) * light[..., None])).astype(np.uint8)
 
 
 def _subtitled(image: np.ndarray, heard: str, inner: str, ending: str) -> Image.Image:
@@ -64,7 +72,7 @@ class Still(NamedTuple):
     said: str
 
 
-def _film(stills: Sequence[Still], steps: int, instruction: str, outcome: str) -> Film:
+def film_of(stills: Sequence[Still], steps: int, instruction: str, outcome: str) -> Film:
     """`stills` are the first of the episode's `steps`."""
     outcome, frames = outcome.replace("_", " "), []
     for index, (image, heard, inner, said) in enumerate(stills, 1):
@@ -87,7 +95,7 @@ def _house_film(world: World, model: TrainedAgent, episode: Episode) -> Film:
         )
         for step in steps[:MAX_FRAMES]
     ]
-    return _film(stills, len(steps), world.phrases[steps["text"][-1]], OUTCOMES[episode.outcome])
+    return film_of(stills, len(steps), world.phrases[steps["text"][-1]], OUTCOMES[episode.outcome])
 
 
 def _next_film(actor: Actor, lane: Stepper) -> Film:
@@ -100,7 +108,7 @@ def _next_film(actor: Actor, lane: Stepper) -> Film:
         if len(stills) < MAX_FRAMES:
             stills.append(Still(image.astype(np.uint8), str(heard), actor.inner_speech(), action["text"]))
         ending = lane.step(lane.action_of(action))
-    return _film(stills, ending.steps, str(heard), outcomes_of([ending])[0] or f"return {ending.reward:g}")
+    return film_of(stills, ending.steps, str(heard), outcomes_of([ending])[0] or f"return {ending.reward:g}")
 
 
 def film_episodes(

@@ -14,6 +14,7 @@ MEANINGS = {
     "bc+cm": "bc, and both the caption loss and caption matching on inner speech",
     "reference": "bc, with nothing held out of the demonstrations",
 }
+FAILING, BEHIND = 0.5, 0.75  # shares of the demonstrator's reward, and of the best agent's
 Scores = dict[str, list[Summary]]  # of each cell, at the tasks about one object
 
 
@@ -87,6 +88,25 @@ def _statement(rows: Sequence[Row]) -> str:
     return _comparison(subject, scores[fullest[0]], f"for {rival} ({best})", scores[best])
 
 
+def _weak_baselines(rows: Sequence[Row]) -> list[str]:
+    """An agent that fails at demonstrated words too would lose at held-out ones, whatever inner speech does."""
+    plain = [row for row in rows if row["condition"] == "bc" and row.get("held_out") and not _is_held_out(row)]
+    best: dict[tuple[str, str], float] = {}
+    for summary in summarize(rows):
+        best[summary[1:3]] = max(summary.mean, best.get(summary[1:3], summary.mean))
+
+    def fails(summary: Summary) -> bool:
+        share = summary.mean if summary.is_rate and summary.normalized is None else summary.normalized
+        return (share is not None and share < FAILING) or 0 <= summary.mean < BEHIND * best[summary[1:3]]
+
+    if not (weak := list(filter(fails, summarize(plain)))):
+        return []
+    return [
+        f"The agent without inner speech also fails on demonstrated words, with {_scored(weak)}, so a gap on "
+        "held-out words does not show transfer by itself."
+    ]
+
+
 def findings(rows: Sequence[Row]) -> list[str]:
     """A sentence for each held-out object, or for each object if none was scored, and one on how much was run."""
     unseen = {(cell_of(row), row["object"]) for row in rows if _is_held_out(row)}
@@ -100,7 +120,7 @@ def findings(rows: Sequence[Row]) -> list[str]:
         return []
     seeds = _span([len(summary.seeds) for summary in summarize(used)], "training seed")
     episodes = _span([row["episodes"] for row in used], "episode")
-    return [*sentences, f"Each score is a mean reward over {episodes} and {seeds}."]
+    return [*sentences, *_weak_baselines(rows), f"Each score is a mean reward over {episodes} and {seeds}."]
 
 
 def _span(counts: Sequence[int], noun: str) -> str:

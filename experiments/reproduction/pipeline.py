@@ -9,6 +9,7 @@ import jax
 from ...data import frame_captions
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError, damage_is_mended_by_deleting
+from ...data.own_code import resolve
 from ...data.table import Table
 from ...data.vocabulary import Vocabulary, token_length
 from ...envs.domain import Domain, Split
@@ -16,6 +17,7 @@ from ..config.checks import check_losses, check_settings, own_code
 from ..config.conditions import CONDITIONS, Condition
 from ..config.schema import Experiment, Runtime, under_condition
 from ..config.settings import fingerprint
+from ..datasets.asking import asked_captions, with_quota
 from ..datasets.audit import audit
 from ..datasets.collection import collect, scenes_of
 from ..datasets.domains import check_experiment, domain_of, frame_size, played_by_people
@@ -119,13 +121,23 @@ class Pipeline:
     def test_frames(self) -> ScoredFrames:
         return self._scored_frames("test-frames", "evaluation")
 
+    def _asked(self, function: str) -> list[frame_captions.FrameCaption]:
+        count, frames = self.config.captions.count, self.demonstrations.frames
+        stage = self.workspace.stage(f"{self._prefix}asked-captions", **self._settings(function=function, count=count))
+        with stage.open(frames=frames.digest()) as folder:
+            return asked_captions(resolve(function, "captions.function"), frames, count, self.config.seed, folder)
+
     @cached_property
     def _audited(self) -> tuple[list[frame_captions.FrameCaption], dict[str, Any]]:
         config, data = self.config, self.demonstrations
 
+        function, novel = config.captions.function, config.captions.novel
+        # Before the stage is begun, so that a refusal leaves nothing to delete.
+        asked = with_quota(self.domain, self._asked(function), self.held_out, novel) if function else None
+
         def write() -> None:
-            captions = narrate(self.domain, config.captions, self.held_out, config.seed, data.folder)
-            frame_captions.write_frame_captions(folder, captions, "synthetic")
+            captions = asked or narrate(self.domain, config.captions, self.held_out, config.seed, data.folder)
+            frame_captions.write_frame_captions(folder, captions, function or "synthetic")
 
         with self.stages["captions"].open(
             frames=data.frames.digest(), scenes=scenes_of(data.folder).digest()

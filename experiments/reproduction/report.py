@@ -3,6 +3,7 @@
 from typing import Any
 
 from ...envs.domain import Domain
+from ..explaining.explanation import explanation_of
 from ..reports import figures
 from ..reports.animation import film_episodes, to_gif
 from ..reports.findings import findings, key_to_conditions
@@ -35,6 +36,7 @@ def run_report(pipeline: Pipeline, results: dict[str, Any]) -> str:
     films = film_episodes(
         pipeline.examiner, pipeline.agent(star), pipeline.trials, FILMS_PER_TRIAL, config.evaluation.seed
     )
+    words = (*pipeline.held_out, *config.evaluation.known)
     return render_page(
         "report.html",
         **results,
@@ -44,6 +46,7 @@ def run_report(pipeline: Pipeline, results: dict[str, Any]) -> str:
         curves=[figures.chart(figure) for figure in curves],
         samples=_sample_captions(pipeline) if pipeline.needs_captioner else [],
         star=star.name,
+        explanation=explanation_of(pipeline.workspace.root, words) if star.holds_out else None,
         failures=failure_names(results["rows"]),
         audited_steps=type(pipeline.domain).involves is not Domain.involves,
         films=[{"gif": data_url(to_gif([film]), "gif"), **film._asdict()} for film in films],

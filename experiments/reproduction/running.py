@@ -7,7 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ...data.errors import InputError
 from ...data.files import SETTINGS_FORMAT, write_document, write_text
+from ...data.places import local_folder
+from ..config.checks import check_settings
 from ..config.schema import Experiment, Runtime
 from ..config.settings import to_json
 from ..runtime import hosts
@@ -45,10 +48,7 @@ def _run_steps(pipeline: Pipeline, note: Callable[[str, float], None]) -> None:
         steps.append((f"training {condition.name}", partial(pipeline.agent, condition)))
         steps.append((f"evaluating {condition.name}", partial(pipeline.scores, condition)))
     baselines: list[Step] = [("baselines", pipeline.baselines)]
-    if pipeline.examiner.is_compiled:
-        side_by_side(partial(in_turn, data), partial(in_turn, baselines))
-    else:
-        in_turn(data + baselines)
+    pipeline.examiner.overlap(partial(in_turn, data), partial(in_turn, baselines))
     side_by_side(partial(in_turn, speaking), partial(in_turn, silent))
 
 
@@ -62,8 +62,13 @@ def result_rows(pipeline: Pipeline, study: str) -> dict[str, list[dict[str, Any]
     }
 
 
-def reproduce(config: Experiment, out: Path, runtime: Runtime = Runtime()) -> dict[str, Any]:
+def reproduce(config: Experiment, out: str | Path, runtime: Runtime = Runtime()) -> dict[str, Any]:
     """Writes `results.json` and `report.html` in `out`, reusing the stages that are finished there."""
+    if not isinstance(config, Experiment):
+        raise InputError(f"config must be an Experiment, such as preset('quick') gives, and is {config!r}.")
+    check_settings(runtime, "runtime")
+    hosts.start(runtime)
+    out = local_folder(out)
     pipeline = Pipeline(config, Workspace(out), runtime)
     pipeline.check()
     with locked(out):

@@ -20,11 +20,14 @@ from ...data.spaces import leaves, name_of
 from ...data.vocabulary import join_characters
 from ...envs.house.world import check_seed
 from ..config.settings import validated
+from ..runtime import compilation_cache
 from ..runtime.vouching import CARDS
 from ..runtime.workspace import STAGE_FILE
 from ..training.models import WEIGHTS, Policy, TrainedAgent, open_agent
 from ..words.learning import learn
 from .acting import inner_speech_of, policy_key
+
+FRAMES_PER_CALL = 32
 
 
 @lru_cache(maxsize=4)
@@ -35,7 +38,17 @@ def _compiled(policy: Policy, caption_length: int) -> tuple[Callable[..., Any], 
         state = jax.tree.map(lambda new, old: jax.vmap(jax.lax.select)(starting >= 0, new, old), fresh, state)
         return policy.act(params, state, image, text)
 
-    return jax.jit(act), jax.jit(partial(inner_speech_of, policy.agent, caption_length))
+    def point(params: Any, images: jax.Array, tokens: jax.Array) -> jax.Array:
+        state = jax.vmap(lambda _: actor.start_episode(policy.agent, jax.random.key(0)))(images)
+        return policy.act(params, state, images, jax.numpy.tile(tokens, (len(images), 1)))[1].percept.focus
+
+    return jax.jit(act), jax.jit(partial(inner_speech_of, policy.agent, caption_length)), jax.jit(point)
+
+
+def _heat_of(focus: Any) -> np.ndarray:
+    """The first slot's. A focus is its heat map squared, and scaled so that it sums to the map's peak."""
+    first = np.asarray(focus, np.float32)[:, 0]
+    return (first.sum(axis=1, keepdims=True) * np.sqrt(first / (first.max(axis=1, keepdims=True) + 1e-30))).clip(0, 1)
 
 
 def _is_text(value: Any) -> bool:
@@ -57,10 +70,11 @@ class Actor:
 
     def __init__(self, model: TrainedAgent, seed: int = 0) -> None:
         check_seed(seed)
+        compilation_cache.turn_on()
         self._seed, self._episodes, self._batched = seed, 0, False
         self._state: actor.ActorState | None = None
         self._decision: actor.Decision | None = None
-        self._act, self._describe = _compiled(model.policy, model.caption_length)
+        self._act, self._describe, self._point = _compiled(model.policy, model.caption_length)
         self._warned: set[str] = set()
         self._become(model)
 
@@ -114,7 +128,10 @@ class Actor:
         model, parts = self.model, _parts(observation)
         image = self._find(parts, "image", lambda part: np.shape(part)[-3:] == (model.height, model.width, 3))
         image = as_pixels(image, model.width, model.height, model.observed.range)
-        return through_jpeg(image) if model.observed.jpeg else image, self._find(parts, "text", _is_text)
+        return through_jpeg(image) if model.observed.jpeg else image, self.hears(observation)
+
+    def hears(self, observation: Any) -> Any:
+        return self._find(_parts(observation), "text", _is_text)
 
     def act(self, timestep: dm_env.TimeStep) -> dict[str, Any]:
         """Each number of the action under its name, and speech under `text`.
@@ -122,17 +139,17 @@ class Actor:
         For a batch, the image, the text and the step type have a leading axis, and so has each part of the action.
         """
         image, text = self.see(timestep.observation)
-        self._batched = image.ndim == 4
-        images, texts = (image, list(text)) if self._batched else (image[None], [text])
-        if len(texts) != len(images) or (self._batched and isinstance(text, str)):
+        batched = image.ndim == 4
+        images, texts = (image, list(text)) if batched else (image[None], [text])
+        if len(texts) != len(images) or (batched and isinstance(text, str)):
             raise InputError(f"A batch of {len(images)} images needs as many instructions.")
         first = np.broadcast_to(np.asarray(timestep.step_type) == dm_env.StepType.FIRST, len(images))
-        action = self.choose(images, texts, first)
+        action, self._batched = self.choose(images, texts, first), batched
         return action if self._batched else {name: values[0] for name, values in action.items()}
 
     def choose(self, images: np.ndarray, texts: Sequence[Any], first: np.ndarray) -> dict[str, Any]:
         """`act`, for a batch of what `see` gave."""
-        model, lanes = self.model, len(images)
+        model, lanes, self._batched = self.model, len(images), True
         if self._state is None or first.all():
             blank = jax.eval_shape(partial(actor.start_episode, model.module), jax.random.key(0))
             self._state = jax.tree.map(lambda field: np.zeros((lanes, *field.shape), field.dtype), blank)
@@ -158,17 +175,41 @@ class Actor:
         texts = tuple(map(self.model.vocabulary.decode, np.asarray(self._describe(self._params, self._decision))))
         return texts if self._batched else texts[0]
 
+    def _as_grid(self, cells: np.ndarray) -> np.ndarray:
+        """Where a user's vision network has other cells, they come as one row."""
+        grid = tuple(-(-side // self.model.network.cell_size) for side in (self.model.height, self.model.width))
+        return cells.reshape(len(cells), *(grid if cells[0].size == np.prod(grid) else (1, -1)))
+
     def attention(self) -> np.ndarray:
         """How much the words that it hears point at each cell of the last frame: `[row, column]`, from 0 to 1.
 
-        A batch has a leading axis. Where a user's vision network has other cells, they come as one row.
+        A batch has a leading axis.
         """
-        grid = tuple(-(-side // self.model.network.cell_size) for side in (self.model.height, self.model.width))
         if self._decision is None:
-            return np.zeros(grid)
-        focus = np.asarray(self._decision.percept.focus, np.float32).max(axis=1)
-        focus = focus.reshape(len(focus), *(grid if focus[0].size == np.prod(grid) else (1, -1)))
+            return np.zeros(
+                [-(-side // self.model.network.cell_size) for side in (self.model.height, self.model.width)]
+            )
+        focus = self._as_grid(np.asarray(self._decision.percept.focus, np.float32).max(axis=1))
         return focus if self._batched else focus[0]
+
+    def last_heat(self) -> np.ndarray:
+        """`heat`, for each lane's last frame and instruction."""
+        assert self._decision is not None
+        return self._as_grid(_heat_of(self._decision.percept.focus))
+
+    def heat(self, text: str, images: Any, *, warns: bool = True) -> np.ndarray:
+        """Where `text` points in each of `images`: `[image, row, column]`, from 0 to 1. One image needs no batch.
+
+        The text may be a word or a whole instruction. An episode that is under way is not disturbed.
+        """
+        model = self.model
+        pixels = as_pixels(images, model.width, model.height, model.observed.range)
+        frames = through_jpeg(pixels) if model.observed.jpeg else pixels
+        frames, tokens = frames.reshape(-1, *frames.shape[-3:]), self._tokens(text) if warns else model.hear([text])[0]
+        chunks = np.resize(np.arange(len(frames)), (-(-len(frames) // FRAMES_PER_CALL), FRAMES_PER_CALL))
+        focus = np.concatenate([self._point(self._params, frames[rows], tokens) for rows in chunks])
+        heat = self._as_grid(_heat_of(focus[: len(frames)]))
+        return heat if pixels.ndim == 4 else heat[0]
 
 
 def load_agent(agent: str | Path, seed: int = 0, acting: ActingConfig | None = None) -> Actor:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,7 +14,7 @@ from ...data.ranges import Count, Seed
 from ...envs.domain import Script
 from ...envs.house.dm_adapter import Environment
 from ...envs.house.settings import HOUSE
-from ...envs.stepping import Ending, Stepper, outcomes_of
+from ...envs.stepping import Ending, Stepper, check_actions, outcomes_of
 from ...envs.types import OUTCOMES, SUCCESS, TIMEOUT
 from ..config.settings import validated
 from ..datasets.domains import BABYAI
@@ -21,9 +22,8 @@ from ..runtime.progress import progress
 from ..training.models import TrainedAgent, open_agent
 from .actor import Actor
 from .intervals import mean_interval
+from .vectors import PATIENCE, play_vector
 from .views import check_view, drawn_by
-
-PATIENCE = 2000  # episodes in a row whose instruction lacks the word that is to be scored
 
 
 class Chooser(Protocol):
@@ -109,30 +109,58 @@ def _recognised(env: Any, model: TrainedAgent) -> tuple[Any, str, str]:
     return env, name, name
 
 
+def _recognised_vector(env: Any, actor: Actor) -> tuple[str, str]:
+    """What a row calls it, and its task. Its copies cannot be wrapped any more, so it is scored as it is."""
+    inner = env.unwrapped
+    if isinstance(getattr(inner, "task", None), str) and type(inner).__module__.startswith("innerspeech."):
+        return HOUSE, inner.task
+    if not (makers := getattr(inner, "env_fns", None)):
+        name = getattr(inner.spec, "id", type(inner).__name__)
+        return name, name
+    with closing(makers[0]()) as one:
+        check_view(one, actor)
+        return _recognised(one, actor.model)[1:]
+
+
+def _play_copies(
+    copies: Sequence[Any], actor: Actor, episodes: int, seeds: Sequence[int], naming: str | None
+) -> Iterator[Ending]:
+    lanes = list(map(Stepper, copies, seeds))
+    check_actions(lanes[0].space, actor.model.movement, actor.model.ranges)
+
+    def reset(lane: Stepper) -> None:
+        for _ in range(PATIENCE):
+            lane.reset()
+            if naming is None or is_named(naming, str(actor.hears(lane.observation))):
+                return
+        raise InputError(f"None of {PATIENCE:,} episodes began with an instruction that names {naming!r}.")
+
+    return play(lanes, agent_chooser(actor), episodes, reset)
+
+
 def evaluate(
     agent: Actor | str | Path, env: Any, episodes: int = 1000, seed: int = 0, *, naming: str | None = None
 ) -> dict[str, Any]:
     """Scores an actor, or the agent that `load_agent` would give, in a dm_env or Gymnasium environment.
 
-    `seed` decides the agent's sampling, and a Gymnasium environment's first reset. With `naming`, episodes whose
-    first instruction lacks that word are skipped. Returns a row with the mean `reward` and its 95% `interval`.
+    `env` may also be a list of copies, or a Gymnasium vector environment, which are faster. `seed` decides the agent's
+    sampling, and a Gymnasium environment's first reset. With `naming`, episodes whose first instruction lacks that
+    word are skipped. Returns a row with the mean `reward` and its 95% `interval`.
     """
     episodes, seed = validated(Count, episodes, "episodes"), validated(Seed, seed, "seed")
     if not isinstance(agent, Actor | str | Path):
         raise InputError(f"agent must come from load_agent, or be an agent's folder, and is a {type(agent).__name__}.")
     actor = Actor(agent.model if isinstance(agent, Actor) else open_agent(agent), seed)
-    env, environment, task = _recognised(env, actor.model)
-    # People record a dataset from seeds such as 0 or 42, so its agent is scored from one that nobody would choose.
-    lane = Stepper(env, lane_seeds(seed, 1)[0] if actor.model.observed.keys else seed)
-    lane.check_actions(actor.model.movement, actor.model.ranges)
-    check_view(env, actor)
-
-    def reset(lane: Stepper) -> None:
-        for _ in range(PATIENCE):
-            lane.reset()
-            if naming is None or is_named(naming, str(actor.see(lane.observation)[1])):
-                return
-        raise InputError(f"None of {PATIENCE:,} episodes of {task} began with an instruction that names {naming!r}.")
-
-    summary = summary_of(play([lane], agent_chooser(actor), episodes, reset), episodes, task)
-    return identity_of(actor.model, environment) | {"eval_seed": seed, "task": task, "object": naming, **summary}
+    model, given = actor.model, env if isinstance(env, list | tuple) and env else [env]
+    # People record a dataset from seeds such as 0 or 42, so its agent is scored from ones that nobody would choose.
+    seeds = lane_seeds(seed, len(given)) if model.observed.keys or len(given) > 1 else [seed]
+    if hasattr(env, "num_envs"):
+        check_actions(env.single_action_space, model.movement, model.ranges)
+        environment, task = _recognised_vector(env, actor)
+        endings = play_vector(env, actor, episodes, seeds[0], naming)
+    else:
+        copies, (environment, *_), (task, *_) = zip(*(_recognised(each, model) for each in given), strict=True)
+        endings = _play_copies(copies, actor, episodes, seeds, naming)
+        check_view(copies[0], actor)
+    summary = summary_of(endings, episodes, task)
+    return identity_of(model, environment) | {"eval_seed": seed, "task": task, "object": naming, **summary}

@@ -1,7 +1,7 @@
 """Scores agents in a domain's trials: a step at a time for any domain, and in compiled rollouts for the house."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,12 @@ from ...data.errors import InputError
 from ...envs.domain import Domain
 from ...envs.house.domain import SCORED_TASKS, House
 from ...envs.house.settings import HOUSE, Houses, Variation
-from ...envs.stepping import Stepper
+from ...envs.stepping import Stepper, check_actions
 from ..config.checks import check_stored_code
 from ..config.schema import EvaluationConfig
 from ..datasets.domains import check_choice, check_word, domain_named
 from ..datasets.worlds import world_of_agent
+from ..runtime.overlap import side_by_side
 from ..runtime.progress import say
 from ..training.models import TrainedAgent
 from . import evaluation
@@ -51,6 +52,14 @@ class Examiner:
 
     def __init__(self, domain: Domain, environment: str) -> None:
         self.domain, self.environment = domain, environment
+
+    def overlap(self, main: Callable[[], object], other: Callable[[], object]) -> None:
+        """An environment that is stepped from Python may not be safe to use in two threads."""
+        if self.is_compiled:
+            side_by_side(main, other)
+        else:
+            main()
+            other()
 
     def trials(self, words: Sequence[str], config: EvaluationConfig) -> list[Trial]:
         return [Trial(task, (word,)) for word in dict.fromkeys(words) for task in self.domain.tasks]
@@ -97,7 +106,7 @@ class Examiner:
         rows, identity = [], identity_of(model, self.environment)
         for trial in trials:
             lanes, choose = trial_lanes(self.domain, trial, seed), agent_chooser(Actor(model, seed))
-            lanes[0].check_actions(model.movement, model.ranges)
+            check_actions(lanes[0].space, model.movement, model.ranges)
             rows.append(identity | self._row(lanes, choose, trial, episodes, seed, model.origin.condition))
         return rows
 

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
-import scipy.stats
+import scipy.special
+
+Z = scipy.special.ndtri(0.975)  # scipy.stats would take a second to import
 
 
 def wilson_interval(successes: int, episodes: int) -> list[float]:
     """The score interval of a rate."""
-    return [
-        round(float(bound), 4) for bound in scipy.stats.binomtest(successes, episodes).proportion_ci(method="wilson")
-    ]
+    half = Z * np.sqrt(successes * (episodes - successes) / episodes + Z**2 / 4)
+    return [abs(round(float((successes + Z**2 / 2 + side * half) / (episodes + Z**2)), 4)) for side in (-1, 1)]
 
 
 def mean_interval(rewards: Sequence[float]) -> list[float]:
@@ -23,4 +24,5 @@ def mean_interval(rewards: Sequence[float]) -> list[float]:
 
 def student_half_width(values: Sequence[float]) -> float:
     """Of the interval of their mean. One value gives zero."""
-    return float(scipy.stats.t.ppf(0.975, len(values) - 1) * scipy.stats.sem(values)) if len(values) > 1 else 0.0
+    count = len(values)
+    return float(scipy.special.stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / count**0.5) if count > 1 else 0.0

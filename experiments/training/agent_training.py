@@ -24,6 +24,7 @@ from .initializing import initial_params
 from .loop import Learner, Phase, train
 from .models import TrainedAgent
 from .origin import Origin
+from .starting import inputs_of, perhaps_frozen, with_first_weights
 
 
 def blank_agent(
@@ -62,13 +63,13 @@ def agent_learner(
     frames: Table | None = None,
 ) -> Learner:
     def initialize(key: jax.Array) -> tuple[Params, object]:
-        params = initial_params(model, key)
+        params = model.params or with_first_weights(initial_params(model, key), config.vision)
         if extra_losses:
             batch = batches(0) if frames is None else with_frames(batches(0), frames.take)
             params = with_own_params(extra_losses, model.module, params, batch, key)
         return params, model.module.blank_memory(config.lanes)
 
-    objective = agent_objective(model.module, config.losses, extra_losses)
+    objective = perhaps_frozen(agent_objective(model.module, config.losses, extra_losses), config.vision)
     phase = Phase(config.optimizer.updates, objective, batches)
     return Learner(initialize, [phase], config.optimizer, seed, frames=frames)
 
@@ -109,6 +110,7 @@ class AgentTraining(NamedTuple):
         found = {"demonstrations": self.demonstrations.digest(), "vocabulary": fingerprint(self.model.vocabulary.words)}
         if self.inner_speech is not None:
             found["inner speech"] = self.inner_speech.digest()
+        found |= inputs_of(self.config.vision)
         return found | {f"loss {name!r}": program for name, program in self._loss_fingerprints().items()}
 
     def _loss_fingerprints(self) -> dict[str, str]:

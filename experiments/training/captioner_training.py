@@ -22,6 +22,7 @@ from ..runtime import hosts
 from .initializing import initial_params
 from .loop import Learner, Phase, Validation, train
 from .models import TrainedCaptioner
+from .starting import perhaps_frozen, with_first_weights
 
 
 def blank_captioner(
@@ -65,10 +66,11 @@ def captioner_learner(
         objective = captioner_objective(
             model.module, config.unpaired if unpaired else None, _augmentation(config), frozen
         )
-        return Phase(until, objective, partial(batches, unpaired=unpaired))
+        return Phase(until, perhaps_frozen(objective, config.vision), partial(batches, unpaired=unpaired))
 
     def initialize(key: jax.Array) -> tuple[Params, Params]:
-        params = {name: part for name, part in initial_params(model, key).items() if name not in (frozen or {})}
+        first = model.params or with_first_weights(initial_params(model, key), config.vision)
+        params = {name: part for name, part in first.items() if name not in (frozen or {})}
         return params, params
 
     updates = config.optimizer.updates

@@ -89,18 +89,18 @@ def _call(function: CaptionFunction, images: np.ndarray) -> list[str]:
     return texts
 
 
-def from_function(function: CaptionFunction, frames: Table, folder: Path) -> Table:
-    """The vocabulary is known only at the end, so the texts are stored first."""
-    starts = range(0, len(frames), FRAMES_PER_FILE)
+def function_texts(function: CaptionFunction, frames: Table, rows: Sequence[int], folder: Path) -> list[str]:
+    """Its caption of each of these rows. They are stored as they come, and none is asked for twice."""
+    starts = range(0, len(rows), FRAMES_PER_FILE)
     paths = [folder / "texts" / f"{index:05d}.json" for index in range(len(starts))]
     missing = [index for index in hosts.my_turns(len(paths)) if not paths[index].exists()]
-    parts = {index: range(len(frames))[starts[index] :][:FRAMES_PER_FILE] for index in missing}
+    parts = {index: rows[starts[index] :][:FRAMES_PER_FILE] for index in missing}
     if parts:
-        with progress("Captioning every frame", sum(map(len, parts.values()))) as advance:
-            for index, rows in parts.items():
+        with progress("Captioning frames", sum(map(len, parts.values()))) as advance:
+            for index, own in parts.items():
                 texts = []
-                for at in range(0, len(rows), FRAMES_PER_CALL):
-                    texts += _call(function, images := frames.take(rows[at : at + FRAMES_PER_CALL]))
+                for at in range(0, len(own), FRAMES_PER_CALL):
+                    texts += _call(function, images := frames.take(own[at : at + FRAMES_PER_CALL]))
                     advance(len(images))
                 write_document(paths[index], {"captions": texts})
     hosts.meet()
@@ -108,4 +108,8 @@ def from_function(function: CaptionFunction, frames: Table, folder: Path) -> Tab
     for path in paths:
         with damage_is_mended_by_deleting(path):
             texts += read_document(path, "captions")["captions"]
-    return _from_texts(enumerate(texts), frames, folder)
+    return texts
+
+
+def from_function(function: CaptionFunction, frames: Table, folder: Path) -> Table:
+    return _from_texts(enumerate(function_texts(function, frames, range(len(frames)), folder)), frames, folder)

@@ -165,6 +165,8 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
                 if validation and step * validation.times // last > steps.start * validation.times // last:
                     means["validation"] = _validate(validation, sharding.to_host(mesh, state.params), folder / BEST)
                 log.append(step, means)
+                if runtime.on_metrics and hosts.is_leader():
+                    runtime.on_metrics(folder.name, {"step": step, **means})
                 advance(len(steps), f"loss {means['total']:.3f}")
 
                 stopping = hosts.on_any(bool(caught) or is_called_off())

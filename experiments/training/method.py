@@ -22,6 +22,7 @@ from . import inner_speech
 from .agent_training import AgentTraining
 from .captioner_training import blank_captioner, captioner_batches, train_captioner
 from .models import TrainedAgent, TrainedCaptioner
+from .starting import inputs_of
 
 
 class Speaker(NamedTuple):
@@ -52,7 +53,9 @@ class Method:
         `start` is a captioner to go on from, with its own frames. Captions then count those frames first.
         """
         frames = start[1].joined(self.data.frames) if start else self.data.frames
-        with stage.open(captions=fingerprint(captions), frames=self.data.frames.digest()) as folder:
+        with stage.open(
+            captions=fingerprint(captions), frames=self.data.frames.digest(), **inputs_of(config.vision)
+        ) as folder:
             if lacks(TrainedCaptioner.card_path(folder)):
                 (rows, _, texts), size = zip(*captions, strict=True), frames.row_shape[1::-1]
                 blank = blank_captioner(config, size, Vocabulary.from_texts(texts), token_length(texts), notes)

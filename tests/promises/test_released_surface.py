@@ -92,7 +92,7 @@ def test_a_name_takes_the_arguments_that_it_took(module, name):
 def test_a_command_takes_the_flags_that_it_took(command, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "300")
     with pytest.raises(SystemExit):
-        main([*command.split(), "--help"])
+        main([*command.split(), "--help-all"])
     shown = set(re.findall(r"--[\w.-]*\w", capsys.readouterr().out))
     assert set(FLAGS[command].split()) - shown <= RETIRED_FLAGS
 

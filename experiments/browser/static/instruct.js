@@ -10,14 +10,13 @@ let dropped = 0;
 let examples = 0;
 let lastWord = ""; // of the newest object
 
-// Dims the frame, except where the instruction's words point.
+// Dims the frame, except where the instruction's heat map is high.
 function drawAttention(rows) {
   const canvas = byId("attention");
   [canvas.width, canvas.height] = [rows[0]?.length ?? 1, rows.length || 1];
   const pen = canvas.getContext("2d");
-  const peak = Math.max(0.3, ...rows.flat());
   rows.forEach((row, y) => row.forEach((weight, x) => {
-    pen.fillStyle = `rgba(0, 0, 0, ${0.5 * (1 - Math.sqrt(weight / peak))})`;
+    pen.fillStyle = `rgba(0, 0, 0, ${0.55 * (1 - weight)})`;
     pen.fillRect(x, y, 1, 1);
   }));
 }

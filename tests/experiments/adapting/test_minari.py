@@ -178,6 +178,11 @@ def test_captions_train_a_captioner_and_then_the_agent(tmp_path, cli, refusal):
     assert (model.network.fusion, list(model.uncaptioned)) == ("parsing", ["left", "right"])
     assert [c.frame for c in read_captions_of_frames(file, Demonstrations(out / "demonstrations"))] == [5, 0, 142]
 
+    found = cli("explain", out, "--json")
+    (lamp,) = found["words"]
+    assert (lamp["captions"]["count"], lamp["inner speech"]["precision"], lamp["policy"]["success"]) == (2, None, None)
+    assert lamp["weakest"] == "captions" and "does not say what is in view" in found["unknown"][0]
+
     assert "names the right: 'right'" in refusal(*FILES_ROUTE, "right", "--captions", file, "--out", out)
     file.write_text(file.read_text().replace("lit", "dark"))
     assert "before a change to its captions" in refusal(*FILES_ROUTE, "--captions", file, "--out", out)

@@ -16,7 +16,17 @@ from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.errors import InputError
 from innerspeech.data.shards import write_shard
 from innerspeech.data.table import Table
-from innerspeech.experiments import AgentConfig, AgentLossConfig, NetworkConfig, OptimizerConfig, train_agent
+from innerspeech.experiments import (
+    AgentConfig,
+    AgentLossConfig,
+    DemonstrationConfig,
+    NetworkConfig,
+    OptimizerConfig,
+    VisionStart,
+    collect_demonstrations,
+    train_agent,
+)
+from innerspeech.experiments.config.presets import PRESETS
 from innerspeech.experiments.config.schema import Experiment
 from innerspeech.experiments.reproduction.begun import store_config
 from innerspeech.experiments.training.curves import read_curves
@@ -239,3 +249,33 @@ def test_remote_storage_is_refused(shape_demonstrations, tmp_path, monkeypatch, 
         train_agent(shape_demonstrations, "s3://bucket/agent")
     assert "gs:// is remote storage" in refusal("reproduce", "--out", "gs://bucket/run")
     assert [path.name for path in tmp_path.iterdir()] == ["demonstrations"]
+
+
+@pytest.mark.slow
+def test_a_vision_network_starts_from_a_file_and_stays_frozen(train, shape_demonstrations, tmp_path):
+    first = train()
+    config = replace(
+        QUICK, optimizer=OptimizerConfig(3, weight_decay=0.5), vision=VisionStart(str(tmp_path / "agent"), True)
+    )
+    train_agent(shape_demonstrations, tmp_path / "second", config, seed=1)
+    second = open_agent(tmp_path / "second")
+    np.testing.assert_equal(second.params["vision"], first.params["vision"])
+    assert second.params["movement_head"]["kernel"].any()
+    with pytest.raises(InputError, match=r"needs Dense_0/\w+ of shape"):
+        train_agent(shape_demonstrations, tmp_path / "third", replace(config, network=replace(TINY, vision_width=12)))
+
+
+@pytest.mark.slow
+def test_a_function_is_asked_for_only_so_many_frames_of_any_domain(shapes, tmp_path, monkeypatch):
+    monkeypatch.setitem(PRESETS, "transfer", {"captioner.optimizer.updates": 2, "captioner.network.vision_width": 8})
+    asked, config = [], DemonstrationConfig(("ring",), episodes=60)
+    collect_demonstrations(shapes, tmp_path / "data", config)
+    for _ in range(2):
+        train_agent(
+            tmp_path / "data",
+            tmp_path / "agent",
+            QUICK,
+            captioned_frames=12,
+            captioner=lambda images: asked.extend(images) or name_a_shape(images),
+        )
+    assert len(asked) == 12 and len(Table(tmp_path / "agent/inner-speech")) == 60

@@ -83,3 +83,8 @@ def test_the_summary_leads_with_each_environment_s_headline_and_titles_everythin
     assert re.findall(r'<li><a href="#(.+?)">(\w+)', page) == headings
     assert page.count("<table>") == len(re.findall(r"<caption><span>\w", page)) == 8
     assert re.findall("<dt>(.+?)<", page) == ["bc", "bc+cm"] and "<i>" not in page
+
+
+def test_a_baseline_that_fails_on_known_words_is_said_to():
+    rows = [row("bc", 0.1), row("bc+cm", 0.9), row("bc", 0.6, object="cross"), row("bc+cm", 1, object="cross")]
+    assert "also fails on demonstrated words, with 0.60 on “find cross”" in findings(rows)[1]

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 
+import jax
 import numpy as np
 import pytest
 
@@ -12,7 +13,17 @@ from innerspeech.data.batches import AgentBatches, with_frames
 from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.errors import InputError
 from innerspeech.data.table import Table
-from innerspeech.experiments import AgentLossConfig, DemonstrationConfig, NetworkConfig
+from innerspeech.envs import Request
+from innerspeech.experiments import (
+    AgentLossConfig,
+    DemonstrationConfig,
+    NetworkConfig,
+    Runtime,
+    explain,
+    load_agent,
+    preset,
+    reproduce,
+)
 from innerspeech.experiments.commands.run import Reproduce
 from innerspeech.experiments.config.presets import PRESETS
 from innerspeech.experiments.config.schema import Experiment
@@ -20,7 +31,9 @@ from innerspeech.experiments.config.settings import changed
 from innerspeech.experiments.datasets.collection import collect
 from innerspeech.experiments.reproduction.pipeline import Pipeline
 from innerspeech.experiments.runtime.workspace import Workspace
+from innerspeech.experiments.training.curves import read_curves
 from innerspeech.experiments.training.inner_speech import words_of
+from innerspeech.experiments.training.models import open_agent
 
 pytestmark = [pytest.mark.usefixtures("unoptimised", "shapes"), pytest.mark.slow]
 
@@ -227,3 +240,78 @@ def test_a_frame_is_trained_with_its_own_inner_speech(run, stride):
         named = shapes.get(vocabulary.decode(tokens).removeprefix("a "))
         truthful.append(any(np.array_equal(place > 0, named) for place in np.hsplit(image[..., 0], 3)))
     assert np.mean(truthful) > 0.9  # another frame's caption is true of 0.6
+
+
+def weakest(cli, run):
+    return {each["word"]: each["weakest"] for each in cli("explain", run, "--json")["words"]}
+
+
+def test_a_run_that_transfers_has_no_weak_link_and_its_report_says_so(run, cli):
+    assert weakest(cli, run) == {"ring": None, "dot": None, "cross": None}
+    for page in ("report.html", "explanation.html"):
+        assert "No link that could be measured is weak for “ring”" in (run / page).read_text()
+    (ring,) = explain(run, "ring")["words"]
+    assert (ring["captions"]["count"], ring["policy"]["episodes"]) == (40, 40)
+    assert ring["inner speech"]["precision"] > 0.9 > 0.2 > ring["grounding"]["by_object"]["dot"]
+
+
+@pytest.mark.parametrize(
+    ("options", "link"), [(("--captions.novel", 0), "captions"), (("--captioner.optimizer.updates", 1), "inner speech")]
+)
+def test_a_link_that_is_broken_in_training_is_named(cli, tmp_path, options, link):
+    cli("reproduce", *OPTIONS, "--conditions", "bc+cm", *options, "--out", tmp_path)
+    assert [weakest(cli, tmp_path)[word] for word in ("ring", "dot")] == [link] * 2
+
+
+def test_an_agent_without_inner_speech_is_told_so(run, cli):
+    shutil.rmtree(run / "agent-bc+cm")
+    assert weakest(cli, run) == {"ring": "inner speech", "dot": "inner speech", "cross": None}
+
+
+@pytest.mark.parametrize("harm", ["points at nothing", "points at the cross", "policy"])
+def test_a_link_that_is_broken_in_the_weights_is_named(run, cli, harm):
+    model = open_agent(run / "agent-bc+cm")
+    params, (ring, cross) = jax.tree.map(np.array, model.params), map(model.vocabulary.words.index, ("ring", "cross"))
+    words = params["grounder"]["embedding"]
+    if harm == "policy":
+        params["movement_head"]["kernel"][:] = 0
+    else:
+        words[ring] = words[cross] * (harm == "points at the cross")
+    model.trained(params).save(run / "agent-bc+cm")
+    assert weakest(cli, run)["ring"] == ("policy" if harm == "policy" else "grounding")
+    assert "data:image/gif" in (run / "explanation.html").read_text()
+
+
+def test_a_heat_map_is_high_where_the_word_s_shape_is(run, shapes):
+    episodes = list(shapes.demonstrate(Request((), 1, "evaluation", 0, 1), range(40)))
+    actor, images = load_agent(run / "agent-bc+cm"), np.concatenate([episode.images for episode in episodes])
+    is_ring = np.concatenate([episode.scenes for episode in episodes])[:, None, :3] == shapes.words.index("ring")
+    assert ((actor.heat("find the ring", images) > 0.5) == is_ring).mean() > 0.95
+    np.testing.assert_allclose(actor.heat("ring", images[3]), actor.heat("ring", images)[3], atol=1e-5)
+
+
+SPEAKER = """
+from own_environment import *
+ASKED = []
+def speak(images):
+    ASKED.extend(images)
+    return [f"a {name}" for image in images for name, shape in SHAPES.items() if (shape == (image[:, :8, 0] > 0)).all()]
+"""
+
+
+def test_a_function_captions_a_few_frames_for_the_whole_experiment(own_module, tmp_path):
+    mine, rows = own_module(SPEAKER), []
+    changes = {"demonstrations.episodes": 600, "evaluation.episodes": 60, "conditions": ["bc+cm"]}
+    changes |= {f"{name}.optimizer.updates": 200 for name in ("agent", "captioner")}
+
+    def experiment(novel):
+        captions = {"function": "mine:speak", "count": 300, "novel": novel}
+        return preset(environment=mine.Shapes, changes=changes | {"captions": captions})
+
+    with pytest.raises(InputError, match="of the function's 300 captions name the bar"):
+        reproduce(experiment(150), tmp_path / "run")
+    results = reproduce(experiment(30), tmp_path / "run", Runtime(on_metrics=lambda *row: rows.append(row)))
+    assert len(mine.ASKED) == 300 and results["audit"]["held_out"]["bar"]["captions"] == 30
+    assert min(rewards(results).values()) > 0.8
+    stored = [(name, row) for name in ("captioner", "agent-bc+cm") for row in read_curves(tmp_path / "run" / name)]
+    assert [(name, {"format": 1} | row) for name, row in rows] == stored

@@ -179,3 +179,33 @@ def test_a_flat_action_fills_any_nesting_of_spaces():
     action = nested_action(space, flat)
     assert space.contains(action)
     np.testing.assert_equal(action, {"arm": ([-0.5, 1], [1, 1], [2, 3]), "gear": 4, "say": "hi"})
+
+
+class Lasting(gymnasium.Env):
+    """An episode takes `steps` steps, each with a cost of 1. Every second one is about the box, and succeeds."""
+
+    action_space = spaces.Discrete(7)
+    observation_space = spaces.Dict(image=spaces.Box(0, 255, (56, 56, 3), np.uint8), text=spaces.Text(9))
+
+    def __init__(self, steps):
+        self.steps, self.count = steps, 0
+
+    def reset(self, *, seed=None, options=None):
+        self.left, self.count = self.steps, self.count + 1
+        self.seen = {"image": np.zeros((56, 56, 3), np.uint8), "text": ["box", "key"][self.count % 2]}
+        return self.seen, {}
+
+    def step(self, action):
+        self.left -= 1
+        return self.seen, -1.0, not self.left, False, {"is_success": self.seen["text"] == "box"}
+
+
+@pytest.mark.parametrize("mode", [*gymnasium.vector.AutoresetMode, "copies"])
+@pytest.mark.parametrize(("naming", "failures"), [(None, {"failure": 4, "timeout": 0}), ("box", {"timeout": 0})])
+def test_many_copies_play_an_even_share_however_they_reset(mode, naming, failures):
+    makers = [lambda: Lasting(1), lambda: Lasting(5)]
+    env = (
+        [make() for make in makers] if mode == "copies" else gymnasium.vector.SyncVectorEnv(makers, autoreset_mode=mode)
+    )
+    row = evaluate("pretrained-babyai", env, episodes=8, naming=naming)
+    assert (row["reward"], row["mean_steps"], row["failures"]) == (-3, 3, failures)

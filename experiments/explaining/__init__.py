@@ -1,0 +1,1 @@
+"""Why a word did or did not transfer: captions, inner speech, grounding and policy, link by link."""

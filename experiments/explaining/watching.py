@@ -1,0 +1,55 @@
+"""Episodes in which each step keeps what the agent saw, where it pointed and what it said."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...envs.domain import Domain
+from ...envs.stepping import Stepper, outcomes_of
+from ..reports.animation import MAX_FRAMES, Film, Still, film_of, with_heat
+from ..scoring.actor import Actor
+from ..scoring.examiners import trial_lanes
+from ..scoring.rows import Trial
+
+
+class Watched(NamedTuple):
+    outcome: str | None
+    stills: list[Still]  # of its first steps
+    heat: list[np.ndarray]  # of every step
+
+    def film(self) -> Film:
+        stills = [
+            still._replace(image=with_heat(still.image, heat))
+            for still, heat in zip(self.stills, self.heat, strict=False)
+        ]
+        return film_of(stills, len(self.heat), self.stills[-1].heard, self.outcome or "not known")
+
+
+def watch(actor: Actor, domain: Domain, trial: Trial, seed: int, rounds: int) -> list[Watched]:
+    """An episode in each of the trial's lanes, so many times over."""
+    lanes, endings, episodes = trial_lanes(domain, trial, seed), [], []
+    for _ in range(rounds):
+        watched, ended = [Watched(None, [], []) for _ in lanes], [None] * len(lanes)
+        for lane in lanes:
+            lane.reset()
+        actor.reset()
+        while not all(ended):
+            ended = _step(actor, lanes, watched, ended)
+        endings, episodes = endings + ended, episodes + watched
+    for lane in lanes:
+        lane.env.close()
+    return [episode._replace(outcome=outcome) for episode, outcome in zip(episodes, outcomes_of(endings), strict=True)]
+
+
+def _step(actor: Actor, lanes: list[Stepper], watched: list[Watched], ended: list) -> list:
+    images, texts = zip(*(actor.see(lane.observation) for lane in lanes), strict=True)
+    action = actor.choose(np.stack(images), texts, np.zeros(len(lanes), bool))
+    is_filmed = any(len(each.heat) < MAX_FRAMES for each, ending in zip(watched, ended, strict=True) if not ending)
+    heat, inner, ended = actor.last_heat(), actor.inner_speech() if is_filmed else (), list(ended)
+    for index in (index for index, ending in enumerate(ended) if not ending):
+        if len(watched[index].heat) < MAX_FRAMES:
+            still = Still(images[index].copy(), str(texts[index]), inner[index], action["text"][index])
+            watched[index].stills.append(still)
+        watched[index].heat.append(heat[index])
+        ended[index] = lanes[index].step(lanes[index].action_of({name: part[index] for name, part in action.items()}))
+    return ended

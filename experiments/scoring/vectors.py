@@ -1,0 +1,60 @@
+"""Plays an agent in a Gymnasium vector environment, whichever way that resets its lanes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ...data.errors import InputError
+from ...data.phrases import is_named
+from ...data.spaces import at, leaves, nested_action
+from ...envs.stepping import STEP_LIMIT, Ending, checked_return, stated_outcome
+from .actor import Actor
+
+PATIENCE = 2000  # episodes in a row whose instruction lacks the word that is to be scored
+
+
+def _info_of(info: dict[str, Any], lane: int) -> dict[str, Any]:
+    """A lane's own, of the step that ended its episode."""
+    if "final_info" in info and info["_final_info"][lane]:
+        return _info_of(info["final_info"], lane)
+    found = {keys[0]: value for keys, value in leaves(info) if len(keys) == 1}
+    return {name: value[lane] for name, value in found.items() if f"_{name}" in found and at(info, [f"_{name}"])[lane]}
+
+
+def play_vector(env: Any, actor: Actor, episodes: int, seed: int, naming: str | None) -> Iterator[Ending]:
+    """Each lane plays an even share, so that short episodes are not favoured."""
+    from gymnasium.vector import AutoresetMode
+    from gymnasium.vector.utils import concatenate, create_empty_array
+
+    mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+    space, lanes = env.single_action_space, env.num_envs
+    left = np.array([len(range(lane, episodes, lanes)) for lane in range(lanes)])
+    steps, returns, skipped = np.zeros(lanes, int), np.zeros(lanes), 0
+    counts, resetting = np.ones(lanes, bool), np.zeros(lanes, bool)
+    observation, _ = env.reset(seed=seed)
+    while left.any():
+        images, texts = actor.see(observation)
+        for lane in np.flatnonzero(steps == 0):
+            counts[lane] = naming is None or is_named(naming, str(texts[lane]))
+        action = actor.choose(images, list(texts), steps == 0)
+        each = [nested_action(space, {name: part[lane] for name, part in action.items()}) for lane in range(lanes)]
+        observation, rewards, terminated, truncated, info = env.step(
+            concatenate(space, each, create_empty_array(space, lanes))
+        )
+        steps += ~resetting
+        returns += np.where(resetting, 0, rewards)
+        ended = (terminated | truncated) & ~resetting
+        for lane in np.flatnonzero(ended & counts & (left > 0)):
+            timed_out = bool(not terminated[lane])
+            total = checked_return(float(returns[lane]))
+            yield Ending(stated_outcome(_info_of(info, lane), timed_out), timed_out, total, int(steps[lane]))
+            left[lane] -= 1
+        skipped = 0 if (ended & counts).any() else skipped + ended.sum()
+        if skipped > PATIENCE:
+            raise InputError(f"None of {PATIENCE:,} episodes began with an instruction that names {naming!r}.")
+        if steps.max() >= STEP_LIMIT:
+            raise InputError(f"An episode has taken {STEP_LIMIT:,} steps. Give the environment max_episode_steps.")
+        steps[ended], returns[ended], resetting = 0, 0, ended & (mode is AutoresetMode.NEXT_STEP)
+        if mode is AutoresetMode.DISABLED and ended.any():
+            observation, _ = env.reset(options={"reset_mask": ended})
