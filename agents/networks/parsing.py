@@ -18,7 +18,7 @@ from .reader import Reader, Reading
 FIRST_THRESHOLD = 4.0  # b starts where a word fits one cell in fifty, so that nothing is pointed at by chance
 FIRST_ORDER = 2.0  # a logit for the slots' own order
 LEAST_SURE = -8.0  # a log-probability
-# Matching alone leaves "the" pointing at any familiar thing, and a word too faint for the policy to follow.
+# Matching alone leaves "the" pointing at any familiar thing, and a new noun less sure than the demonstrated ones.
 WORD_COST, DOUBT_COST = 0.2, 0.3
 
 
@@ -62,7 +62,8 @@ class ParsingFusion(nn.Module):
         """The task and the heat maps choose which slot comes first, so one way of walking serves for all."""
         logits = self.order(jnp.concatenate([slots.reshape(*sentence.shape[:2], -1), sentence], axis=-1))
         own_order = FIRST_ORDER * jnp.eye(slots.shape[2], dtype=slots.dtype)
-        return nn.softmax(logits.reshape(*slots.shape[:3], -1) + own_order) @ slots
+        # Places compete for each slot first. Otherwise all may choose the empty one, and the policy never sees a map.
+        return nn.softmax(nn.log_softmax(logits.reshape(*slots.shape[:3], -1) + own_order, axis=-2)) @ slots
 
     def __call__(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array) -> Fused:
         frames, texts, length = tokens.shape
@@ -88,8 +89,7 @@ class ParsingFusion(nn.Module):
         log_heat, counts = jnp.einsum("gfcv,gtsv->gfcts", log_fit, bags), bags.sum(axis=-1)
         # Without an allowance for each word, the reader would silence them before they had learned to point.
         scores = (nn.logsumexp(log_heat, axis=2) + self.allowance * counts[:, None]).sum(axis=-1)
-        doubt = -jnp.diagonal(log_heat.max(axis=2).sum(axis=-1), axis1=1, axis2=2)
-        return Matches(scores, WORD_COST * counts.sum(axis=-1) + DOUBT_COST * doubt)
+        return Matches(scores, WORD_COST * counts.sum(axis=-1))
 
     def match_captions(
         self, grid: jax.Array, grounding: Grounding, tokens: jax.Array, size: int, word_pairs: bool
