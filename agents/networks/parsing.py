@@ -18,7 +18,7 @@ from .reader import Reader, Reading
 FIRST_THRESHOLD = 4.0  # b starts where a word fits one cell in fifty, so that nothing is pointed at by chance
 FIRST_ORDER = 2.0  # a logit for the slots' own order
 LEAST_SURE = -8.0  # a log-probability
-# Matching alone leaves "the" pointing at any familiar thing, and a new noun less sure than the demonstrated ones.
+# Matching alone leaves "the" pointing at any familiar thing, and a word too faint for the policy to follow.
 WORD_COST, DOUBT_COST = 0.2, 0.3
 
 
@@ -89,7 +89,9 @@ class ParsingFusion(nn.Module):
         log_heat, counts = jnp.einsum("gfcv,gtsv->gfcts", log_fit, bags), bags.sum(axis=-1)
         # Without an allowance for each word, the reader would silence them before they had learned to point.
         scores = (nn.logsumexp(log_heat, axis=2) + self.allowance * counts[:, None]).sum(axis=-1)
-        return Matches(scores, WORD_COST * counts.sum(axis=-1))
+        # No further than even odds, or the policy would come to need surer maps than a held-out word gives.
+        doubt = nn.relu(jnp.log(0.5) - jnp.diagonal(log_heat.max(axis=2), axis1=1, axis2=2)).sum(axis=1)
+        return Matches(scores, WORD_COST * counts.sum(axis=-1) + DOUBT_COST * doubt)
 
     def match_captions(
         self, grid: jax.Array, grounding: Grounding, tokens: jax.Array, size: int, word_pairs: bool
