@@ -16,8 +16,6 @@ from pathlib import Path, PurePath
 from types import CodeType
 from typing import Any
 
-import numpy as np
-
 _PACKAGE = __name__.partition(".")[0]
 _INSTALLED = [
     Path(folder).resolve()
@@ -114,7 +112,7 @@ def _names(code: CodeType) -> set[str]:
 
 def _frozen(value: Any) -> Any:
     """A notebook has no file to hash, so there its tables count too."""
-    if isinstance(value, np.ndarray):
+    if hasattr(value, "__array_interface__"):
         return value.tobytes()
     if isinstance(value, dict):
         return tuple(_frozen(each) for item in value.items() for each in item)

@@ -3,17 +3,13 @@
 The values here are what the earlier releases did, so they must never follow a change of today's defaults.
 """
 
+import os
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..agents.config import RETIRED
-from ..data.demonstrations import Demonstrations
 from ..data.files import SETTINGS_FORMAT, read_versioned, well_formed, with_keys
-from ..data.observations import Observed, through_jpeg
 from ..data.own_code import file_of
 
 Document = dict[str, Any]
@@ -82,25 +78,15 @@ def observed_by(keys: Document) -> Document:
     return {"keys": keys} | _OBSERVED
 
 
-def observed_in(data: Demonstrations) -> Document:
-    """An import of format 2 did not note JPEG. It changes other frames far more the first time than the second."""
-    if observed := data.steps.details.get("observed"):
-        return observed
-    if not (keys := data.steps.details.get("observation_keys")):
-        return asdict(Observed())
-    once = through_jpeg(frames := data.frames.take(np.linspace(0, len(data) - 1, 32)))
-    first, second = (np.abs(a.astype(int) - b).mean() for a, b in ((frames, once), (once, through_jpeg(once))))
-    return observed_by(keys) | {"jpeg": bool(first < 3 * second)}
-
-
 def was_set_up(name: str, folder: Path) -> bool:
     """Earlier releases kept no record of the code that a user trained with. Code that they installed or put on
-    PYTHONPATH counts as that, unless it lies in the current folder or came with the model."""
-    file, here = file_of(name), (Path.cwd().resolve(), folder.resolve())
-    if file is None or name.partition(":")[0].partition(".")[0] in sys.stdlib_module_names:
+    PYTHONPATH counts as that, unless it came with the model. The current folder is on the path without their doing."""
+    module, file = name.partition(":")[0], file_of(name)
+    if file is None or module.partition(".")[0] in sys.stdlib_module_names or file.is_relative_to(folder.resolve()):
         return False
-    depth = name.partition(":")[0].count(".") + (file.stem == "__init__")
-    return file.parents[depth] not in here and not file.is_relative_to(folder.resolve())
+    root = file.parents[module.count(".") + (file.stem == "__init__")]
+    listed = [Path(entry).resolve() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    return root in listed or root != Path.cwd().resolve()
 
 
 def _stage(old: Document) -> Document:

@@ -10,7 +10,7 @@ import tyro
 from annotated_types import Interval
 
 from ...data.errors import InputError, require
-from ...legacy.migrate import observed_in, read_current
+from ...legacy.migrate import read_current
 from ..runtime.progress import say
 from .options import Unprefixed
 
@@ -51,6 +51,7 @@ class Label:
         """What to show, and the arguments of the command that trains on the captions in `file`."""
         from ...data.demonstrations import Demonstrations
         from ...data.spaces import name_of
+        from ...legacy.imports import observed_in
         from ..adapting.own_dataset import imported
         from ..browser.subjects import HouseFrames, OwnImages, StoredFrames
         from ..datasets.worlds import find_demonstrations, is_of_the_house

@@ -21,7 +21,8 @@ OWN_CODE = ("environment", "function", *BUILT_IN_PARTS)  # the settings that may
 def check_settings(config: Any, name: str = "") -> None:
     """Checks each field of a dataclass, however nested, and then the fields that must agree."""
     at = f"{name}." if name else ""
-    for field, hint in get_type_hints(type(config), include_extras=True).items():
+    hints = get_type_hints(type(config), include_extras=True)
+    for field, hint in ((each.name, hints[each.name]) for each in dataclasses.fields(config)):
         if dataclasses.is_dataclass(value := getattr(config, field)):
             # A command line may offer a group's settings without the group's name.
             is_unprefixed = any(getattr(mark, "name", None) == "" for mark in get_args(hint))

@@ -109,7 +109,8 @@ class Collection:
             # Without a dtype, NumPy works out a common one for every pair of nested records.
             dtype = np.asarray(episodes[0].scenes).dtype
             scenes = np.concatenate([e.scenes for e in episodes], dtype=repack_fields(dtype) if dtype.names else None)
-            _check_redrawn(frames, scenes, steps["first"])
+            if len(episodes) > 1:  # in one alone, a person may just stand still
+                _check_redrawn(frames, scenes, steps["first"])
         except (ValueError, IndexError, TypeError) as error:
             raise InputError(f"A demonstration of {name} cannot be stored: {error}.") from None
         if scenes.dtype.hasobject:

@@ -57,7 +57,8 @@ def _draws_the_same(env: Any, actor: Actor, source: Source | None) -> bool:
 
 def check_view(env: Any, actor: Actor) -> None:
     """Wrappers and options may differ from training's only if the dataset's first frame still comes out the same."""
-    if drawn_by(actor.model) is None or not hasattr(env, "unwrapped"):
+    is_level = hasattr(getattr(env, "unwrapped", None), "agent_view_size")  # of MiniGrid
+    if drawn_by(actor.model) is None or not hasattr(env, "unwrapped") or not (actor.model.observed.source or is_level):
         return
     if (found := _differences(env, actor.model)) and not _draws_the_same(env, actor, actor.model.observed.source):
         raise InputError(

@@ -15,7 +15,7 @@ from ...data.demonstrations import Demonstrations
 from ...data.observations import Observed
 from ...data.table import Table
 from ...data.vocabulary import Vocabulary, token_length
-from ...legacy.migrate import observed_in
+from ...legacy.imports import observed_in
 from ..config.schema import AgentConfig, Runtime
 from ..config.settings import fingerprint, from_json
 from ..runtime import hosts

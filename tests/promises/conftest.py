@@ -14,6 +14,7 @@ def released(tmp_path, monkeypatch):
         with tarfile.open(HERE / f"{name}.tar.xz") as archive:
             archive.extractall(folder, filter="data")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     for folder in (tmp_path, HERE):
         monkeypatch.syspath_prepend(folder)
     yield

@@ -30,6 +30,14 @@ def test_a_model_has_the_logits_that_it_had(folder):
     np.testing.assert_allclose(logits_of(folder), RECORDED[folder], atol=2e-3, rtol=2e-3)
 
 
+def test_a_stored_network_that_only_lies_in_the_current_folder_opens_once_it_is_vouched_for(monkeypatch, cli):
+    monkeypatch.delenv("PYTHONPATH")
+    with pytest.raises(InputError, match="innerspeech vouch agents/own"):
+        open_agent("agents/own")
+    cli("vouch", "agents/own")
+    np.testing.assert_allclose(logits_of("agents/own"), RECORDED["agents/own"], atol=2e-3, rtol=2e-3)
+
+
 def test_a_learner_s_word_points_where_it_did():
     model = open_agent("agents/learner")
     images = pkgutil.resolve_name("logits:inputs")(model, 5)[0][0]

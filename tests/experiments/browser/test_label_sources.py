@@ -45,7 +45,7 @@ def label(monkeypatch, capsys):
 def photos(folder, color, names="abcdef"):
     folder.mkdir(exist_ok=True)
     for name in names:
-        Image.new("RGB", (8, 8), color).save(folder / f"{name}.png")
+        Image.new("RGB", (ord(name), 8), color).save(folder / f"{name}.png")
     return folder
 
 
@@ -72,7 +72,7 @@ def caption(client):
     return shown
 
 
-@pytest.mark.parametrize(("names", "cause"), [("abcdef", "a caption of another"), ("xy", "that are not in")])
+@pytest.mark.parametrize(("names", "cause"), [("abcdef", "such as another"), ("xy", "that are not in")])
 def test_captions_of_other_photos_are_refused_and_kept(label, refusal, tmp_path, names, cause):
     caption(label(photos(tmp_path / "photos", "red"))[0])
     before = (tmp_path / "own/captions.jsonl").read_bytes()
@@ -120,7 +120,7 @@ def test_a_dataset_s_frames_are_enlarged_and_the_printed_command_takes_their_cap
     client, said = label(*source)
     shown = caption(client)
     name, *options = shlex.split(said.partition("innerspeech minari train ")[2])
-    assert options == ["--captions", "own/captions.jsonl", "--image-key=front", "--text-key=mission"]
+    assert " ".join(options) == "--captions own/captions.jsonl --image-key=front --text-key=mission --leave-out back"
     assert imported(name, "front", "mission", tmp_path / "again").digest() == data.digest()
     (found,) = read_captions_of_frames(tmp_path / options[1], data)
     picture = np.array(Image.open(io.BytesIO(base64.b64decode(shown["image"].split(",")[1]))))

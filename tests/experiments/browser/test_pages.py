@@ -298,7 +298,7 @@ def test_instructing(visit):
     page = visit("play", "--agent", "pretrained")
     expect(page.locator("#things")).to_contain_text("drum")
     say(page, "<b>Lift</b> the zebra.")
-    expect(page.locator("#warning")).to_contain_text("does not know “b”, “zebra”")
+    expect(page.locator("#warning")).to_contain_text("does not know “<”, “b”, “>”, “/”, “zebra”")
     say(page, "Lift the drum.")
     expect(page.locator("#warning")).to_be_empty()
     expect(page.locator("#inner")).to_have_text(re.compile(r"\w+ \w+"))

@@ -171,6 +171,7 @@ def test_a_put_goes_on_past_the_lift(monkeypatch):
         assert not visit.step()["done"]
     visit.tell("Put the drum on the table.")
     visit._state = within_reach
-    monkeypatch.setattr(visit._actor, "act", lambda _: {"hand": next(hands, 0), "text": ""})
+    act = visit._actor.act
+    monkeypatch.setattr(visit._actor, "act", lambda seen: act(seen) and {"hand": next(hands, 0), "text": ""})
     steps = [visit.step() for _ in range(5)]
     assert [step["done"] for step in steps] == [False] * 4 + [True] and steps[-1]["put_down"] == "drum"

@@ -138,7 +138,7 @@ def test_a_long_instruction_is_heard_whole_or_refused():
     maps = []
     for last in ("key", "ball"):
         actor.act(dm_env.restart({"image": image, "text": f"pick up pick up pick up the {last}"}))
-        maps.append(actor.attention())
+        maps.append(actor.last_heat())
     assert not np.array_equal(*maps)
     with pytest.raises(InputError, match="64 words"):
         actor.act(dm_env.restart({"image": image, "text": "up " * 64}))

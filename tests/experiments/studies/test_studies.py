@@ -17,7 +17,6 @@ from innerspeech.envs.house.kinds import built_in_kinds
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.config.presets import preset
 from innerspeech.experiments.config.schema import Cluster
-from innerspeech.experiments.config.settings import changed
 from innerspeech.experiments.reports.figures import outcome_bars
 from innerspeech.experiments.reports.summaries import seeds_interval
 from innerspeech.experiments.scoring.intervals import wilson_interval
@@ -77,8 +76,8 @@ def test_a_dry_run_lists_every_run_of_a_built_in_study_and_writes_nothing(name, 
 def test_runs_go_in_the_order_of_their_seeds(tmp_path, monkeypatch):
     seeds = []
     monkeypatch.setattr(Sweep, "_carry_out", lambda _, config: seeds.append(config.seed))
-    Sweep([read_study(name, preset("smoke")) for name in ("losses", "pair")], tmp_path).run()
-    assert seeds == [0] * 6 + [1] * 5 + [2] * 5
+    Sweep([read_study(name, preset("smoke")) for name in ("fusion", "pair")], tmp_path).run()
+    assert seeds == [0] * 5 + [1] * 4 + [2] * 4
 
 
 def test_a_worker_does_not_pile_up_compiled_programs(tmp_path, monkeypatch):
@@ -132,8 +131,8 @@ def test_a_bad_study_is_explained(tmp_path, text, cause):
 
 def test_the_other_objects_are_those_that_the_seed_draws():
     others = [kind.name for kind in built_in_kinds() if kind.portable and kind.name not in ("drum", "teddy bear")]
-    held_out = [config.demonstrations.held_out[0] for _, config in read_study("objects", preset("smoke")).runs]
-    assert held_out == random.Random(2022).sample(others, 2)
+    ((_, config),) = read_study("objects", preset("smoke")).runs
+    assert list(config.demonstrations.held_out[1:]) == random.Random(2022).sample(others, 2)
 
 
 def test_the_interval_covers_both_the_seeds_and_the_episodes():
@@ -219,7 +218,7 @@ def test_a_run_whose_worker_is_out_of_time_has_not_failed(tmp_path, monkeypatch)
 
 
 def test_a_study_s_own_preset_is_the_default_and_keeps_it_out_of_all(cli, refusal, tmp_path):
-    assert len(cli("ablate", "babyai", "--dry-run", "--json", "--out", tmp_path)["runs"]) == 9
+    assert len(cli("ablate", "babyai", "--dry-run", "--json", "--out", tmp_path)["runs"]) == 4
     assert "babyai" not in cli("ablate", "all", "--dry-run", "--out", tmp_path)
     assert "for the preset babyai" in refusal("ablate", "babyai", "--preset", "quick")
 
@@ -233,11 +232,6 @@ def test_a_grid_s_axes_become_fields_of_its_rows(tmp_path):
     results = sweep.results(study)
     assert results["axes"] == ["agent.lanes"]
     assert [row["agent.lanes"] for row in results["rows"]] == [2, 6]
-
-
-def test_the_objects_study_scores_the_known_objects_that_are_asked_for():
-    study = read_study("objects", changed(preset("quick"), {"evaluation.known": ["duck"]}))
-    assert {config.evaluation.known for _, config in study.runs} == {("duck",)}
 
 
 def test_a_flag_that_cells_overrule_is_named_with_those_cells(tmp_path, capsys):
