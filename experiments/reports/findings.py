@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from ..config.conditions import CONDITIONS
-from .summaries import Row, Summary, cell_of, summarize
+from .summaries import Row, Summary, cell_of, is_held_out, summarize
 from .tables import trial_title
 
 MEANINGS = {
@@ -26,10 +26,6 @@ def key_to_conditions(rows: Sequence[Row]) -> dict[str, str]:
 def _listed(parts: Iterable[str]) -> str:
     *others, last = parts
     return f"{', '.join(others)} and {last}" if others else last
-
-
-def _is_held_out(row: Row) -> bool:
-    return row["object"] in (row.get("held_out") or "").split(", ")
 
 
 def _title(summary: Summary) -> str:
@@ -90,7 +86,7 @@ def _statement(rows: Sequence[Row]) -> str:
 
 def _weak_baselines(rows: Sequence[Row]) -> list[str]:
     """An agent that fails at demonstrated words too would lose at held-out ones, whatever inner speech does."""
-    plain = [row for row in rows if row["condition"] == "bc" and row.get("held_out") and not _is_held_out(row)]
+    plain = [row for row in rows if row["condition"] == "bc" and row.get("held_out") and not is_held_out(row)]
     best: dict[tuple[str, str], float] = {}
     for summary in summarize(rows):
         best[summary[1:3]] = max(summary.mean, best.get(summary[1:3], summary.mean))
@@ -109,7 +105,7 @@ def _weak_baselines(rows: Sequence[Row]) -> list[str]:
 
 def findings(rows: Sequence[Row]) -> list[str]:
     """A sentence for each held-out object, or for each object if none was scored, and one on how much was run."""
-    unseen = {(cell_of(row), row["object"]) for row in rows if _is_held_out(row)}
+    unseen = {(cell_of(row), row["object"]) for row in rows if is_held_out(row)}
     unseen |= {("before", name) for cell, name in unseen if cell == "after"}  # it has not met a taught object at all
     used = [row for row in rows if not unseen or (cell_of(row), row["object"]) in unseen]
     sentences = []

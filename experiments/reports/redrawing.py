@@ -95,11 +95,12 @@ def _name(root: Path, section: Section) -> str:
 
 
 def markdown_tables(root: Path) -> dict[str, str]:
-    return {
-        _name(root, section) + ending: table.markdown()
-        for section in _sections(root)
-        for ending, table in section.tables.items()
-    }
+    """Results from several environments also get the table `worlds`."""
+    sections = list(_sections(root))
+    found = {_name(root, section) + ending: table for section in sections for ending, table in section.tables.items()}
+    if len(headlines := _headlines(sections)) > 1:
+        found.setdefault("worlds", tables.worlds_table({_environment(each.rows[0]): each.rows for each in headlines}))
+    return {name: table.markdown() for name, table in found.items()}
 
 
 def _environment(row: Row) -> str:

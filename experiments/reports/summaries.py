@@ -60,6 +60,10 @@ def cell_of(row: Row) -> str:
     return row.get("cell", row["condition"])
 
 
+def is_held_out(row: Row) -> bool:
+    return row["object"] in (row.get("held_out") or "").split(", ")
+
+
 def failure_names(rows: Sequence[Row]) -> list[str]:
     """Timeouts come last."""
     return sorted({name for row in rows for name in row["failures"] or ()}, key=lambda name: (name == "timeout", name))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...agents.config import Method
 from ..config.settings import flatten
-from .summaries import Row, cell_of, failure_names, summarize
+from .summaries import Row, cell_of, failure_names, is_held_out, summarize
 
 TASK_TITLES = {"lift": "lift", "ask_color": "ask colour of"}
 
@@ -72,6 +72,19 @@ def scores_table(rows: Sequence[Row]) -> TextTable:
     return TextTable(
         ["", "seeds", *(trial_title(*trial) for trial in trials)], lines, "Mean rewards, with 95% intervals"
     )
+
+
+def worlds_table(worlds: Mapping[str, Sequence[Row]]) -> TextTable:
+    """A line for each environment. A cell that is not named after its condition is an ablation, and is left out."""
+    columns = [(cell, held_out) for held_out in (True, False) for cell in ("bc", "bc+cm")]
+    lines = []
+    for name, rows in worlds.items():
+        groups = _grouped(rows, lambda row: (cell_of(row), is_held_out(row)))
+        means = [float(np.mean([row["reward"] for row in groups[key]])) if key in groups else None for key in columns]
+        words = dict.fromkeys(row["object"] for row in rows if is_held_out(row))
+        lines.append([name.rpartition(":")[2], ", ".join(words), *(_number(mean, 2) for mean in means)])
+    titles = [f"{cell}, {'held out' if held_out else 'known'}" for cell, held_out in columns]
+    return TextTable(["world", "held-out words", *titles], lines)
 
 
 def details_table(rows: Sequence[Row]) -> TextTable:

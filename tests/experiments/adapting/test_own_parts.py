@@ -261,7 +261,7 @@ def test_a_vision_network_starts_from_a_file_and_stays_frozen(train, shape_demon
     second = open_agent(tmp_path / "second")
     np.testing.assert_equal(second.params["vision"], first.params["vision"])
     assert second.params["movement_head"]["kernel"].any()
-    with pytest.raises(InputError, match=r"needs Dense_0/\w+ of shape"):
+    with pytest.raises(InputError, match=r"needs Dense_\d/\w+ of shape"):
         train_agent(shape_demonstrations, tmp_path / "third", replace(config, network=replace(TINY, vision_width=12)))
 
 

@@ -102,5 +102,6 @@ def test_an_input_is_not_overwritten(command, arguments, capsys):
 
 
 def test_importing_the_commands_loads_nothing_heavy():
-    code = f"import sys, {Score.__module__}; print(sorted({{'jax', 'numpy', 'PIL'}} & set(sys.modules)))"
+    """NumPy comes with Gymnasium, with which the house registers its ids."""
+    code = f"import sys, {Score.__module__}; print(sorted({{'jax', 'scipy', 'PIL'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

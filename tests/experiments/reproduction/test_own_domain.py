@@ -233,7 +233,7 @@ def test_a_frame_is_trained_with_its_own_inner_speech(run, stride):
     data, speech = Demonstrations(run / "demonstrations"), Table(run / "inner-speech")
     vocabulary, shapes = words_of(speech)[0], sys.modules["own_environment"].SHAPES
     batch = with_frames(
-        AgentBatches(data, speech, vocabulary.encode(data.texts, 2), 2, 8, 8, stride, 0)(3), data.frames.take
+        AgentBatches(data, speech, vocabulary.encode(data.texts, 4), 2, 8, 8, stride, 0)(3), data.frames.take
     )
     truthful = []
     for image, tokens in zip(batch.image.reshape(-1, 8, 24, 3), batch.caption.reshape(64, -1), strict=True):
@@ -295,7 +295,8 @@ from own_environment import *
 ASKED = []
 def speak(images):
     ASKED.extend(images)
-    return [f"a {name}" for image in images for name, shape in SHAPES.items() if (shape == (image[:, :8, 0] > 0)).all()]
+    places = [np.hsplit(image[..., 0] > 0, 3)[number % 3] for number, image in enumerate(images)]
+    return [f"a {name}" for place in places for name, shape in SHAPES.items() if (shape == place).all()]
 """
 
 
