@@ -16,6 +16,7 @@ from ...data.table import Table, is_sealed
 from ...data.vocabulary import split_words
 from ...legacy.migrate import read_current
 from ..datasets.collection import scenes_of
+from ..datasets.domains import check_word
 from ..datasets.narration import captions_of
 from ..scoring.examiners import examiner_of_agent
 from ..training.inner_speech import words_of
@@ -46,8 +47,9 @@ class Evidence:
         self.names = cache(self.domain.names if self.domain else is_named)
         self.in_view = cache(self._in_view)
         self.words = list(dict.fromkeys(words or (*self.held_out, *self._known_words())))
-        for word in self.words if self.examiner else ():
-            self.examiner.trials_of(self.model, None, word)  # refuses one that the world lacks
+        if self.domain:
+            for word in self.words:
+                check_word(self.domain, word)
 
     def _known_words(self) -> list[str]:
         if self.domain:

@@ -1,6 +1,6 @@
 """Episodes in which each step keeps what the agent saw, where it pointed and what it said."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Watched(NamedTuple):
 
 def watch(actor: Actor, domain: Domain, trial: Trial, seed: int, rounds: int) -> list[Watched]:
     """An episode in each of the trial's lanes, so many times over."""
-    lanes, endings, episodes = trial_lanes(domain, trial, seed), [], []
+    lanes, endings, episodes = trial_lanes(domain, trial, seed), list[Any](), list[Watched]()
     for _ in range(rounds):
         watched, ended = [Watched(None, [], []) for _ in lanes], [None] * len(lanes)
         for lane in lanes:

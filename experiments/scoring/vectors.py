@@ -7,7 +7,7 @@ import numpy as np
 
 from ...data.errors import InputError
 from ...data.phrases import is_named
-from ...data.spaces import at, leaves, nested_action
+from ...data.spaces import nested_action
 from ...envs.stepping import STEP_LIMIT, Ending, checked_return, stated_outcome
 from .actor import Actor
 
@@ -18,8 +18,8 @@ def _info_of(info: dict[str, Any], lane: int) -> dict[str, Any]:
     """A lane's own, of the step that ended its episode."""
     if "final_info" in info and info["_final_info"][lane]:
         return _info_of(info["final_info"], lane)
-    found = {keys[0]: value for keys, value in leaves(info) if len(keys) == 1}
-    return {name: value[lane] for name, value in found.items() if f"_{name}" in found and at(info, [f"_{name}"])[lane]}
+    names = [name for name in ("outcome", "is_success", "success") if name in info and info[f"_{name}"][lane]]
+    return {name: info[name][lane] for name in names}
 
 
 def play_vector(env: Any, actor: Actor, episodes: int, seed: int, naming: str | None) -> Iterator[Ending]:
@@ -33,19 +33,18 @@ def play_vector(env: Any, actor: Actor, episodes: int, seed: int, naming: str | 
     steps, returns, skipped = np.zeros(lanes, int), np.zeros(lanes), 0
     counts, resetting = np.ones(lanes, bool), np.zeros(lanes, bool)
     observation, _ = env.reset(seed=seed)
+    batch: Any = create_empty_array(space, lanes)
     while left.any():
         images, texts = actor.see(observation)
-        for lane in np.flatnonzero(steps == 0):
+        for lane in np.flatnonzero(steps == 0).tolist():
             counts[lane] = naming is None or is_named(naming, str(texts[lane]))
         action = actor.choose(images, list(texts), steps == 0)
         each = [nested_action(space, {name: part[lane] for name, part in action.items()}) for lane in range(lanes)]
-        observation, rewards, terminated, truncated, info = env.step(
-            concatenate(space, each, create_empty_array(space, lanes))
-        )
+        observation, rewards, terminated, truncated, info = env.step(concatenate(space, each, batch))
         steps += ~resetting
         returns += np.where(resetting, 0, rewards)
         ended = (terminated | truncated) & ~resetting
-        for lane in np.flatnonzero(ended & counts & (left > 0)):
+        for lane in np.flatnonzero(ended & counts & (left > 0)).tolist():
             timed_out = bool(not terminated[lane])
             total = checked_return(float(returns[lane]))
             yield Ending(stated_outcome(_info_of(info, lane), timed_out), timed_out, total, int(steps[lane]))

@@ -109,10 +109,14 @@ def test_augmentation_mirrors_only_when_allowed(flip):
 def test_an_aided_supervised_captioner_learns_from_its_samples_by_the_bonus_alone():
     module = Captioner(TINY, 5, "supervised")
     params, batch = initial(module)["params"], CaptionerBatch(IMAGES, TOKENS, IMAGES, np.float32([[0, 0, 0, 1, 1]] * 4))
-    params["decoder"]["output"]["bias"] = np.float32([0, 0, 0, 2.5, 0])  # sure of a rare word, at times
+    params["decoder"]["output"]["bias"] = np.float32([0, 0, 0, 2.5, 0])  # 0.8 for a rare word, and nothing else counts
+    params["decoder"]["output"]["kernel"] *= 0
+    params["grounder"]["embedding"] *= 0
 
     def loss(rare_bonus):
-        objective = captioner_objective(module, UnpairedConfig(confidence=0, rare_bonus=rare_bonus), lambda _, x: x)
+        objective = captioner_objective(
+            module, UnpairedConfig(samples=32, confidence=0, rare_bonus=rare_bonus), lambda _, x: x
+        )
         return jax.jit(objective.losses)(params, params, batch, KEY)[0]
 
     plain, aided = loss(0.0), loss(2.0)

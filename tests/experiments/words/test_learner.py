@@ -52,7 +52,7 @@ def test_a_word_means_what_it_was_shown_on_and_survives_saving(hats, tmp_path):
     env, again = make("lift", "hat", split="validation"), load_agent(tmp_path)
     rewards = [play(again, env, lambda text: text.replace("hat", "fuzzy blicket"))[1] for _ in range(12)]
     assert sum(rewards) >= 8
-    with pytest.raises(InputError, match="holds an agent already"):
+    with pytest.raises(InputError, match="holds a model or other work already"):
         actor.save(tmp_path)
 
 
@@ -70,7 +70,7 @@ def test_a_loose_box_round_one_image_is_enough(hats):
     actor.learn("blicket", image, np.clip(np.add(box, [-4, -4, 4, 4]), 0, [64, 48, 64, 48]))
     actor.act(dm_env.restart({"image": image, "text": "Lift the blicket."}))
     row, column = np.unravel_index(actor.attention().argmax(), (6, 8))
-    assert box[0] <= 8 * column + 4 <= box[2] and box[1] <= 8 * row + 4 <= box[3] and actor.attention().max() > 0.2
+    assert box[0] <= 8 * column + 4 <= box[2] and box[1] <= 8 * row + 4 <= box[3] and actor.last_heat().max() > 0.5
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_a_loose_box_round_one_image_is_enough(hats):
             [(1, 1, 9, 9)] * 2,
             r"64×48 RGB images, and got an array of shape \(32, 64, 3\)",
         ),
-        ("blicket", [BLANK / 255], [(20, 10, 40, 30)], "Multiply it by 255"),
+        ("blicket", [BLANK / 255], [(20, 10, 40, 30)], "before any scaling"),
         ("blicket", [BLANK] * 2, [(20, 10, 40, 30)], "for each a box of four numbers"),
         ("blicket", [], [], "Give one image or more"),
         ("blicket", [BLANK], [("left", 10, 40, 30)], "for each a box of four numbers"),
@@ -135,7 +135,7 @@ def test_a_new_learner_keeps_its_agent_s_weights(cli, tmp_path):
     learner = open_agent(tmp_path / "agent")
     kept = {name: part for name, part in learner.params.items() if name not in ("recognizer", "lexicon")}
     assert learner.trained(kept).digest == open_agent("pretrained").digest
-    assert json.loads((tmp_path / "agent/agent.json").read_text())["format"] == 2
+    assert json.loads((tmp_path / "agent/agent.json").read_text())["format"] == 3
     assert learner.params["lexicon"]["prototypes"].shape == (18, 64)
 
 
