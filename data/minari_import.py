@@ -75,6 +75,8 @@ def check_left_out(dataset: Any, layout: Layout, leave_out: Sequence[str]) -> No
             f"--leave-out has {unknown[0]}, and the other observations are: {', '.join(others) or 'none'}."
         )
     kept = [name for name, space in others.items() if not (_is_image(space) or isinstance(space, spaces.Text))]
+    if str(getattr(dataset.env_spec, "entry_point", "")).startswith("minigrid."):
+        kept = [name for name in kept if name != "direction"]  # no mission refers to its compass
     if set(kept) - set(leave_out):
         raise InputError(
             f"The agent takes one image and one instruction, and would not see {', '.join(kept)}. "

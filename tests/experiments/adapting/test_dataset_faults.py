@@ -110,6 +110,7 @@ class Harmless(gymnasium.Wrapper):
 def test_an_agent_is_scored_in_its_own_view_and_in_new_episodes(tmp_path):
     record(Harmless(level(RGBImgObsWrapper)))
     (actor, _), seeds = actor_of(tmp_path), []
+    assert imported("toy-v0", None, None, tmp_path, leave_out=())  # MiniGrid's compass needs no choice
     assert evaluate(actor, level(lambda env: env), episodes=1)["episodes"] == 1
     for other, cause in (
         (level(RGBImgPartialObsWrapper), "had the wrapper RGBImgObsWrapper"),
