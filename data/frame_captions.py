@@ -72,7 +72,8 @@ def _check_frame_is_alone(path: Path, rows: Sequence[Mapping[str, Any]], starts:
     """Refuses a `frame` that may count within the episode that another column names. A checksum leaves no doubt."""
     rows = [row for row in rows if "frame" in row and "episode" not in row and row.get("checksum") in (None, "")]
     frames = [re.match(r"\d*", str(row["frame"]).strip()) for row in rows]
-    are_small = len(starts) > 2 and all(int(frame[0] or 0) <= np.diff(starts).max() for frame in frames if frame)
+    longest = np.diff(starts).max()
+    are_small = len(starts) > 2 and all(int(frame[0] or 0) <= longest for frame in frames if frame)
     for name in dict.fromkeys(name for row in rows for name in row if name not in ("frame", "caption", "checksum")):
         if are_small or re.search(r"(?<![a-z])ep|traj|demo|video|clip|rollout", name):
             raise InputError(

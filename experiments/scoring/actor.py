@@ -17,7 +17,7 @@ from ...data.errors import InputError
 from ...data.observations import as_pixels, through_jpeg
 from ...data.places import local_folder
 from ...data.spaces import leaves, name_of
-from ...data.vocabulary import join_characters
+from ...data.vocabulary import PAD, join_characters
 from ...envs.house.world import check_seed
 from ..config.settings import validated
 from ..runtime import compilation_cache
@@ -123,12 +123,16 @@ class Actor:
             )
         return found[0]
 
+    def _as_in_training(self, images: Any) -> np.ndarray:
+        model = self.model
+        pixels = as_pixels(images, model.width, model.height, model.observed.range)
+        return through_jpeg(pixels) if model.observed.jpeg else pixels
+
     def see(self, observation: Any) -> tuple[np.ndarray, Any]:
         """The image and the instruction of an observation, or those of a batch, as they were in training."""
         model, parts = self.model, _parts(observation)
         image = self._find(parts, "image", lambda part: np.shape(part)[-3:] == (model.height, model.width, 3))
-        image = as_pixels(image, model.width, model.height, model.observed.range)
-        return through_jpeg(image) if model.observed.jpeg else image, self.hears(observation)
+        return self._as_in_training(image), self._find(parts, "text", _is_text)
 
     def hears(self, observation: Any) -> Any:
         return self._find(_parts(observation), "text", _is_text)
@@ -159,7 +163,9 @@ class Actor:
         starting = np.where(first, self._episodes + first.cumsum() - 1, -1).astype(np.int32)
         self._episodes += int(first.sum())
         rows = [self._tokens(text.decode() if isinstance(text, bytes) else str(text)) for text in texts]
-        tokens = np.stack([np.pad(row, (0, max(map(len, rows)) - len(row))) for row in rows])
+        tokens = np.full((lanes, max(map(len, rows))), PAD, np.int32)
+        for padded, row in zip(tokens, rows, strict=True):
+            padded[: len(row)] = row
         self._state, self._decision = self._act(self._params, self._state, self._seed, starting, images, tokens)
         movement, speech = jax.device_get(self._decision[:2])
         action: dict[str, Any] = {}
@@ -175,10 +181,13 @@ class Actor:
         texts = tuple(map(self.model.vocabulary.decode, np.asarray(self._describe(self._params, self._decision))))
         return texts if self._batched else texts[0]
 
+    @property
+    def _grid(self) -> tuple[int, ...]:
+        return tuple(-(-side // self.model.network.cell_size) for side in (self.model.height, self.model.width))
+
     def _as_grid(self, cells: np.ndarray) -> np.ndarray:
         """Where a user's vision network has other cells, they come as one row."""
-        grid = tuple(-(-side // self.model.network.cell_size) for side in (self.model.height, self.model.width))
-        return cells.reshape(len(cells), *(grid if cells[0].size == np.prod(grid) else (1, -1)))
+        return cells.reshape(len(cells), *(self._grid if cells[0].size == np.prod(self._grid) else (1, -1)))
 
     def attention(self) -> np.ndarray:
         """How much the words that it hears point at each cell of the last frame: `[row, column]`, from 0 to 1.
@@ -186,9 +195,7 @@ class Actor:
         A batch has a leading axis.
         """
         if self._decision is None:
-            return np.zeros(
-                [-(-side // self.model.network.cell_size) for side in (self.model.height, self.model.width)]
-            )
+            return np.zeros(self._grid)
         focus = self._as_grid(np.asarray(self._decision.percept.focus, np.float32).max(axis=1))
         return focus if self._batched else focus[0]
 
@@ -202,10 +209,9 @@ class Actor:
 
         The text may be a word or a whole instruction. An episode that is under way is not disturbed.
         """
-        model = self.model
-        pixels = as_pixels(images, model.width, model.height, model.observed.range)
-        frames = through_jpeg(pixels) if model.observed.jpeg else pixels
-        frames, tokens = frames.reshape(-1, *frames.shape[-3:]), self._tokens(text) if warns else model.hear([text])[0]
+        pixels = self._as_in_training(images)
+        frames = pixels.reshape(-1, *pixels.shape[-3:])
+        tokens = self._tokens(text) if warns else self.model.hear([text])[0]
         chunks = np.resize(np.arange(len(frames)), (-(-len(frames) // FRAMES_PER_CALL), FRAMES_PER_CALL))
         focus = np.concatenate([self._point(self._params, frames[rows], tokens) for rows in chunks])
         heat = self._as_grid(_heat_of(focus[: len(frames)]))
