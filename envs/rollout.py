@@ -2,11 +2,13 @@
 
 An episode's randomness comes from its own key alone, so what happens in it does not depend on the number of
 lanes or devices, nor on where a rerun picks up the queue.
+
+Beginning, observing, acting and stepping are four programs, so that a new policy compiles only its own.
 """
 
 import itertools
 from collections.abc import Callable, Hashable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -19,12 +21,13 @@ from ..data.records import to_records
 from .types import RUNNING
 
 LANES_PER_CPU, LANES_PER_ACCELERATOR = 64, 2048
-STEPS_PER_CALL = 32
-POOL_DEPTH = 6  # episodes in waiting for each lane: enough for a call, unless they last under six steps
+STEPS_PER_FETCH = 32
+POOL_DEPTH = 6  # episodes in waiting for each lane: enough between fetches, unless they last under six steps
 AXIS, IDLE = "lanes", -1
+SPLIT, WHOLE = PartitionSpec(AXIS), PartitionSpec()
 
 
-class PureWorld(Protocol):
+class PureWorld(Hashable, Protocol):
     """An environment as pure functions of one episode's state."""
 
     def observe(self, state: Any) -> tuple[Any, jax.Array]:
@@ -58,17 +61,29 @@ class _Lanes(NamedTuple):
     number: jax.Array  # of each lane's episode, or IDLE
     age: jax.Array
     state: Any
-    memory: Any
-    # Carried from the step before, or XLA would fuse the renderer into a network and run it many times over.
-    seen: Any
+    key: jax.Array  # from which the policy's memory starts
 
 
-class _Log(NamedTuple):
-    """`[lane, step, ...]`: what happened in one call."""
+class _Step(NamedTuple):
+    """What happened in each lane."""
 
     number: Any
     ended: Any
     record: dict[str, Any]
+
+
+def _placed(spec: PartitionSpec) -> NamedSharding:
+    return NamedSharding(Mesh(np.array(jax.local_devices()), AXIS), spec)
+
+
+def _on_each_device(function: Callable[..., Any], takes: Any, gives: Any) -> Callable[..., Any]:
+    """shard_map lets each device keep its own work list when rendering."""
+    return jax.shard_map(function, mesh=_placed(SPLIT).mesh, in_specs=takes, out_specs=gives, check_vma=False)
+
+
+def _where(chosen: jax.Array, new: Any, old: Any) -> Any:
+    """`new` in the lanes that are `chosen`."""
+    return jax.tree.map(lambda a, b: jnp.where(jnp.expand_dims(chosen, range(1, b.ndim)), a, b), new, old)
 
 
 def _refilled(lanes: _Lanes, pool: Any, started: jax.Array, ready: jax.Array) -> tuple[_Lanes, jax.Array]:
@@ -76,33 +91,61 @@ def _refilled(lanes: _Lanes, pool: Any, started: jax.Array, ready: jax.Array) ->
     idle = lanes.number == IDLE
     counts = jax.lax.all_gather(idle.sum(), AXIS)
     number = started + (jnp.cumsum(counts) - counts)[jax.lax.axis_index(AXIS)] + jnp.cumsum(idle) - 1
-    begins = idle & (number < ready)
-
-    def choose(waiting: jax.Array, old: jax.Array) -> jax.Array:
-        return jnp.where(jnp.expand_dims(begins, range(1, old.ndim)), waiting[number % len(waiting)], old)
-
-    state, memory = jax.tree.map(choose, pool, (lanes.state, lanes.memory))
-    lanes = _Lanes(jnp.where(begins, number, lanes.number), jnp.where(begins, 0, lanes.age), state, memory, lanes.seen)
+    waiting = jax.tree.map(lambda field: field[number % len(field)], pool)
+    lanes = _where(idle & (number < ready), _Lanes(number, jnp.zeros_like(number), *waiting), lanes)
     return lanes, jnp.minimum(started + counts.sum(), ready)
 
 
-def _finished(log: _Log, under_way: dict[int, list[np.ndarray]]) -> Iterator[Episode]:
-    """The episodes that end in `log`. The steps of the others are added to `under_way`."""
-    number, ended, record = jax.tree.map(lambda field: field.reshape(-1, *field.shape[2:]), log)
+@cache
+def _beginner(begin: Callable[[jax.Array], Any]) -> Callable[..., Any]:
+    return lightly_jit(jax.vmap(begin), in_shardings=_placed(SPLIT), out_shardings=_placed(WHOLE))
+
+
+@cache
+def _observer(world: PureWorld) -> Callable[..., Any]:
+    return jax.jit(_on_each_device(jax.vmap(world.observe), SPLIT, SPLIT))
+
+
+@cache
+def _stepper(world: PureWorld, note: Callable[[Any], dict[str, Any]]) -> Callable[..., Any]:
+    def step(lanes: _Lanes, action: Any, pool: Any, started: jax.Array, limits: jax.Array) -> Any:
+        ready, step_limit = limits
+        state, outcome = jax.vmap(world.step)(lanes.state, action)
+        ended = (outcome != RUNNING) | (lanes.age + 1 == step_limit)
+        happened = _Step(lanes.number, ended, {"outcome": outcome, **note(state)})
+        lanes = _Lanes(jnp.where(ended, IDLE, lanes.number), lanes.age + 1, state, lanes.key)
+        return *_refilled(lanes, pool, started, ready), happened
+
+    return lightly_jit(_on_each_device(step, (SPLIT, SPLIT, WHOLE, WHOLE, WHOLE), (SPLIT, WHOLE, SPLIT)))
+
+
+@lightly_jit
+def _pool_of(block: Any) -> Any:
+    return jax.tree.map(lambda field: jnp.concatenate([field] * POOL_DEPTH), block)
+
+
+@partial(lightly_jit, donate_argnums=0)
+def _with_block(pool: Any, block: Any, first: jax.Array) -> Any:
+    return jax.tree.map(partial(jax.lax.dynamic_update_slice_in_dim, start_index=first, axis=0), pool, block)
+
+
+def _finished(steps: list[_Step], under_way: dict[int, list[np.ndarray]]) -> Iterator[Episode]:
+    """The episodes that end in `steps`. The steps of the others are added to `under_way`."""
+    number, ended, record = jax.tree.map(lambda *rows: np.stack(rows, axis=1).reshape(-1, *rows[0].shape[1:]), *steps)
     records = to_records(record)
     plain = records.view(f"V{records.itemsize}")  # since NumPy copies structured rows field by field
     for first, stop in itertools.pairwise([0, *(np.flatnonzero(np.diff(number)) + 1).tolist(), len(number)]):
         if (episode := int(number[first])) == IDLE:
             continue
         if ended[stop - 1]:
-            steps = np.concatenate([*under_way.pop(episode, ()), plain[first:stop]]).view(records.dtype)
-            yield Episode(episode, int(record["outcome"][stop - 1]), steps)
+            whole = np.concatenate([*under_way.pop(episode, ()), plain[first:stop]]).view(records.dtype)
+            yield Episode(episode, int(record["outcome"][stop - 1]), whole)
         else:
             under_way.setdefault(episode, []).append(plain[first:stop])
 
 
 class Player:
-    """Compiles a policy in a world once, to play any number of queues. The host waits once in STEPS_PER_CALL steps.
+    """Compiles a policy in a world once, to play any number of queues. The host waits once in STEPS_PER_FETCH steps.
 
     `begin` maps one row of a queue to the episode's first state and the policy's key. `note` says what to record of
     the lanes' states after each step.
@@ -118,63 +161,21 @@ class Player:
         lanes_per_device: int | None = None,
     ) -> None:
         devices = jax.local_devices()
-        self._world, self._policy, self._note, self._time_limit = world, policy, note, time_limit
         usual = LANES_PER_CPU if devices[0].platform == "cpu" else LANES_PER_ACCELERATOR
-        self.lanes = (lanes_per_device or usual) * len(devices)
-        mesh, split, whole = Mesh(np.array(devices), AXIS), PartitionSpec(AXIS), PartitionSpec()
-        on_each, self._on_all = NamedSharding(mesh, split), NamedSharding(mesh, whole)
+        self.lanes, self._time_limit = (lanes_per_device or usual) * len(devices), time_limit
+        self._begin, self._observe, self._step = _beginner(begin), _observer(world), _stepper(world, note)
+        self._remember = lightly_jit(jax.vmap(policy.start), out_shardings=_placed(SPLIT))
 
-        # Compiled apart from the policy, so that every policy reuses one cached house generator.
-        self._begin = lightly_jit(jax.vmap(begin), in_shardings=on_each, out_shardings=self._on_all)
-        self._remember = jax.jit(jax.vmap(policy.start), out_shardings=self._on_all)
-        self._open = lightly_jit(self._empty, out_shardings=(self._on_all, on_each))
-        self._put = lightly_jit(self._with_block, donate_argnums=0, out_shardings=self._on_all)
-        # shard_map lets each device keep its own work list when rendering.
-        takes, gives = (split, *[whole] * 5), (split, whole, split)
-        on_each_device = jax.shard_map(self._advance, mesh=mesh, in_specs=takes, out_specs=gives, check_vma=False)
-        self._call = jax.jit(on_each_device, donate_argnums=0)
+        def act(params: Any, memory: Any, lanes: _Lanes, seen: Any) -> Any:
+            memory = _where(lanes.age == 0, jax.vmap(policy.start)(lanes.key, lanes.state), memory)
+            chosen = policy(params, memory, seen[0], lanes.state, seen[1])
+            return jax.tree.map(lambda field: field.astype(field.dtype), chosen)  # a weak type would compile anew
 
-    def _empty(self, block: tuple[Any, Any]) -> tuple[Any, _Lanes]:
-        """A pool, and idle lanes. Both hold copies of real states, since an idle lane is stepped too."""
-        pool = jax.tree.map(lambda field: jnp.concatenate([field] * POOL_DEPTH), block)
-        seen = jax.tree.map(jnp.zeros_like, jax.eval_shape(jax.vmap(self._world.observe), block[0]))
-        return pool, _Lanes(jnp.full(self.lanes, IDLE, jnp.int32), jnp.zeros(self.lanes, jnp.int32), *block, seen)
+        self._act = lightly_jit(_on_each_device(act, (WHOLE, SPLIT, SPLIT, SPLIT), SPLIT))
 
-    @staticmethod
-    def _with_block(pool: Any, block: Any, first: jax.Array) -> Any:
-        return jax.tree.map(partial(jax.lax.dynamic_update_slice_in_dim, start_index=first, axis=0), pool, block)
-
-    def _act(self, lanes: _Lanes, params: Any, step_limit: jax.Array) -> tuple[_Lanes, _Log]:
-        observation, ids = lanes.seen
-        memory, action, record = self._policy(params, lanes.memory, observation, lanes.state, ids)
-        state, outcome = jax.vmap(self._world.step)(lanes.state, action)
-        ended = (outcome != RUNNING) | (lanes.age + 1 == step_limit)
-        entry = _Log(lanes.number, ended, {**record, "outcome": outcome, **self._note(state)})
-        return _Lanes(jnp.where(ended, IDLE, lanes.number), lanes.age + 1, state, memory, lanes.seen), entry
-
-    def _advance(
-        self, lanes: _Lanes, params: Any, pool: Any, started: jax.Array, ready: jax.Array, step_limit: jax.Array
-    ) -> tuple[_Lanes, jax.Array, _Log]:
-        """STEPS_PER_CALL steps, or fewer if every lane falls idle."""
-        act = jax.jit(self._act)  # so that it is traced once, for its shapes and for the loop
-
-        def step(loop: tuple[Any, ...]) -> tuple[Any, ...]:
-            time, _, lanes, started, log = loop
-            lanes, entry = act(lanes, params, step_limit)
-            log = jax.tree.map(lambda rows, row: jax.lax.dynamic_update_index_in_dim(rows, row, time, 1), log, entry)
-            lanes, started = _refilled(lanes, pool, started, ready)
-            lanes = lanes._replace(seen=jax.vmap(self._world.observe)(lanes.state))
-            return time + 1, jax.lax.psum((lanes.number != IDLE).sum(), AXIS) > 0, lanes, started, log
-
-        _, entry = act.eval_shape(lanes, params, step_limit)
-        log = jax.tree.map(lambda row: jnp.zeros((row.shape[0], STEPS_PER_CALL, *row.shape[1:]), row.dtype), entry)
-        start = 0, True, lanes, started, log._replace(number=log.number + IDLE)
-        return jax.lax.while_loop(lambda loop: (loop[0] < STEPS_PER_CALL) & loop[1], step, start)[2:]
-
-    def _block(self, rows: np.ndarray) -> tuple[Any, Any]:
-        """The first state and memory for each of up to `lanes` rows of a queue."""
-        states, keys = self._begin(np.resize(rows, (self.lanes, *rows.shape[1:])))
-        return states, self._remember(keys, states)
+    def _block(self, rows: np.ndarray) -> tuple[Any, jax.Array]:
+        """The first state and the policy's key for each of up to `lanes` rows of a queue."""
+        return self._begin(np.resize(rows, (self.lanes, *rows.shape[1:])))
 
     def first_states(self, queue: np.ndarray) -> Iterator[Any]:
         """Of each row of `queue`, in NumPy arrays."""
@@ -188,19 +189,24 @@ class Player:
         if not len(queue):
             return
         count, capacity, step_limit = self.lanes, POOL_DEPTH * self.lanes, step_limit or self._time_limit
-        params = jax.device_put(params, self._on_all)
-        pool, lanes = self._open(self._block(queue[:count]))
-        started, ready, ended, log = 0, count, 0, None
-        under_way: dict[int, list[np.ndarray]] = {}
+        block, number = self._block(queue[:count]), np.arange(count, dtype=np.int32)
+        # An idle lane is stepped too, so it holds a copy of a real state.
+        lanes = jax.device_put(_Lanes(np.where(number < len(queue), number, IDLE), 0 * number, *block), _placed(SPLIT))
+        pool, memory, ready, ended = _pool_of(block), self._remember(lanes.key, lanes.state), count, 0
+        params, started = jax.device_put((params, np.int32(count)), _placed(WHOLE))
+        taken, steps, under_way = count, list[_Step](), dict[int, list[np.ndarray]]()
         while ended < len(queue):
-            while ready < len(queue) and ready + count - started <= capacity:
-                pool = self._put(pool, self._block(queue[ready : ready + count]), ready % capacity)
+            while ready < len(queue) and ready + count - taken <= capacity:
+                pool = _with_block(pool, self._block(queue[ready : ready + count]), ready % capacity)
                 ready += count
-            numbers = np.array([started, min(ready, len(queue)), step_limit], np.int32)
-            lanes, *upcoming = self._call(lanes, params, pool, *numbers)
-            if log is not None:  # while the device plays on
-                yield from _finished(log, under_way)
-            started, log = jax.device_get(upcoming)
-            ended += int((log.ended & (log.number != IDLE)).sum())
-        assert log is not None
-        yield from _finished(log, under_way)
+            limits = jax.device_put(np.array([min(ready, len(queue)), step_limit], np.int32), _placed(WHOLE))
+            upcoming = []
+            for _ in range(STEPS_PER_FETCH):
+                memory, action, record = self._act(params, memory, lanes, self._observe(lanes.state))
+                lanes, started, step = self._step(lanes, action, pool, started, limits)
+                upcoming.append(step._replace(record=record | step.record))
+            if steps:  # while the device plays on
+                yield from _finished(steps, under_way)
+            taken, steps = jax.device_get((started, upcoming))
+            ended += sum(int((step.ended & (step.number != IDLE)).sum()) for step in steps)
+        yield from _finished(steps, under_way)

@@ -9,6 +9,10 @@ from .types import State
 from .world import TIME_LIMIT, World
 
 
+def _held(state: State) -> dict[str, jax.Array]:
+    return {"held": state.scene.avatar.held}
+
+
 def house_player(
     world: World,
     policy: Policy,
@@ -16,4 +20,4 @@ def house_player(
     lanes_per_device: int | None = None,
 ) -> Player:
     """It records the thing `held` after each step."""
-    return Player(world, policy, begin, lambda state: {"held": state.scene.avatar.held}, TIME_LIMIT, lanes_per_device)
+    return Player(world, policy, begin, _held, TIME_LIMIT, lanes_per_device)

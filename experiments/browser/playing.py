@@ -47,9 +47,9 @@ def programs_of(world: World) -> Programs:
     programs = Programs(
         # People's houses come from a stream of their own, so training on their episodes shows no evaluation house.
         lightly_jit(lambda seed, task, kind: world.reset(episode_key(PEOPLE, seed, 0), task, kind)),
-        jax.jit(world.step),
-        jax.jit(observe),
-        jax.jit(lambda state: render(world.catalogue, state.scene, WIDTH, HEIGHT)),
+        lightly_jit(world.step),
+        lightly_jit(observe),
+        lightly_jit(lambda state: render(world.catalogue, state.scene, WIDTH, HEIGHT)),
     )
     first = programs.reset(0, 0, 0)
     for state in (first, programs.step(first, STILL)[0]):

@@ -1,5 +1,7 @@
 """Walls, doorways, windows, floors and the ceiling."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 
@@ -17,6 +19,9 @@ SKIRTING_HEIGHT = 0.1
 WINDOW_HALF_SIZE = (0.6, 0.45)
 WINDOW_MIDDLE = 1.55
 
+# From a row's slope to each pixel's depth and packed colour. What depends on the column alone is already done.
+Layer = Callable[[jax.Array], tuple[jax.Array, jax.Array]]
+
 
 def _by_room(values: jax.Array, east: jax.Array, north: jax.Array) -> jax.Array:
     """`values[room]` as selects, which vectorise where a gather would not."""
@@ -29,7 +34,7 @@ def _wall_room(house: House, rays: Rays, depth: jax.Array) -> tuple[jax.Array, j
     return rays.origin[0] + before * rays.x > house.split[0], rays.origin[1] + before * rays.y > house.split[1]
 
 
-def _outer_walls(house: House, rays: Rays) -> tuple[jax.Array, jax.Array]:
+def _outer_walls(house: House, rays: Rays) -> Layer:
     depths = [
         (jnp.where(direction > 0, house.size[axis], 0.0) - rays.origin[axis]) / direction
         for axis, direction in enumerate((rays.x, rays.y))
@@ -46,27 +51,32 @@ def _outer_walls(house: House, rays: Rays) -> tuple[jax.Array, jax.Array]:
     )
     paint = shade(_by_room(house.wall_color, *room), jnp.where(across_x, *WALL_LIGHT))
 
-    z = EYE_HEIGHT + rays.slope[:, None] * depth
-    outside = jnp.maximum(from_window - WINDOW_HALF_SIZE[0], jnp.abs(z - WINDOW_MIDDLE) - WINDOW_HALF_SIZE[1])
-    color = jnp.where((outside < FRAME_WIDTH) | (z < SKIRTING_HEIGHT), WOODWORK, paint)
-    return depth, jnp.where((outside < 0) & (from_window > FRAME_WIDTH / 3), SKY, color)
+    def trace(slope: jax.Array) -> tuple[jax.Array, jax.Array]:
+        z = EYE_HEIGHT + slope * depth
+        outside = jnp.maximum(from_window - WINDOW_HALF_SIZE[0], jnp.abs(z - WINDOW_MIDDLE) - WINDOW_HALF_SIZE[1])
+        color = jnp.where((outside < FRAME_WIDTH) | (z < SKIRTING_HEIGHT), WOODWORK, paint)
+        return depth, jnp.where((outside < 0) & (from_window > FRAME_WIDTH / 3), SKY, color)
+
+    return trace
 
 
-def _inner_wall(house: House, rays: Rays, axis: int) -> tuple[jax.Array, jax.Array]:
+def _inner_wall(house: House, rays: Rays, axis: int) -> Layer:
     direction = (rays.x, rays.y)
     depth = (house.split[axis] - rays.origin[axis]) / direction[axis]
     depth = jnp.where(depth > 0, depth, geometry.FAR)
     margin = geometry.doorway_margin(house, axis, rays.origin[1 - axis] + depth * direction[1 - axis])
     paint = shade(_by_room(house.wall_color, *_wall_room(house, rays, depth)), WALL_LIGHT[axis])
 
-    z = EYE_HEIGHT + rays.slope[:, None] * depth
-    inside = jnp.minimum(margin, DOOR_HEIGHT - z)
-    color = jnp.where((inside > -FRAME_WIDTH) | (z < SKIRTING_HEIGHT), WOODWORK, paint)
-    return jnp.where(inside > 0, geometry.FAR, depth), color
+    def trace(slope: jax.Array) -> tuple[jax.Array, jax.Array]:
+        z = EYE_HEIGHT + slope * depth
+        inside = jnp.minimum(margin, DOOR_HEIGHT - z)
+        color = jnp.where((inside > -FRAME_WIDTH) | (z < SKIRTING_HEIGHT), WOODWORK, paint)
+        return jnp.where(inside > 0, geometry.FAR, depth), color
+
+    return trace
 
 
-def _floor_and_ceiling(house: House, rays: Rays) -> tuple[jax.Array, jax.Array]:
-    slope = rays.slope[:, None]
+def _floor_and_ceiling(house: House, rays: Rays, slope: jax.Array) -> tuple[jax.Array, jax.Array]:
     depth = jnp.where(slope < 0, -EYE_HEIGHT, WALL_HEIGHT - EYE_HEIGHT) / slope
     x, y = rays.origin[0] + depth * rays.x, rays.origin[1] + depth * rays.y
     room = x > house.split[0], y > house.split[1]
@@ -76,14 +86,15 @@ def _floor_and_ceiling(house: House, rays: Rays) -> tuple[jax.Array, jax.Array]:
     return depth, jnp.where(slope < 0, floor, CEILING)
 
 
-def trace_building(house: House, rays: Rays) -> tuple[jax.Array, jax.Array]:
-    """Depth and packed colour of the empty house, each `[height, width]`."""
-    depth, color = _floor_and_ceiling(house, rays)
-    for wall_depth, wall_color in (
-        _outer_walls(house, rays),
-        _inner_wall(house, rays, 0),
-        _inner_wall(house, rays, 1),
-    ):
-        color = jnp.where(wall_depth < depth, wall_color, color)
-        depth = jnp.minimum(wall_depth, depth)
-    return depth, color
+def building_layer(house: House, rays: Rays) -> Layer:
+    """The empty house."""
+    walls = _outer_walls(house, rays), _inner_wall(house, rays, 0), _inner_wall(house, rays, 1)
+
+    def trace(slope: jax.Array) -> tuple[jax.Array, jax.Array]:
+        depth, color = _floor_and_ceiling(house, rays, slope)
+        for wall_depth, wall_color in (wall(slope) for wall in walls):
+            color = jnp.where(wall_depth < depth, wall_color, color)
+            depth = jnp.minimum(wall_depth, depth)
+        return depth, color
+
+    return trace
