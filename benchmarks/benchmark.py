@@ -19,6 +19,7 @@ from ..experiments.runtime.progress import say
 from ..experiments.runtime.provenance import provenance
 from . import rollouts, updates
 from .peers import PEERS, time_peer
+from .waits import WAITS, Stopwatch
 
 RATIOS = {
     "env_vs_miniworld": ("env.96x72.steps_per_second", "peers.miniworld.steps_per_second"),
@@ -49,7 +50,7 @@ def _measurements(
     config: Experiment, runtime: Runtime, seconds: float, run: Path, scratch: Path
 ) -> dict[str, Callable[[], Any]]:
     update = partial(updates.update_speed, runtime=runtime, seconds=seconds)
-    sizes = (64, 48), (96, 72), (160, 120)
+    sizes, stopwatch = ((64, 48), (96, 72), (160, 120)), Stopwatch(scratch / "waits")
     return {
         "collection": partial(rollouts.collection_speed, config, scratch),  # first, since it reads the peak of memory
         **{f"env.{w}x{h}": partial(rollouts.environment_speed, w, h, seconds) for w, h in sizes},
@@ -69,6 +70,7 @@ def _measurements(
         "update_memory_growth": partial(updates.update_memory_growth, config),
         "evaluation": partial(rollouts.evaluation_speed, config, seconds),
         "reproduce": partial(_stage_shares, run),
+        **{f"waits.{name}": partial(stopwatch.measure, name) for name in WAITS},
     }
 
 
@@ -82,7 +84,7 @@ def _derived(results: dict[str, Any]) -> dict[str, Any]:
 
 
 def benchmark(
-    config: Experiment, runtime: Runtime, seconds: float, run: Path, only: Sequence[str] = ()
+    config: Experiment, runtime: Runtime, seconds: float, run: Path, only: Sequence[str] = (), waits: bool = False
 ) -> Iterator[dict[str, Any]]:
     """Yields all the results so far after each measurement. One that the device cannot make is listed as `failed`."""
     sharding.check_batches(config, jax.device_count())
@@ -92,7 +94,7 @@ def benchmark(
         measurements = _measurements(config, runtime, seconds, run, Path(scratch))
         if unknown := [name for name in only if name not in measurements]:
             raise InputError(f"There is no measurement {unknown[0]!r}: choose from {', '.join(measurements)}.")
-        for name in only or measurements:
+        for name in only or [name for name in measurements if waits or not name.startswith("waits.")]:
             say(f"Measuring {name}")
             *groups, last = name.split(".")
             try:

@@ -27,6 +27,7 @@ from ..experiments.training.models import SHIPPED, open_agent
 from .timing import host_waits, timed
 
 EPISODE_STEPS = 100  # shorter than the peers' episodes, so our resets weigh more than theirs
+ROUNDS = 8  # of episodes, which end with a fetch, so that no lane is idle
 LANES_WITHOUT_FRAMES = 8192  # on an accelerator
 MOST_EPISODES = 500
 
@@ -63,7 +64,7 @@ def _play(width: int, height: int, fetches_frames: bool, rounds: int) -> int:
 
 
 def environment_speed(width: int, height: int, seconds: float, fetches_frames: bool = True) -> dict[str, Any]:
-    compiling, rate = timed(lambda: _play(width, height, fetches_frames, 1), seconds)
+    compiling, rate = timed(lambda: _play(width, height, fetches_frames, ROUNDS), seconds)
     lanes = _player(width, height, fetches_frames).lanes
     return {"batch": lanes, "compile_seconds": compiling, "steps_per_second": rate}
 

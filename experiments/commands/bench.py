@@ -35,7 +35,9 @@ class Bench:
     seconds: Positive = 5.0
     """Of steady state, for each measurement."""
     only: tuple[str, ...] = ()
-    """Make just these measurements, in this order, such as env.64x48 training.agent gemm."""
+    """Make just these measurements, in this order, such as env.64x48 training.agent waits.demo."""
+    waits: Flag = False
+    """Also time each command from its start, with an empty compilation cache and a warm one. It is slow."""
     run_folder: Annotated[Path | None, tyro.conf.arg(name="run")] = None
     """The folder of a `reproduce`, whose stages' shares of the time are reported. By default runs/PRESET."""
     out: Path | None = None
@@ -52,7 +54,7 @@ class Bench:
         # Or the compile times would be those of reading a cache.
         jax.config.update("jax_enable_compilation_cache", False)
         run = self.run_folder or Path("runs") / self.preset
-        for results in benchmark(config, Runtime(), self.seconds, run, self.only):
+        for results in benchmark(config, Runtime(), self.seconds, run, self.only, self.waits):
             if self.out:
                 write_document(self.out, results)
         show({"format": FORMAT, **results}, self.json, _summary(results))

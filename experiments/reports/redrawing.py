@@ -87,7 +87,8 @@ def _sections(root: Path) -> Iterator[Section]:
                 siblings[root if path.parent == root else path.parent.parent, table].append(document)
     for (folder, table), documents in siblings.items():
         title = "Speed" if table is tables.bench_table else "Captioners of image files"
-        yield Section(folder, title, {"": table(documents)})
+        waits = [document for document in documents if "waits" in document]
+        yield Section(folder, title, {"": table(documents)} | ({"-waits": tables.waits_table(waits)} if waits else {}))
 
 
 def _name(root: Path, section: Section) -> str:

@@ -213,3 +213,19 @@ def bench_table(rows: Sequence[Row]) -> TextTable:
         for key, (title, form, scale) in measures.items()
     ]
     return TextTable(["", *(f"{row['hardware']}, {row['preset']}" for row in rows)], lines, "By machine and preset")
+
+
+def waits_table(rows: Sequence[Row]) -> TextTable:
+    """A line for each machine and command. The sizes are those of its small and its large input."""
+    lines = [
+        [
+            *([row["hardware"]] if len(rows) > 1 else []),
+            wait["title"],
+            " / ".join(filter(None, (wait.get("small"), wait.get("large")))),
+            *(_number(wait.get(key), 1) for key in ("cold", "warm", "warm_large")),
+        ]
+        for row in rows
+        for wait in row.get("waits", {}).values()
+    ]
+    header = [*([""] if len(rows) > 1 else []), "", "sizes", "cold", "warm", "warm, large"]
+    return TextTable(header, lines, "Seconds from the start of a command")
