@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Makes a folder, $tmp, in which the checkout has the package's name.
+AS_PACKAGE := tmp=$$(mktemp -d) && trap 'rm -r "$$tmp"' EXIT && ln -s "$(CURDIR)" "$$tmp/innerspeech"
 
 .PHONY: accelerator reproduce test test-slow install lint examples docs
 
@@ -16,8 +18,9 @@ test-slow: .venv/.dev
 install: .venv/.dev
 	$(PIP) --editable ".[all$$(nvidia-smi --list-gpus > /dev/null 2>&1 && echo ,cuda)]"
 
-# Installs nothing, so that it runs without a network: in .venv if there is one, and otherwise with $(PYTHON).
+# Runs the checkout as it is, without a network: in .venv if there is one, and otherwise with $(PYTHON).
 accelerator:
+	$(AS_PACKAGE) && PYTHONPATH="$$tmp$${PYTHONPATH:+:$$PYTHONPATH}" \
 	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m innerspeech.benchmarks.accelerator $(ARGS)
 
 examples: .venv/.dev
@@ -27,11 +30,10 @@ examples: .venv/.dev
 docs: .venv/.core
 	$(BIN)/innerspeech report results --update README.md docs/*.md
 
-# mypy and import-linter need to see the checkout under the package's name.
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	tmp=$$(mktemp -d) && trap 'rm -r "$$tmp"' EXIT && ln -s "$(CURDIR)" "$$tmp/innerspeech" && cd "$$tmp" && \
+	$(AS_PACKAGE) && cd "$$tmp" && \
 	"$(CURDIR)/$(BIN)/mypy" --config-file innerspeech/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" \
 		$(addprefix innerspeech/,agents benchmarks data envs experiments legacy losses) && \
 	"$(CURDIR)/$(BIN)/lint-imports" --config innerspeech/pyproject.toml --no-cache

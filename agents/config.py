@@ -62,6 +62,8 @@ class NetworkConfig(VisionConfig):
     """For the transformer."""
     fusion_heads: Count = 2
     """The transformer's heads, or the slots of `parsing`: how many things one instruction can be about."""
+    attention: Literal["xla", "cudnn"] = "xla"
+    """The transformer's kernel in training. cuDNN's needs bfloat16, and an NVIDIA card from Ampere on."""
     reader_width: Count = 32
     """Of the GRU by which `parsing` reads an instruction."""
     sentence_width: Count = 8

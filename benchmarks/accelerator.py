@@ -95,9 +95,8 @@ class Accelerator:
             commands = self._commands(Path(scratch))
 
             def carry_out(name: str, share: float) -> tuple[str, dict[str, Any]]:
-                environment = {"JAX_DEFAULT_MATMUL_PRECISION": "highest"} if name == "tests" else {}
-                if not self.tiny:  # so that the times include compilation
-                    environment["JAX_COMPILATION_CACHE_DIR"] = f"{scratch}/cache-{name}"
+                # A cache of its own, so that the times include compilation.
+                environment = {} if self.tiny else {"JAX_COMPILATION_CACHE_DIR": f"{scratch}/cache-{name}"}
                 deadline = started + 60 * self.minutes * share
                 ending = run_part(commands[name], self.out / f"{name}.log", deadline, **environment)
                 return name, ending | _figures(Path(scratch) / name)

@@ -27,6 +27,7 @@ _LOSSES = {"endings": 0, "ending_speech": 0.0, "match_costs": 1.0, "word_pairs":
 _VISION = ("vision_width", "vision_blocks", "word_width", "decoder_width", "dtype", "rematerialize")
 _NETWORK: Document = {"longest_memory": 0, "grounded_speech": False, "tied_speech": True, "heat_noise": 0.0}
 _NETWORK |= {"reader_width": 32, "sentence_width": 8, "word_dropout": 0.3, "softness": 0.4, "glance_width": 4}
+_NETWORK |= {"attention": "xla"}
 _AGENT_CARD: Document = {"ranges": {}, "added_kinds": [], "uncaptioned": [], "learned": [], "recognizer": None}
 _OBSERVED: Document = {"left_out": [], "range": [0, 255], "jpeg": False, "source": None, "opening": []}
 

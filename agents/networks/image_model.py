@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from ...losses import VectorQuantized, quantize
 from ..config import ImageModelConfig
+from .attention import masked_attention
 from .layers import Dense, fold, pad_to_cells, windows
 
 CELL = 8  # the side of the pixels that one code stands for
@@ -71,7 +72,8 @@ class CodeDecoder(nn.Module):
         x = jnp.concatenate([words, image + self.param("position", nn.initializers.normal(0.5), (cells, width))], 1)
         for _ in range(self.config.layers):
             projected = Dense(3 * width)(nn.RMSNorm()(x)).reshape(*x.shape[:2], 3 * HEADS, -1)
-            attended = jax.nn.dot_product_attention(*jnp.split(projected, 3, axis=2), is_causal=True)
+            query, key, value = jnp.split(projected, 3, axis=2)
+            attended = masked_attention(query, key, value, jnp.tri(x.shape[1], dtype=bool))
             x += Dense(width)(attended.reshape(x.shape))
             x += Dense(width)(nn.relu(Dense(2 * width)(nn.RMSNorm()(x))))
         return Dense(self.config.codes)(nn.RMSNorm()(x[:, -cells:]))

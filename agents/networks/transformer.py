@@ -13,15 +13,15 @@ from .layers import Dense
 
 
 class _TransformerBlock(nn.Module):
-    heads: int
+    config: NetworkConfig
     kept: int | None = None  # the first tokens, if the others' outputs would go unread
 
     @nn.compact
     def __call__(self, x: jax.Array, lengths: jax.Array) -> jax.Array:
-        width = x.shape[-1]
-        projected = Dense(3 * width)(nn.LayerNorm()(x)).reshape(*x.shape[:2], 3 * self.heads, -1)
+        width, fused = x.shape[-1], self.config.attention == "cudnn"
+        projected = Dense(3 * width)(nn.LayerNorm()(x)).reshape(*x.shape[:2], 3 * self.config.fusion_heads, -1)
         query, key, value = jnp.split(projected, 3, axis=2)
-        x, attended = x[:, : self.kept], attend(query[:, : self.kept], key, value, lengths)
+        x, attended = x[:, : self.kept], attend(query[:, : self.kept], key, value, lengths, fused)
         x += Dense(width)(attended.reshape(x.shape))
         return x + Dense(width)(nn.gelu(Dense(4 * width)(nn.LayerNorm()(x))))
 
@@ -44,7 +44,7 @@ class TransformerFusion(nn.Module):
         block = nn.remat(_TransformerBlock) if config.rematerialize else _TransformerBlock
         for index in range(config.fusion_layers):
             kept = 1 + cells if index == config.fusion_layers - 1 else None
-            x = block(config.fusion_heads, kept, name=f"block_{index}")(x, lengths)
+            x = block(config, kept, name=f"block_{index}")(x, lengths)
         x = nn.LayerNorm()(x).reshape(frames, texts, 1 + cells, width)
         focus = nn.softmax(Dense(config.fusion_heads)(x[:, :, 1:]).swapaxes(-1, -2))
         return x[:, :, 0] + jnp.einsum("ftc,ftcw->ftw", focus.mean(axis=2), x[:, :, 1:]), focus

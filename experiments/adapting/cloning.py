@@ -41,7 +41,7 @@ from ..runtime.sharding import check_batches
 from ..runtime.workspace import Workspace
 from ..training import inner_speech
 from ..training.agent_training import blank_agent
-from ..training.initializing import check_own_parts
+from ..training.initializing import check_network
 from ..training.inner_speech import CaptionFunction
 from ..training.method import Method, Speaker
 from ..training.models import TrainedCaptioner
@@ -141,7 +141,7 @@ def clone(
     config = config if speaker else under_condition(config, CONDITIONS["bc"])
     if not extra_losses or config.losses.weights:
         check_losses(config, "the agent")
-    check_own_parts(config.network, data.frames.row_shape[1::-1])
+    check_network(config.network, data.frames.row_shape[1::-1])
     check_batches({"agent": config}, jax.device_count())
     is_function, code = speaker and speaker.kind == "function", own_code({"agent": config}).get(CODE, {})
     code |= {"the captioner": speaker.identity} if speaker and is_function else {}

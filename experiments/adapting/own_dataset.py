@@ -24,7 +24,7 @@ from ..runtime import hosts
 from ..runtime.progress import say
 from ..runtime.sharding import check_batches
 from ..runtime.workspace import Workspace, locked
-from ..training.initializing import check_own_parts
+from ..training.initializing import check_network
 from ..training.inner_speech import CaptionFunction, words_of
 from ..training.method import Method, Speaker
 from .cloning import captions_by, clone, speaker_of, speaker_of_captions, trained_speaker
@@ -118,7 +118,7 @@ def train_on_dataset(dataset: str, config: DatasetConfig, out: Path, runtime: Ru
     check_batches({"agent": config.agent, "captioning": config.captions and config.captioning}, jax.device_count())
     with locked(out):
         data = imported(dataset, config.image_key, config.text_key, out, config.leave_out)
-        check_own_parts(config.agent.network, data.frames.row_shape[1::-1])
+        check_network(config.agent.network, data.frames.row_shape[1::-1])
         captions = read_captions_of_frames(caption_file, data, config.encoding) if caption_file else None
         method = Method(data, config.seed, runtime)
         if callable(given) and config.captioned_frames:

@@ -55,12 +55,22 @@ def _repeated(name: str, values: Any) -> Iterator[str]:
             yield f"{name} has {value} twice. Give it once."
 
 
+def _suits_cudnn(config: NetworkConfig) -> bool:
+    head_width = config.fusion_width // config.fusion_heads
+    return (config.fusion, config.dtype) == ("transformer", "bfloat16") and head_width in range(8, 129, 8)
+
+
 def _conflicts(config: Any, at: str) -> Iterator[str]:
     match config:
         case NetworkConfig(fusion="transformer") if config.fusion_width % config.fusion_heads:
             yield (
                 f"{at}fusion_heads is {config.fusion_heads}, which does not divide "
                 f"fusion_width, {config.fusion_width}. Change either."
+            )
+        case NetworkConfig(attention="cudnn") if not _suits_cudnn(config):
+            yield (
+                f"{at}attention is cudnn, which needs the transformer in bfloat16, with heads whose width is a "
+                "multiple of 8 up to 128. Change those, or leave it out."
             )
         case VisionConfig():
             for part, name in config.own_parts.items():

@@ -31,7 +31,7 @@ from ..scoring.rows import Row, Trial, stored_rows
 from ..training import inner_speech
 from ..training.agent_training import blank_agent
 from ..training.examples import Examples, kept_examples, stored_quality
-from ..training.initializing import check_own_parts
+from ..training.initializing import check_network
 from ..training.method import Method, Speaker
 from ..training.models import TrainedAgent, TrainedCaptioner
 from ..training.origin import Origin
@@ -92,7 +92,7 @@ class Pipeline:
         for condition in self.conditions:
             check_losses(under_condition(config.agent, condition), condition.name)
         for network in (config.agent.network, config.captioner.network):
-            check_own_parts(network, frame_size(self.domain))
+            check_network(network, frame_size(self.domain))
         check_batches(config, jax.device_count())
         earlier = [stage for c in self.conditions for stage in self._source(c).stages.values()]
         refuse_conflicts([*earlier, self._baselines_stage, *map(self.agent_stage, self.conditions)])

@@ -4,7 +4,7 @@ import platform
 import shlex
 import subprocess
 import sys
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,11 @@ def _commit() -> str | None:
         return None
 
 
+def _version(package: str) -> str | None:
+    """None for one that runs without being installed."""
+    return next((found.version for found in distributions(name=package)), None)
+
+
 def hardware() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
@@ -44,5 +49,5 @@ def provenance() -> dict[str, Any]:
         "command": shlex.join(["innerspeech", *sys.argv[1:]]),
         "commit": _commit(),
         "hardware": hardware(),
-        "versions": {"python": platform.python_version(), **{name: version(name) for name in PACKAGES}},
+        "versions": {"python": platform.python_version(), **{name: _version(name) for name in PACKAGES}},
     }

@@ -1,4 +1,4 @@
-"""A network's first weights, and the checks that a user's own network must pass."""
+"""A network's first weights, and the checks that it must pass before it trains."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from ...agents.config import NetworkConfig, VisionConfig
 from ...agents.networks.agent import Agent
+from ...agents.networks.attention import has_fused_kernel
 from ...agents.networks.parts import class_of
 from ...agents.update import Params
 from ...data.errors import InputError
@@ -29,8 +30,10 @@ def initial_params(model: TrainedAgent | TrainedCaptioner, key: jax.Array) -> Pa
     return model.params or _params_of(model.module.init(key, image, jnp.zeros(2, jnp.int32)))
 
 
-def check_own_parts(network: VisionConfig, size: Sequence[int] | None) -> None:
-    """Builds a user's networks, and traces them on frames of this width and height if those are known yet."""
+def check_network(network: VisionConfig, size: Sequence[int] | None) -> None:
+    """Also builds any parts of a user, and traces them on frames of this width and height if those are known yet."""
+    if isinstance(network, NetworkConfig) and network.attention == "cudnn" and not has_fused_kernel():
+        raise InputError("attention is cudnn, which needs an NVIDIA card from Ampere on. Leave it out.")
     for part in network.own_parts:
         class_of(network, part)
     if network.own_parts and size:

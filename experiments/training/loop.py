@@ -84,7 +84,8 @@ def make_dispatch(
 
         rows = jnp.zeros(len(jax.tree.leaves(batches)[0]))
         names = (*objective.weights, "total", "gradient_norm")
-        return jax.lax.fori_loop(0, count, one, (state, dict.fromkeys(names, rows)))
+        with jax.sharding.use_abstract_mesh(shardings.step.mesh.abstract_mesh):  # for cuDNN's attention
+            return jax.lax.fori_loop(0, count, one, (state, dict.fromkeys(names, rows)))
 
     return jax.jit(dispatch, donate_argnums=0, out_shardings=(shardings, shardings.step))
 

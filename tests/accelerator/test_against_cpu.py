@@ -1,5 +1,9 @@
-"""The default device against the CPU. On a CPU this only rehearses: it compares two ways of computing."""
+"""The default device against the CPU. On a CPU this only rehearses: it compares two ways of computing.
 
+They keep the precision of a real run, in which a GPU's products have ten bits of mantissa.
+"""
+
+from contextlib import ExitStack
 from functools import partial
 
 import chex
@@ -8,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from innerspeech.agents.networks.attention import attend
+from innerspeech.agents.networks.attention import attend, has_fused_kernel
 from innerspeech.agents.update import gradients
 from innerspeech.benchmarks.sizing import stand_in_learners
 from innerspeech.benchmarks.updates import training_host_waits
@@ -28,7 +32,7 @@ CPU = jax.devices("cpu")[0]
 @pytest.mark.parametrize("name", ["captioner", "agent"])
 def test_losses_and_gradients(name):
     learner = stand_in_learners(preset("smoke"))[name]
-    phase, rng = learner.phases[-1], np.random.default_rng(0)
+    phase, rng = learner.phases[0], np.random.default_rng(0)  # a later one samples, and rounding may change a draw
     batch = jax.tree.map(
         lambda field: rng.integers(256, size=field.shape, dtype=np.uint8) if field.dtype == np.uint8 else field,
         phase.batch(0),
@@ -39,13 +43,16 @@ def test_losses_and_gradients(name):
         expected = jax.device_get(compute(state, batch))
     found = jax.device_get(compute(state, batch))
     for (path, ours), theirs in zip(jax.tree.leaves_with_path(found), jax.tree.leaves(expected), strict=True):
-        assert np.isfinite(ours).all()
-        np.testing.assert_allclose(ours, theirs, atol=1e-4 + 1e-2 * np.abs(theirs).max(), err_msg=str(path))
+        assert np.linalg.norm(ours - theirs) < 1e-3 + 0.05 * np.linalg.norm(theirs), path
 
 
-def test_attention_in_bfloat16_at_the_length_of_the_paper_preset():
+@pytest.mark.parametrize("fused", [False, True])
+def test_attention_in_bfloat16_at_the_length_of_the_paper_preset(fused):
+    if fused and not has_fused_kernel():
+        pytest.skip("cuDNN's kernel needs an NVIDIA card from Ampere on")
+
     def values_and_gradients(dtype, *parts):
-        values, backward = jax.vjp(lambda *parts: attend(*(x.astype(dtype) for x in parts), lengths), *parts)
+        values, backward = jax.vjp(lambda *parts: attend(*(x.astype(dtype) for x in parts), lengths, fused), *parts)
         return values.astype(float), backward(values)
 
     parts, lengths = (
@@ -54,7 +61,8 @@ def test_attention_in_bfloat16_at_the_length_of_the_paper_preset():
     )
     with jax.default_device(CPU):
         expected = jax.device_get(values_and_gradients(jnp.float32, *parts))
-    found = jax.device_get(jax.jit(partial(values_and_gradients, jnp.bfloat16))(*parts))
+    with jax.set_mesh(jax.sharding.Mesh(jax.devices()[:1], "data")):
+        found = jax.device_get(jax.jit(partial(values_and_gradients, jnp.bfloat16))(*parts))
     chex.assert_trees_all_close(found, expected, atol=0.05)
 
 
@@ -62,6 +70,7 @@ def test_episodes_replay_on_the_cpu(world):
     """Each step starts from the recorded state, since rounding may set whole episodes apart."""
     player = house_player(world, RecordedDemonstrator(world, 0.1), beginning(world), lanes_per_device=16)
     queue = queue_of(world, [Trial("lift", ("drum",)), Trial("ask_color", ("drum",))], 20, seed=5)
+    list(player.play(queue))  # Compiling fetches constants, which the guard would refuse.
     with jax.transfer_guard_device_to_host("disallow"):
         episodes = sorted(player.play(queue), key=lambda episode: episode.number)
     assert np.mean([episode.outcome == SUCCESS for episode in episodes]) > 0.9
@@ -80,5 +89,12 @@ def test_episodes_replay_on_the_cpu(world):
 
 def test_training_fetches_only_what_is_counted(tmp_path, monkeypatch):
     monkeypatch.setattr("innerspeech.experiments.training.loop.Checkpoints.save", lambda *_: None)  # once a minute
-    with jax.transfer_guard_device_to_host("disallow"):
-        assert training_host_waits(Runtime(), tmp_path) < 50
+    with ExitStack() as guards:
+
+        def guard(stage, row):
+            """From the end of the first dispatch, which compiles, until the last has run."""
+            guards.close()
+            if row["step"] < 1000:
+                guards.enter_context(jax.transfer_guard_device_to_host("disallow"))
+
+        assert training_host_waits(Runtime(on_metrics=guard), tmp_path) < 50
