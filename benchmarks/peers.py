@@ -5,7 +5,6 @@ Each plays random actions in one environment, resets included, and reads every f
 
 import importlib.util
 import random
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,9 @@ from typing import Any
 
 def _miniworld() -> Callable[[], object]:
     import gymnasium
+    import pyglet
 
+    pyglet.options["headless"] = sys.platform == "linux"
     env = gymnasium.make("miniworld:MiniWorld-PickupObjects-v0", obs_width=96, obs_height=72)
     env.reset(seed=0)
     return lambda: any(env.step(env.action_space.sample())[2:4]) and env.reset()
@@ -60,10 +61,6 @@ def time_peer(name: str, seconds: float, scratch: Path, copies: int = 1) -> dict
     command = [sys.executable, "-P", __file__, name, str(seconds)]
     if importlib.util.find_spec(name) is None:
         return result | {"skipped": f"{name} is not installed: install the bench extra"}
-    if name == "miniworld" and sys.platform == "linux":
-        if not shutil.which("xvfb-run"):
-            return result | {"skipped": "Miniworld needs xvfb and Mesa: see docs/performance.md"}
-        command = ["xvfb-run", "-a", *command]
 
     def play(_: int) -> subprocess.CompletedProcess[str]:
         return subprocess.run(command, capture_output=True, text=True, cwd=tempfile.mkdtemp(dir=scratch), check=False)

@@ -53,7 +53,7 @@ WAITS = {
     "teach": Wait(
         "teach, from that run",
         "teach {given} object.json --out {out} --episodes 200 --synthetic-captions 20 --captioner.updates 25 "
-        "--agent.updates 25 --evaluation.episodes 8",
+        "--agent.updates 25 --unpaired-share 0 --evaluation.episodes 8",
         needs="reproduce",
     ),
     "captioner_draw": Wait(

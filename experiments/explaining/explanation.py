@@ -19,7 +19,7 @@ from .verdicts import verdict
 from .watching import Watched, watch
 
 PAGE = "explanation.html"
-ROUNDS, SHOWN_FRAMES, SHOWN_FAILURES = 2, 4, 2
+SHOWN_FRAMES, SHOWN_FAILURES = 4, 2
 SEED = 1  # so that looking for a remedy is no tuning on the published episodes
 
 
@@ -64,10 +64,8 @@ def explanation_of(run: Path, words: Sequence[str] = ()) -> Explanation:
     has_heat = "parsing" in evidence.model.network.fusion.lower()
     with progress("Explaining words", len(evidence.words)) as advance:
         for word in evidence.words:
-            heat, episodes = actor.heat(word, evidence.images, warns=False), list[Watched]()
-            for trial in (trials := examiner.trials_of(evidence.model, None, word) if examiner else []):
-                assert evidence.domain
-                episodes += watch(actor, evidence.domain, trial, SEED, -(-ROUNDS // len(trials)))
+            heat = actor.heat(word, evidence.images, warns=False)
+            episodes = watch(actor, examiner, word, SEED) if examiner else []
             links = {
                 "captions": captions_link(evidence, word),
                 "inner speech": speech_link(evidence, word),

@@ -6,10 +6,14 @@ import numpy as np
 
 from ...envs.domain import Domain
 from ...envs.stepping import Stepper, outcomes_of
-from ..reports.animation import MAX_FRAMES, Film, Still, film_of, with_heat
+from ...envs.types import OUTCOMES
+from ..reports.animation import MAX_FRAMES, Film, Still, film_of, house_stills, with_heat
 from ..scoring.actor import Actor
-from ..scoring.examiners import trial_lanes
+from ..scoring.evaluation import filmed_episodes
+from ..scoring.examiners import LANES, Examiner, HouseExaminer, trial_lanes
 from ..scoring.rows import Trial
+
+ROUNDS = 2  # of an episode in each lane, shared among the tasks
 
 
 class Watched(NamedTuple):
@@ -25,7 +29,21 @@ class Watched(NamedTuple):
         return film_of(stills, len(self.heat), self.stills[-1].heard, self.outcome or "not known")
 
 
-def watch(actor: Actor, domain: Domain, trial: Trial, seed: int, rounds: int) -> list[Watched]:
+def watch(actor: Actor, examiner: Examiner, word: str, seed: int) -> list[Watched]:
+    """Episodes of every task about the word."""
+    model, trials = actor.model, examiner.trials_of(actor.model, None, word)
+    rounds = -(-ROUNDS // len(trials))
+    if not isinstance(examiner, HouseExaminer):
+        return [episode for trial in trials for episode in _stepped(actor, examiner.domain, trial, seed, rounds)]
+    return [
+        Watched(
+            OUTCOMES[each.outcome], house_stills(examiner.world, model, each), [*actor.heat_of(each.steps["focus"])]
+        )
+        for each in filmed_episodes(examiner.world, model, trials, rounds * LANES, seed)
+    ]
+
+
+def _stepped(actor: Actor, domain: Domain, trial: Trial, seed: int, rounds: int) -> list[Watched]:
     """An episode in each of the trial's lanes, so many times over."""
     lanes, endings, episodes = trial_lanes(domain, trial, seed), list[Any](), list[Watched]()
     for _ in range(rounds):

@@ -13,18 +13,16 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from ...data.compiling import lightly_jit
 from ...data.records import from_records
-from ...envs.house.playing import house_player
 from ...envs.house.render import render
 from ...envs.house.types import STEPS_PER_SECOND, Scene
 from ...envs.house.world import World
 from ...envs.rollout import Episode
 from ...envs.stepping import Stepper, outcomes_of
 from ...envs.types import OUTCOMES
-from ..scoring.acting import AgentPolicy
 from ..scoring.actor import Actor
+from ..scoring.evaluation import filmed_episodes
 from ..scoring.examiners import Examiner, HouseExaminer, trial_lanes
 from ..scoring.rows import Trial
-from ..scoring.trials import beginning, queue_of
 from ..training.models import TrainedAgent
 
 WIDTH, HEIGHT = 320, 240
@@ -83,17 +81,20 @@ def film_of(stills: Sequence[Still], steps: int, instruction: str, outcome: str)
     return Film(instruction, outcome, frames)
 
 
+def house_stills(world: World, model: TrainedAgent, episode: Episode) -> list[Still]:
+    decode = model.vocabulary.decode
+    return [
+        Still(step["image"], world.phrases[step["text"]], decode(step["inner_speech"]), decode(step["speech"]))
+        for step in episode.steps[:MAX_FRAMES]
+    ]
+
+
 def _house_film(world: World, model: TrainedAgent, episode: Episode) -> Film:
     """Drawn anew, larger than the agent saw it."""
-    steps, decode = episode.steps, model.vocabulary.decode
+    steps = episode.steps
     stills = [
-        Still(
-            np.asarray(_camera(world)(from_records(Scene, step["scene"]))),
-            world.phrases[step["text"]],
-            decode(step["inner_speech"]),
-            decode(step["speech"]),
-        )
-        for step in steps[:MAX_FRAMES]
+        still._replace(image=np.asarray(_camera(world)(from_records(Scene, scene))))
+        for still, scene in zip(house_stills(world, model, episode), steps["scene"], strict=False)
     ]
     return film_of(stills, len(steps), world.phrases[steps["text"][-1]], OUTCOMES[episode.outcome])
 
@@ -116,10 +117,8 @@ def film_episodes(
 ) -> list[Film]:
     """The first episodes of each trial's evaluation, however they end."""
     if isinstance(examiner, HouseExaminer):
-        world = examiner.world
-        player = house_player(world, AgentPolicy(model, world, filmed=True), beginning(world))
-        played = player.play(queue_of(world, trials, episodes, seed), model.params)
-        return [_house_film(world, model, episode) for episode in sorted(played, key=lambda episode: episode.number)]
+        played = filmed_episodes(examiner.world, model, trials, episodes, seed)
+        return [_house_film(examiner.world, model, episode) for episode in played]
     films, actor = [], Actor(model, seed)
     for trial in trials:
         lanes = trial_lanes(examiner.domain, trial, seed)

@@ -41,7 +41,7 @@ class AgentPolicy:
     model: TrainedAgent
     world: World
     filmed: bool = False
-    """Record the scene and what the agent says, aloud and to itself."""
+    """Record the scene, what the agent sees, where it points, and what it says aloud and to itself."""
     explores: bool = False
     """Sample freely, and record what it heard and chose."""
     more_phrases: tuple[str, ...] = ()
@@ -76,5 +76,6 @@ class AgentPolicy:
             record = {"text": text, "movement": decision.movement, "speech": decision.speech}
         if self.filmed:
             record = {"scene": state.scene, "text": observation.text, "speech": decision.speech}
+            record |= {"image": observation.image, "focus": decision.percept.focus.astype(jnp.float32)}
             record["inner_speech"] = inner_speech_of(model.module, model.caption_length, params, decision)
         return memory, Action(**movement, speech=speech), record

@@ -45,12 +45,6 @@ def _compiled(policy: Policy, caption_length: int) -> tuple[Callable[..., Any], 
     return jax.jit(act), jax.jit(partial(inner_speech_of, policy.agent, caption_length)), jax.jit(point)
 
 
-def _heat_of(focus: Any) -> np.ndarray:
-    """The first slot's. A focus is its heat map squared, and scaled so that it sums to the map's peak."""
-    first = np.asarray(focus, np.float32)[:, 0]
-    return (first.sum(axis=1, keepdims=True) * np.sqrt(first / (first.max(axis=1, keepdims=True) + 1e-30))).clip(0, 1)
-
-
 def _is_text(value: Any) -> bool:
     array = np.asarray(value)
     return array.size > 0 and isinstance(array.flat[0], str | bytes)
@@ -199,10 +193,16 @@ class Actor:
         focus = self._as_grid(np.asarray(self._decision.percept.focus, np.float32).max(axis=1))
         return focus if self._batched else focus[0]
 
+    def heat_of(self, focus: Any) -> np.ndarray:
+        """The first slot's. A focus is its heat map squared, and scaled so that it sums to the map's peak."""
+        first = np.asarray(focus, np.float32)[:, 0]
+        relative = np.sqrt(first / (first.max(axis=1, keepdims=True) + 1e-30))
+        return self._as_grid((first.sum(axis=1, keepdims=True) * relative).clip(0, 1))
+
     def last_heat(self) -> np.ndarray:
         """`heat`, for each lane's last frame and instruction."""
         assert self._decision is not None
-        return self._as_grid(_heat_of(self._decision.percept.focus))
+        return self.heat_of(self._decision.percept.focus)
 
     def heat(self, text: str, images: Any, *, warns: bool = True) -> np.ndarray:
         """Where `text` points in each of `images`: `[image, row, column]`, from 0 to 1. One image needs no batch.
@@ -214,7 +214,7 @@ class Actor:
         tokens = self._tokens(text) if warns else self.model.hear([text])[0]
         chunks = np.resize(np.arange(len(frames)), (-(-len(frames) // FRAMES_PER_CALL), FRAMES_PER_CALL))
         focus = np.concatenate([self._point(self._params, frames[rows], tokens) for rows in chunks])
-        heat = self._as_grid(_heat_of(focus[: len(frames)]))
+        heat = self.heat_of(focus[: len(frames)])
         return heat if pixels.ndim == 4 else heat[0]
 
 

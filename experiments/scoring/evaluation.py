@@ -11,7 +11,7 @@ from ...envs.house.playing import house_player
 from ...envs.house.scripted import Baseline
 from ...envs.house.settings import HOUSE
 from ...envs.house.world import World
-from ...envs.rollout import Player, Policy
+from ...envs.rollout import Episode, Player, Policy
 from ...envs.types import OUTCOMES, SUCCESS, WRONG_OBJECT
 from ..runtime import hosts
 from ..runtime.progress import progress
@@ -68,6 +68,12 @@ def play_queue(world: World, policy: Policy, params: Any, queue: np.ndarray, par
             results[mine[episode.number]] = episode.outcome, episode.steps["held"][-1], len(episode.steps)
             advance(1)
     return [Outcomes(*rows.T) for rows in hosts.gather(results).sum(axis=0).reshape(parts, -1, len(Outcomes._fields))]
+
+
+def filmed_episodes(world: World, model: TrainedAgent, trials: Sequence[Trial], count: int, seed: int) -> list[Episode]:
+    """The first of each trial, in order."""
+    player = _player(world, AgentPolicy(model, world, filmed=True))
+    return sorted(player.play(queue_of(world, trials, count, seed), model.params), key=lambda episode: episode.number)
 
 
 def summary_of_trial(trial: Trial, outcomes: Outcomes, seed: int) -> dict[str, Any]:
