@@ -8,7 +8,7 @@ Beginning, observing, acting and stepping are four programs, so that a new polic
 
 import itertools
 from collections.abc import Callable, Hashable, Iterator
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -58,8 +58,8 @@ class Episode(NamedTuple):
 
 
 class _Lanes(NamedTuple):
-    number: jax.Array  # of each lane's episode, or IDLE
-    age: jax.Array
+    number: Any  # of each lane's episode, or IDLE
+    age: Any
     state: Any
     key: jax.Array  # from which the policy's memory starts
 
@@ -86,19 +86,20 @@ def _where(chosen: jax.Array, new: Any, old: Any) -> Any:
     return jax.tree.map(lambda a, b: jnp.where(jnp.expand_dims(chosen, range(1, b.ndim)), a, b), new, old)
 
 
-def _refilled(lanes: _Lanes, pool: Any, started: jax.Array, ready: jax.Array) -> tuple[_Lanes, jax.Array]:
-    """The idle lanes of all devices take the next episodes, up to number `ready`. The pool is a ring."""
-    idle = lanes.number == IDLE
-    counts = jax.lax.all_gather(idle.sum(), AXIS)
-    number = started + (jnp.cumsum(counts) - counts)[jax.lax.axis_index(AXIS)] + jnp.cumsum(idle) - 1
-    waiting = jax.tree.map(lambda field: field[number % len(field)], pool)
-    lanes = _where(idle & (number < ready), _Lanes(number, jnp.zeros_like(number), *waiting), lanes)
-    return lanes, jnp.minimum(started + counts.sum(), ready)
+def _refilled(lanes: _Lanes, pool: Any, waiting: jax.Array, ready: jax.Array) -> tuple[_Lanes, jax.Array]:
+    """A device's idle lanes take its next episodes, from number `waiting` up to `ready`. The pool is a ring.
+
+    Devices take turns at the queue, so that no step waits for another device. On a CPU, such waits can deadlock.
+    """
+    idle, devices = lanes.number == IDLE, jax.lax.axis_size(AXIS)
+    number = waiting + devices * (jnp.cumsum(idle) - 1)
+    begins, first = idle & (number < ready), jax.tree.map(lambda field: field[number // devices % len(field)], pool)
+    return _where(begins, _Lanes(number, jnp.zeros_like(number), *first), lanes), waiting + devices * begins.sum()
 
 
 @cache
 def _beginner(begin: Callable[[jax.Array], Any]) -> Callable[..., Any]:
-    return lightly_jit(jax.vmap(begin), in_shardings=_placed(SPLIT), out_shardings=_placed(WHOLE))
+    return lightly_jit(jax.vmap(begin), in_shardings=_placed(SPLIT), out_shardings=_placed(SPLIT))
 
 
 @cache
@@ -108,25 +109,29 @@ def _observer(world: PureWorld) -> Callable[..., Any]:
 
 @cache
 def _stepper(world: PureWorld, note: Callable[[Any], dict[str, Any]]) -> Callable[..., Any]:
-    def step(lanes: _Lanes, action: Any, pool: Any, started: jax.Array, limits: jax.Array) -> Any:
+    def step(lanes: _Lanes, action: Any, pool: Any, waiting: jax.Array, limits: jax.Array) -> Any:
         ready, step_limit = limits
         state, outcome = jax.vmap(world.step)(lanes.state, action)
         ended = (outcome != RUNNING) | (lanes.age + 1 == step_limit)
         happened = _Step(lanes.number, ended, {"outcome": outcome, **note(state)})
         lanes = _Lanes(jnp.where(ended, IDLE, lanes.number), lanes.age + 1, state, lanes.key)
-        return *_refilled(lanes, pool, started, ready), happened
+        return *_refilled(lanes, pool, waiting, ready), happened
 
-    return lightly_jit(_on_each_device(step, (SPLIT, SPLIT, WHOLE, WHOLE, WHOLE), (SPLIT, WHOLE, SPLIT)))
-
-
-@lightly_jit
-def _pool_of(block: Any) -> Any:
-    return jax.tree.map(lambda field: jnp.concatenate([field] * POOL_DEPTH), block)
+    return lightly_jit(_on_each_device(step, (SPLIT, SPLIT, SPLIT, SPLIT, WHOLE), SPLIT))
 
 
-@partial(lightly_jit, donate_argnums=0)
-def _with_block(pool: Any, block: Any, first: jax.Array) -> Any:
-    return jax.tree.map(partial(jax.lax.dynamic_update_slice_in_dim, start_index=first, axis=0), pool, block)
+@cache
+def _pooling() -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """One makes a pool of copies of a block, and the other puts a block in one of its places."""
+
+    def tile(block: Any) -> Any:
+        return jax.tree.map(lambda field: jnp.concatenate([field] * POOL_DEPTH), block)
+
+    def put(pool: Any, block: Any, place: jax.Array) -> Any:
+        return jax.tree.map(lambda a, b: jax.lax.dynamic_update_slice_in_dim(a, b, place * len(b), 0), pool, block)
+
+    putting = _on_each_device(put, (SPLIT, SPLIT, WHOLE), SPLIT)
+    return lightly_jit(_on_each_device(tile, SPLIT, SPLIT)), lightly_jit(putting, donate_argnums=0)
 
 
 def _finished(steps: list[_Step], under_way: dict[int, list[np.ndarray]]) -> Iterator[Episode]:
@@ -173,14 +178,11 @@ class Player:
 
         self._act = lightly_jit(_on_each_device(act, (WHOLE, SPLIT, SPLIT, SPLIT), SPLIT))
 
-    def _block(self, rows: np.ndarray) -> tuple[Any, jax.Array]:
-        """The first state and the policy's key for each of up to `lanes` rows of a queue."""
-        return self._begin(np.resize(rows, (self.lanes, *rows.shape[1:])))
-
     def first_states(self, queue: np.ndarray) -> Iterator[Any]:
         """Of each row of `queue`, in NumPy arrays."""
         for start in range(0, len(queue), self.lanes):
-            leaves, structure = jax.tree.flatten(jax.device_get(self._block(queue[start : start + self.lanes])[0]))
+            states, _ = self._begin(queue[(start + np.arange(self.lanes)) % len(queue)])
+            leaves, structure = jax.tree.flatten(jax.device_get(states))
             for row in itertools.islice(zip(*leaves, strict=True), len(queue) - start):
                 yield jax.tree.unflatten(structure, row)
 
@@ -189,24 +191,26 @@ class Player:
         if not len(queue):
             return
         count, capacity, step_limit = self.lanes, POOL_DEPTH * self.lanes, step_limit or self._time_limit
-        block, number = self._block(queue[:count]), np.arange(count, dtype=np.int32)
-        # An idle lane is stepped too, so it holds a copy of a real state.
+        turns = np.arange(count, dtype=np.int32).reshape(-1, jax.local_device_count())
+        number, (tile, put) = turns.T.ravel(), _pooling()
+        block = self._begin(queue[number % len(queue)])  # an idle lane is stepped too, so it needs a real state
         lanes = jax.device_put(_Lanes(np.where(number < len(queue), number, IDLE), 0 * number, *block), _placed(SPLIT))
-        pool, memory, ready, ended = _pool_of(block), self._remember(lanes.key, lanes.state), count, 0
-        params, started = jax.device_put((params, np.int32(count)), _placed(WHOLE))
-        taken, steps, under_way = count, list[_Step](), dict[int, list[np.ndarray]]()
+        pool, memory, ready, ended = tile(block), self._remember(lanes.key, lanes.state), count, 0
+        taken = count + turns[0]  # each device has begun its episodes below this number
+        params, waiting = jax.device_put(params, _placed(WHOLE)), jax.device_put(taken, _placed(SPLIT))
+        steps, under_way = list[_Step](), dict[int, list[np.ndarray]]()
         while ended < len(queue):
-            while ready < len(queue) and ready + count - taken <= capacity:
-                pool = _with_block(pool, self._block(queue[ready : ready + count]), ready % capacity)
+            while ready < len(queue) and ready + count - taken.min() <= capacity:
+                pool = put(pool, self._begin(queue[(ready + number) % len(queue)]), ready % capacity // count)
                 ready += count
             limits = jax.device_put(np.array([min(ready, len(queue)), step_limit], np.int32), _placed(WHOLE))
             upcoming = []
             for _ in range(STEPS_PER_FETCH):
                 memory, action, record = self._act(params, memory, lanes, self._observe(lanes.state))
-                lanes, started, step = self._step(lanes, action, pool, started, limits)
+                lanes, waiting, step = self._step(lanes, action, pool, waiting, limits)
                 upcoming.append(step._replace(record=record | step.record))
             if steps:  # while the device plays on
                 yield from _finished(steps, under_way)
-            taken, steps = jax.device_get((started, upcoming))
+            taken, steps = jax.device_get((waiting, upcoming))
             ended += sum(int((step.ended & (step.number != IDLE)).sum()) for step in steps)
         yield from _finished(steps, under_way)

@@ -54,6 +54,17 @@ def unoptimised():
     jax.config.update("jax_disable_most_optimizations", False)
 
 
+@pytest.fixture
+def on_devices():
+    """Runs tests on so many virtual devices, which only a new process can have."""
+
+    def run(devices, *arguments):
+        environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+        subprocess.run([sys.executable, "-m", "pytest", *arguments], env=environment, check=True, timeout=300)
+
+    return run
+
+
 class Command:
     """Runs `innerspeech` in a process of its own, as a user does."""
 

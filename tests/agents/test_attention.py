@@ -1,9 +1,6 @@
 """What attention asks of cuDNN and of XLA, on stand-ins for the cards. tests/accelerator runs the kernel itself."""
 
-import os
 import re
-import subprocess
-import sys
 from functools import partial
 from types import SimpleNamespace
 
@@ -57,10 +54,9 @@ def test_the_kernel_gets_an_odd_length_padded_and_no_more_sequences_than_it_take
     assert kernel_batches(program) == {frozenset([65_535]), frozenset([4465])}
 
 
-def test_with_sharded_parameters_each_device_gives_the_kernel_its_own_sequences_and_their_lengths(card, request):
-    if (devices := jax.device_count()) == 1:  # only a new process can have more
-        command = [sys.executable, "-m", "pytest", f"{__file__}::{request.node.name}"]
-        subprocess.run(command, env=os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "8"}, check=True)
+def test_with_sharded_parameters_each_device_has_its_own_sequences_and_their_lengths(card, request, on_devices):
+    if (devices := jax.device_count()) == 1:
+        on_devices(8, f"{__file__}::{request.node.name}")
         return
     config = changed(preset("smoke"), {"agent.network": CUDNN})
     learner, mesh = stand_in_learners(config)["agent"], sharding.all_devices()

@@ -63,6 +63,10 @@ def test_each_episode_is_played_once_and_whole(player, lengths):
         np.testing.assert_array_equal(steps["memory"], 1000 * number + time)
 
 
+def test_all_this_holds_on_several_devices(request, on_devices):
+    on_devices(4, __file__, "-k", f"not {request.node.name}")
+
+
 def test_the_host_seldom_waits(player):
     queue = queue_of([20] * 50 * player.lanes)  # 1,000 steps in each lane
     with jax.transfer_guard_device_to_host("disallow"):
