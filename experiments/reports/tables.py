@@ -199,6 +199,7 @@ BENCH_MEASURES = {
     "evaluation.episodes_per_second": ("evaluation episodes/s", "{:,.0f}", 1),
     "peak_memory_bytes": ("peak memory", "{:.1f} GB", 1e-9),
     "reproduce.preset": ("reproduce, with the preset", "{}", 1),
+    "reproduce.hardware": ("which ran on", "{}", 1),
     "reproduce.seconds": ("its time", "{:.1f} min", 1 / 60),
 }
 
