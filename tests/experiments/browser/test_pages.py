@@ -329,7 +329,7 @@ def test_a_dropped_object_is_named_and_then_lifted_in_another_house(show, monkey
     monkeypatch.setattr("secrets.randbelow", lambda _, seeds=itertools.count(3): next(seeds))
     page = show(
         instruct_app(open_agent("pretrained-learner"), "drum", "127.0.0.1", tmp_path),
-        viewport={"width": 760, "height": 700},
+        viewport={"width": 680, "height": 700},
     )
     folder, stills = os.environ.get("SCREENSHOTS"), []
 
