@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from ..data.errors import InputError
+from .accelerator import INNERSPEECH
 
 SERVING = "Open http"  # a page's command says so once it is ready
 _IMAGES = "100", "5000"  # each names a folder of so many, and their caption file
@@ -121,7 +122,7 @@ def _write_inputs(folder: Path) -> None:
 
 def _seconds(arguments: list[str], folder: Path, cache: Path) -> float:
     """Until it ends, or serves its page."""
-    command = [sys.executable, *([] if arguments[0] == "-c" else ["-m", "innerspeech.experiments.cli"]), *arguments]
+    command = [sys.executable, *arguments] if arguments[0] == "-c" else [*INNERSPEECH, *arguments]
     places = {"JAX_COMPILATION_CACHE_DIR": cache, "MINARI_DATASETS_PATH": folder, "XDG_STATE_HOME": folder}
     environment, started = os.environ | {name: str(path) for name, path in places.items()}, time.perf_counter()
     with subprocess.Popen(
@@ -158,11 +159,13 @@ class Stopwatch:
     def measure(self, name: str) -> dict[str, Any]:
         wait = WAITS[name]
         try:
-            seconds = {"cold": self._run(name, wait.small), "warm": self._run(name, wait.small)}
-            return (
-                {"title": wait.title, "small": wait.small, "large": wait.large}
-                | seconds
-                | {"warm_large": wait.large and self._run(name, wait.large)}
-            )
+            return {
+                "title": wait.title,
+                "small": wait.small,
+                "large": wait.large,
+                "cold": self._run(name, wait.small),
+                "warm": self._run(name, wait.small),
+                "warm_large": wait.large and self._run(name, wait.large),
+            }
         except InputError as error:  # as when an extra is not installed
             return {"title": wait.title, "skipped": str(error)}
