@@ -29,10 +29,11 @@ from innerspeech.experiments.scoring.trials import beginning, queue_of
 CPU = jax.devices("cpu")[0]
 
 
-@pytest.mark.parametrize("name", ["captioner", "agent"])
-def test_losses_and_gradients(name):
+@pytest.mark.parametrize(("name", "samples"), [("captioner", False), ("captioner", True), ("agent", False)])
+def test_losses_and_gradients(name, samples):
+    """Rounding may change what the captioner's last phase samples, so there they only have to be finite."""
     learner = stand_in_learners(preset("smoke"))[name]
-    phase, rng = learner.phases[0], np.random.default_rng(0)  # a later one samples, and rounding may change a draw
+    phase, rng = learner.phases[-1 if samples else 0], np.random.default_rng(0)
     batch = jax.tree.map(
         lambda field: rng.integers(256, size=field.shape, dtype=np.uint8) if field.dtype == np.uint8 else field,
         phase.batch(0),
@@ -43,7 +44,8 @@ def test_losses_and_gradients(name):
         expected = jax.device_get(compute(state, batch))
     found = jax.device_get(compute(state, batch))
     for (path, ours), theirs in zip(jax.tree.leaves_with_path(found), jax.tree.leaves(expected), strict=True):
-        assert np.linalg.norm(ours - theirs) < 1e-3 + 0.05 * np.linalg.norm(theirs), path
+        assert np.isfinite(ours).all()
+        assert samples or np.linalg.norm(ours - theirs) < 1e-3 + 0.05 * np.linalg.norm(theirs), path
 
 
 @pytest.mark.parametrize("fused", [False, True])
