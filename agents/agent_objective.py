@@ -39,7 +39,7 @@ def matching_value(matches: Matches, tokens: jax.Array, episodes: jax.Array, cos
     log_p = (contrastive_log_likelihood(scores) + contrastive_log_likelihood(scores.swapaxes(1, 2))) / 2
     # A cost counts only as far as the match is right, so that it does not get in the way of learning to match.
     is_right = jax.lax.stop_gradient(jnp.minimum(jnp.exp(log_p) / SURE_MATCH, 1)) ** 2
-    return masked_mean(cost_weight * is_right * matches.costs - log_p, has_text)
+    return masked_mean(cost_weight * is_right * matches.costs - log_p, has_text) + matches.loss
 
 
 def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | None = None) -> Objective:

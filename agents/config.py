@@ -61,15 +61,15 @@ class NetworkConfig(VisionConfig):
     fusion_layers: Count = 2
     """For the transformer."""
     fusion_heads: Count = 2
-    """The transformer's heads, or the slots of `parsing`: how many things one instruction can be about."""
+    """How many things one instruction can be about, and the transformer's heads."""
     attention: Literal["xla", "cudnn"] = "xla"
     """The transformer's kernel in training. cuDNN's needs bfloat16, and an NVIDIA card from Ampere on."""
     reader_width: Count = 32
-    """Of the GRU by which `parsing` reads an instruction."""
+    """Of the GRU that reads an instruction."""
     sentence_width: Count = 8
     """Of its sentence embedding: room to tell tasks apart, and too little for a rule about every noun."""
     word_dropout: Share = 0.3
-    """How often training hides a captioned word from that reader. Other words are hidden a third as often."""
+    """How often training hides a captioned word from the fusion. Other words are hidden a third as often."""
     softness: Positive = 0.4
     """The policy takes a heat map to this power, so that a faint sighting still shows."""
     heat_noise: Share = 0.5
@@ -128,7 +128,7 @@ class AgentLossConfig:
     caption_matching: Amount = 2.0
     negatives: Count | None = None
     """A matching loss sets at least this many other texts against each frame's own. By default the fusion decides:
-    255 for `parsing`, and 3 for one that needs a pass for every pair."""
+    255 for the built-in ones, and 3 for one that needs a pass for every pair."""
     endings: Whole = 3
     """Instructions are matched with this many final frames a lane, from random episodes. At 0, with every frame."""
     ending_speech: Amount = 1.5
@@ -136,7 +136,7 @@ class AgentLossConfig:
     match_costs: Amount = 1.0
     """Of the penalties that a fusion sets on the way in which a rightly matched text fits its frame."""
     word_pairs: bool = True
-    """With `parsing`, that penalty asks a caption's neighbouring words, like a colour and its noun, to fit one cell."""
+    """That penalty asks a caption's neighbouring words, like a colour and its noun, to fit one cell."""
 
     @property
     def weights(self) -> dict[str, float]:

@@ -12,9 +12,9 @@ from ..agents.networks.agent import Agent
 from ..agents.networks.captioner import Captioner
 from ..agents.networks.fusion import Fused
 from ..agents.networks.language import Grounding
-from ..agents.networks.transformer import TransformerFusion
 from ..data.own_code import resolve
 from .fusions import BindingFusion, CrossAttentionFusion, PointingFusion, RetiredParsingFusion
+from .transformer import RetiredTransformer
 from .vision import RetiredVision
 
 
@@ -34,7 +34,7 @@ FUSIONS: dict[str, Callable[[NetworkConfig], Any]] = {
     "pointing": PointingFusion,
     "binding": BindingFusion,
     "parsing": RetiredParsingFusion,
-    "transformer": TransformerFusion,
+    "transformer": RetiredTransformer,
     "cross-attention": CrossAttentionFusion,
 }
 

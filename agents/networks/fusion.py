@@ -24,6 +24,7 @@ class Matches(NamedTuple):
 
     scores: jax.Array  # [group, frame, text], with each frame's own text on the diagonal
     costs: jax.Array  # [group, frame]: of the way in which its own text fits, if the fusion prefers some ways
+    loss: jax.Array | float = 0.0  # any further one that the fusion has on these frames and texts
 
 
 class Fusion(Protocol):

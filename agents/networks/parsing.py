@@ -1,62 +1,26 @@
 """Our fusion: words point at cells, and the policy is told only where they point.
 
-Word w fits cell c with probability p(w, c) = σ(e_w · k_c − b). The reader gives word l a weight a_sl in slot s,
-whose heat map is h_s(c) = ∏_l p(w_l, c)^a_sl. No part is told which words are nouns or colours.
+The reader gives word l a weight a_sl in slot s, whose heat map is h_s(c) = ∏_l p(w_l, c)^a_sl.
 """
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from ...data.vocabulary import UNKNOWN
-from ..config import NetworkConfig
-from .fusion import GAIN, Fused, Matches, in_groups
+from .alignment import Alignment
+from .fusion import GAIN, Fused
 from .language import Grounding
-from .layers import Dense, product_of_rows
-from .reader import Reader, Reading
+from .layers import Dense
 
-FIRST_THRESHOLD = 4.0  # b starts where a word fits one cell in fifty, so that nothing is pointed at by chance
 FIRST_ORDER = 2.0  # a logit for the slots' own order
 LEAST_SURE = -8.0  # a log-probability
-# Matching alone leaves "the" pointing at any familiar thing, and a word too faint for the policy to follow.
-WORD_COST, DOUBT_COST = 0.2, 0.3
 
 
-class ParsingFusion(nn.Module):
-    config: NetworkConfig
-    negatives: int = 255
-
+class ParsingFusion(Alignment):
     def setup(self) -> None:
-        config = self.config
-        self.reader, self.encode = Reader(config), Dense(config.fusion_width)
-        self.threshold = self.param("threshold", nn.initializers.constant(FIRST_THRESHOLD), ())
-        self.allowance = self.param("allowance", nn.initializers.constant(FIRST_THRESHOLD), ())
-        self.order = Dense(config.fusion_heads**2, kernel_init=nn.initializers.zeros)
-
-    def _points(self, grounding: Grounding, tokens: jax.Array) -> jax.Array:
-        """Only the captions' words can. Any other would learn to point away from whatever was never a target."""
-        return (tokens > UNKNOWN) & jnp.take(grounding.captioned, tokens, fill_value=True)
-
-    def _read(self, grounding: Grounding, tokens: jax.Array) -> Reading:
-        return self.reader(tokens, self._points(grounding, tokens), len(grounding.words))
-
-    def _log_fit(self, grounding: Grounding, tokens: jax.Array) -> jax.Array:
-        """log p(w, c) for `[frame, word]` tokens: `[frame, word, cell]`."""
-        fit = jnp.einsum("flw,fcw->flc", grounding.words[tokens], grounding.keys)
-        log_fit = nn.log_sigmoid(fit - self.threshold)
-        if grounding.learned is None:
-            return log_fit
-        beyond = tokens - len(grounding.words)
-        learned = jax.vmap(lambda maps, words: maps[words])(grounding.learned, beyond.clip(0))
-        return jnp.where(beyond[..., None] >= 0, learned.astype(fit.dtype), log_fit)
-
-    def _noise(self, log_heat: jax.Array) -> jax.Array:
-        """Mostly slight, and now and then enough to put a cell out.
-
-        No demonstration walks up to a held-out object, so its word fades from near by, where a known one never does.
-        """
-        is_noisy = jax.random.bernoulli(self.make_rng("dropout"), self.config.heat_noise, (len(log_heat), 1, 1, 1))
-        return is_noisy * jax.random.exponential(self.make_rng("dropout"), log_heat.shape, log_heat.dtype) ** 2 / 2
+        super().setup()
+        self.encode = Dense(self.config.fusion_width)
+        self.order = Dense(self.config.fusion_heads**2, kernel_init=nn.initializers.zeros)
 
     def _in_order(self, slots: jax.Array, sentence: jax.Array) -> jax.Array:
         """The task and the heat maps choose which slot comes first, so one way of walking serves for all."""
@@ -79,31 +43,3 @@ class ParsingFusion(nn.Module):
         slots = self._in_order(jnp.concatenate([GAIN * focus, GAIN / 2 * heat, *sureness], axis=-1), sentence)
         encoding = nn.relu(self.encode(jnp.concatenate([slots.reshape(frames, texts, -1), sentence], axis=-1)))
         return Fused(encoding, focus)
-
-    def match_instructions(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array, size: int) -> Matches:
-        """How surely a frame has one cell that fits all the words of each slot."""
-        words = grounding.words[: grounding.best_fit.shape[1]]
-        is_word = nn.one_hot(tokens, len(words), dtype=words.dtype)
-        bags = in_groups(jnp.einsum("tls,tlv->tsv", self._read(grounding, tokens).weights, is_word), size)
-        log_fit = in_groups(nn.log_sigmoid(product_of_rows(grounding.keys, words.T) - self.threshold), size)
-        log_heat, counts = jnp.einsum("gfcv,gtsv->gfcts", log_fit, bags), bags.sum(axis=-1)
-        # Without an allowance for each word, the reader would silence them before they had learned to point.
-        scores = (nn.logsumexp(log_heat, axis=2) + self.allowance * counts[:, None]).sum(axis=-1)
-        # No further than even odds, or the policy would come to need surer maps than a held-out word gives.
-        doubt = nn.relu(jnp.log(0.5) - jnp.diagonal(log_heat.max(axis=2), axis1=1, axis2=2)).sum(axis=1)
-        return Matches(scores, WORD_COST * counts.sum(axis=-1) + DOUBT_COST * doubt)
-
-    def match_captions(
-        self, grid: jax.Array, grounding: Grounding, tokens: jax.Array, size: int, word_pairs: bool
-    ) -> Matches:
-        """How surely a frame shows all the words of a caption, anywhere."""
-        # Summed over the cells rather than at the best one, so that all of them learn from the start.
-        in_view = nn.log_sigmoid(grounding.best_fit + jnp.log(grounding.relative_fit.sum(axis=1)) - self.threshold)
-        points = self._points(grounding, tokens)[..., None]
-        bags = (nn.one_hot(tokens, in_view.shape[1], dtype=in_view.dtype) * points).max(axis=1)
-        log_fit = self._log_fit(grounding, tokens) * points
-        if word_pairs:  # or a new noun may settle on a part that lacks its object's colour
-            log_fit = (log_fit[:, :-1] + log_fit[:, 1:]) / 2
-        doubt = -log_fit.max(axis=-1).sum(axis=-1)
-        scores = jnp.einsum("gfv,gtv->gft", in_groups(in_view, size), in_groups(bags, size))
-        return Matches(scores, DOUBT_COST * in_groups(doubt, size))

@@ -45,6 +45,14 @@ class _TwoWayGru(nn.Module):
         return jnp.concatenate([states[:, 0], states[::-1, 1]], -1).swapaxes(0, 1), jnp.concatenate(list(last), -1)
 
 
+def embed_words(owner: nn.Module, tokens: jax.Array, points: jax.Array, words: int, width: int) -> jax.Array:
+    """A table of `owner`'s that starts at zero. A word is zero too where dropout hides it, or the table lacks it."""
+    told, rate = (tokens > UNKNOWN) & (tokens < words), owner.config.word_dropout
+    if owner.has_rng("dropout"):
+        told &= jax.random.uniform(owner.make_rng("dropout"), tokens.shape) > jnp.where(points, rate, rate / 3)
+    return nn.Embed(words, width, embedding_init=nn.initializers.zeros)(tokens * told) * told[..., None]
+
+
 class Reader(nn.Module):
     """Its embeddings and gates start alike, and only instructions train them.
 
@@ -57,11 +65,7 @@ class Reader(nn.Module):
     def __call__(self, tokens: jax.Array, points: jax.Array, words: int) -> Reading:
         """`tokens` is `[text, length]`, and `points` marks those that can. `words` is the size of the vocabulary."""
         config, tokens = self.config, jnp.where(tokens < words, tokens, UNKNOWN)
-        told = tokens > UNKNOWN
-        if self.has_rng("dropout"):
-            rate = jnp.where(points, config.word_dropout, config.word_dropout / 3)
-            told &= jax.random.uniform(self.make_rng("dropout"), tokens.shape) > rate
-        identity = nn.Embed(words, config.reader_width, embedding_init=nn.initializers.zeros)(tokens) * told[..., None]
+        identity = embed_words(self, tokens, points, words, config.reader_width)
         heard = jnp.concatenate([identity, jnp.stack([points, tokens > END], -1).astype(identity.dtype)], -1)
         context, summary = _TwoWayGru(config.reader_width)(heard, tokens > END)
         gate = nn.sigmoid(GATE_GAIN * self.param("gate", nn.initializers.zeros, (words, 1))[tokens] + FIRST_GATE)

@@ -61,7 +61,8 @@ def _failures(episodes: Sequence[Watched]) -> list[dict[str, Any]]:
 def explanation_of(run: Path, words: Sequence[str] = ()) -> Explanation:
     evidence = Evidence(run, words)
     actor, examiner, found, pictures = Actor(evidence.model, SEED), evidence.examiner, [], {}
-    has_heat = "parsing" in evidence.model.network.fusion.lower()
+    fusion = evidence.model.network.fusion
+    has_heat = fusion == "transformer" or "parsing" in fusion.lower()
     with progress("Explaining words", len(evidence.words)) as advance:
         for word in evidence.words:
             heat = actor.heat(word, evidence.images, warns=False)
