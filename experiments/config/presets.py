@@ -7,16 +7,31 @@ from .schema import Experiment
 from .settings import changed
 
 _TINY = {"vision_width": 24, "word_width": 16, "decoder_width": 16}
-_LARGE = {
-    "vision": "resnet",
-    "vision_width": 256,
-    "vision_blocks": 2,
-    "word_width": 128,
-    "decoder_width": 512,
-    "dtype": "bfloat16",
-    "rematerialize": True,
+
+# The paper's fusion and objective. Of our additions it keeps the fixed visual features, the matching of words with
+# cells on final frames, word dropout and rare-word sampling.
+_PLAIN = {
+    "demonstrations.curiosity": 0.0,
+    "captioner.unpaired": {
+        "prior_weight": 1.0,
+        "confidence": 0.0,
+        "rare_bonus": 0.0,
+        "temperature": 1.0,
+        "two_views": False,
+        "likelihood_learns": True,
+    },
+    "agent.network": {"fusion": "transformer", "heat_noise": 0.0, "longest_memory": 0, "grounded_speech": False},
+    "agent.losses": {"match_costs": 0.0, "word_pairs": False},
+    "acting.wary": False,
 }
-_TRANSFORMER = _LARGE | {"fusion": "transformer", "fusion_width": 256, "fusion_heads": 4, "core_width": 512}
+
+_LARGE = {"vision_width": 384, "vision_blocks": 4, "word_width": 128, "decoder_width": 256, "dtype": "bfloat16"}
+_ON_ACCELERATORS = {
+    "demonstrations": {"width": 96, "height": 72, "episodes_per_shard": 4000},
+    "captions.count": 78_000,
+    "captioner": {"network": _LARGE, "batch": 512, "unpaired_batch": 2048},
+    "agent": {"network": _LARGE | {"fusion_width": 256, "core_width": 512}},
+}
 
 # A world with a few objects and short episodes needs far less of everything than the house does.
 _TRANSFER = {
@@ -51,38 +66,25 @@ PRESETS: dict[str, dict[str, Any]] = {
     "transfer": _TRANSFER,
     "babyai": _TRANSFER
     | {"environment": "babyai", "demonstrations.held_out": ["box"], "evaluation.known": ["ball", "key"]},
-    "gpu": {
-        "demonstrations": {"width": 96, "height": 72, "episodes": 64_000, "episodes_per_shard": 4000},
-        "captions.count": 78_000,
-        "captioner": {
-            "network": _LARGE,
-            "optimizer": {"updates": 3000, "learning_rate": 2e-3},
-            "batch": 512,
-            "unpaired_batch": 2048,
-        },
-        "agent": {
-            "network": _TRANSFORMER,
-            "optimizer": {"updates": 4000, "learning_rate": 2e-3},
-            "losses.negatives": 1,
-            "lanes": 1024,
-        },
+    "plain": _PLAIN | {"agent.network.fusion_width": 48},
+    "gpu": _ON_ACCELERATORS
+    | {
+        "demonstrations.episodes": 64_000,
+        "captioner.optimizer": {"updates": 3000, "learning_rate": 2e-3},
+        "agent.optimizer": {"updates": 4000, "learning_rate": 3e-3},
+        "agent.lanes": 1024,
     },
-    "paper": {
-        "demonstrations": {"width": 96, "height": 72, "episodes": 1_000_000, "episodes_per_shard": 4000},
-        "captions.count": 78_000,
-        "captioner": {
-            "network": _LARGE,
-            "optimizer": {"updates": 30_000, "learning_rate": 1e-3},
-            "batch": 512,
-            "unpaired_batch": 2048,
-            "unpaired_share": 0.8,
-        },
-        "agent": {
-            "network": _TRANSFORMER | {"fusion_layers": 4, "actions_per_observation": 2},
-            "optimizer": {"updates": 100_000, "learning_rate": 1e-3},
-            "lanes": 256,
-            "unroll": 8,
-        },
+    "paper": _ON_ACCELERATORS
+    | _PLAIN
+    | {
+        "demonstrations.episodes": 1_000_000,
+        "captioner.optimizer": {"updates": 30_000, "learning_rate": 1e-3},
+        "agent.optimizer": {"updates": 100_000, "learning_rate": 1e-3},
+        "agent.network.fusion_layers": 4,
+        "agent.network.fusion_heads": 4,
+        "agent.network.rematerialize": True,
+        "agent.lanes": 256,
+        "agent.unroll": 8,
     },
 }
 

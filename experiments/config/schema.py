@@ -126,7 +126,7 @@ class EvaluationConfig(HouseEvaluation):
 @dataclass(frozen=True)
 class Experiment:
     preset: str = "quick"
-    """Which the other options change: smoke, quick, standard, few-labels, gpu, paper, transfer or babyai."""
+    """Which the other options change: smoke, quick, standard, few-labels, plain, paper, gpu, transfer or babyai."""
     environment: str = HOUSE
     """house, babyai, or a Domain of your own as package.module:Class."""
     seed: Seed = 0

@@ -47,6 +47,7 @@ class Sweep:
         return dict(sorted(names.items(), key=lambda run: run[0].seed))
 
     def _pipeline(self, config: Experiment) -> Pipeline:
+        config = replace(config, conditions=config.conditions or ("bc+cm",))
         return Pipeline(config, Workspace(self.out / "stages", shared=True), self.runtime)
 
     def _path(self, config: Experiment, ending: str, code: dict[str, Any] | None = None) -> Path:
@@ -91,16 +92,23 @@ class Sweep:
             for cell, config in study.runs
         ]
 
-    def _carry_out(self, config: Experiment) -> None:
+    def _record(self, config: Experiment) -> dict[str, Any]:
         pipeline = self._pipeline(config)
-        agent = pipeline.agent_stage(pipeline.conditions[0]).folder
-        try:
+        record: dict[str, Any] = {"rows": [], "swaps": [], "agent": None}
+        folder = pipeline.stages["captioner"].folder
+        if config.conditions:
             pipeline.scores(pipeline.conditions[0])  # first, since other workers may see to what is shared
-            record = result_rows(pipeline, "") | read_current(agent / STAGE_FILE)
-            record["captioner"] = pipeline.captioner_quality() if pipeline.needs_captioner else None
-            record = {name: value for name, value in record.items() if name not in ("settings", "inputs", "baselines")}
-            record |= own_code(vars(config))
-            write_document(self._path(config, ".json"), {**record, "agent": str(agent.relative_to(self.out))})
+            folder = pipeline.agent_stage(pipeline.conditions[0]).folder
+            record = result_rows(pipeline, "") | {"agent": str(folder.relative_to(self.out))}
+        record["captioner"] = (
+            pipeline.captioner_quality() if pipeline.needs_captioner or not config.conditions else None
+        )
+        record |= read_current(folder / STAGE_FILE) | own_code(vars(config))
+        return {name: value for name, value in record.items() if name not in ("settings", "inputs", "baselines")}
+
+    def _carry_out(self, config: Experiment) -> None:
+        try:
+            write_document(self._path(config, ".json"), self._record(config))
         except OSError:  # a full disk would fail every other run too
             raise
         except Exception as error:

@@ -16,10 +16,11 @@ from ..config.settings import changed, flatten, to_json
 BUILT_IN = Path(__file__).parent
 FIELDS = ("description", "preset", "seeds", "settings", "cells", "grid")
 MAX_RUNS = 10_000
+CAPTIONER_ALONE = "captioner"  # in place of a condition
 
 
 class Run(NamedTuple):
-    """One seed of one cell: an experiment with a single condition."""
+    """One seed of one cell: an experiment with a single condition, or with none if it ends with the captioner."""
 
     cell: str
     config: Experiment
@@ -73,7 +74,8 @@ def _runs(declared: dict[str, Any], base: Experiment) -> list[Run]:
             if fixed := {"seed", "conditions", "preset"} & set(settings):
                 raise InputError(f"A study cannot set {min(fixed)}: use seeds, condition, or --preset.")
             seeds, condition = _listed(settings.pop("seeds"), "seeds"), settings.pop("condition")
-            runs += [Run(label, changed(base, settings | {"seed": s, "conditions": [condition]})) for s in seeds]
+            settings["conditions"] = [] if condition == CAPTIONER_ALONE else [condition]
+            runs += [Run(label, changed(base, settings | {"seed": seed})) for seed in seeds]
             if len(runs) > MAX_RUNS:
                 raise InputError(f"A study may have at most {MAX_RUNS:,} runs.")
     names = set()
