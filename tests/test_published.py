@@ -36,9 +36,9 @@ def test_every_published_score_is_of_the_full_evaluation():
 @pytest.mark.parametrize("name", [path.parent.name for path in sorted(ROOT.glob("results/studies/*/results.json"))])
 def test_a_published_study_has_every_run_on_one_preset(name):
     results = published(f"studies/{name}")
-    (preset_name,) = {row["preset"] for row in results["rows"]}
+    (preset_name,) = {run["config"]["preset"] for run in results["runs"]}
     declared = {(cell, config.seed) for cell, config in read_study(name, preset(preset_name)).runs}
-    assert {(row["cell"], row["seed"]) for row in results["rows"]} == declared
+    assert {(run["cell"], run["seed"]) for run in results["runs"]} == declared
 
 
 @pytest.mark.parametrize(

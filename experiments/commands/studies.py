@@ -27,8 +27,8 @@ class Ablate:
     """
 
     studies: tyro.conf.Positional[tuple[str, ...]]
-    """Any of losses, aids, matching, fusion, contrastive, captions, control, captioner, captioner-scarce, objects, pair
-    and robustness, or all. Or babyai, babyai-colours and miniworld, which have their own presets, or TOML files."""
+    """Any of losses, aids, matching, fusion, contrastive, captions, control, captioner, objects, pair and robustness,
+    or all. Or scaling, plain, babyai, babyai-colours and miniworld, which have their own presets, or TOML files."""
     out: Path | None = None
     """By default runs/studies-PRESET."""
     dry_run: Flag = False
@@ -79,7 +79,8 @@ class Ablate:
         with prints_aside():
             results = sweep.run(self.cluster)
         tables = redraw(sweep.out)
-        summary = "\n\n".join(f"{s.name}\n{tables[s.name]}" for s in studies if s.name in tables)
+        shown = [name for s in studies for name in (s.name, f"{s.name}-captioners") if name in tables]
+        summary = "\n\n".join(f"{name}\n{tables[name]}" for name in shown)
         show(
             {"format": SETTINGS_FORMAT, "studies": results},
             self.json,

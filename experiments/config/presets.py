@@ -52,16 +52,10 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "quick": {},
     "standard": {"agent": {"network.vision_blocks": 2, "optimizer.updates": 4000}},
+    # The house's captions never say left or right, so its frames may be mirrored.
     "few-labels": {
-        "captions.count": 26_850,
-        "captioner": {
-            "optimizer.updates": 6000,
-            "batch": 48,
-            "unpaired_batch": 96,
-            "unpaired.sampler_decay": 0.998,
-            "unpaired_share": 0.5,
-            "validations": 6,
-        },
+        "captions.count": 2850,
+        "captioner": {"optimizer.updates": 3600, "unpaired_share": 1 / 3, "validations": 12, "flip": True},
     },
     "transfer": _TRANSFER,
     "babyai": _TRANSFER

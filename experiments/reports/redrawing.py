@@ -53,10 +53,11 @@ def _agents(folder: Path, results: Mapping[str, Any]) -> Section:
         found["-swaps"] = tables.swaps_table(results["swaps"])
     if captioners := tables.captioners_table(results.get("runs", ())):
         found["-captioners"] = captioners
-    title = AGENT_TITLES.get(rows[0].get("study") if rows else "", "A study of agents")
+    title = AGENT_TITLES.get(rows[0].get("study"), "A study of agents") if rows else "A study"
     figure = partial(figures.outcome_bars, rows) if rows else None
     panels = [partial(figures.outcome_bars, trial) for trial in figures.by_trial(rows)]
     description, lines = results.get("description", ""), exports.score_lines(rows, results.get("axes", ()))
+    lines = [captioners.header, *captioners.rows] if captioners and not rows else lines
     return Section(folder, title, found, description, figure, panels, rows, findings(rows), failed, lines)
 
 

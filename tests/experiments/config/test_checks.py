@@ -7,7 +7,7 @@ from annotated_types import Ge, Gt, Interval
 from innerspeech.experiments.cli import COMMANDS
 from innerspeech.experiments.config.conditions import CONDITIONS
 from innerspeech.experiments.config.presets import PRESETS, preset
-from innerspeech.experiments.config.schema import Experiment, under_condition
+from innerspeech.experiments.config.schema import under_condition
 from innerspeech.experiments.config.settings import changed, flatten, to_json
 
 
@@ -62,12 +62,22 @@ SIZES_AND_AMOUNTS = (
 )
 
 
-@pytest.mark.parametrize("name", sorted(PRESETS.keys() - {"gpu", "paper", "few-labels"}))
-def test_a_preset_changes_only_the_world_and_sizes_and_amounts(name):
-    recipe = dict(flatten(to_json(Experiment())))
-    changes = {setting for setting, value in flatten(to_json(preset(name))) if value != recipe[setting]}
+def other_changes(name, base):
+    """The settings in which two presets differ, beyond the world, sizes and amounts."""
+    before = dict(flatten(to_json(preset(base))))
+    changes = {setting for setting, value in flatten(to_json(preset(name))) if value != before[setting]}
     world = {"preset", "environment", "demonstrations.held_out", "evaluation.known"}
-    assert [setting for setting in changes - world if not setting.endswith(SIZES_AND_AMOUNTS)] == []
+    return {setting.rpartition(".")[2] for setting in changes - world if not setting.endswith(SIZES_AND_AMOUNTS)}
+
+
+@pytest.mark.parametrize("name", sorted(PRESETS.keys() - {"gpu", "paper", "plain", "few-labels"}))
+def test_a_preset_changes_only_the_world_and_sizes_and_amounts(name):
+    assert other_changes(name, "quick") == set()
+
+
+@pytest.mark.parametrize(("large", "measured"), [("gpu", "quick"), ("paper", "plain")])
+def test_a_large_preset_is_a_measured_one_scaled_up(large, measured):
+    assert other_changes(large, measured) <= {"dtype", "learning_rate", "rematerialize", "unroll"}
 
 
 def test_word_pairs_set_apart_only_the_agents_that_match_captions():

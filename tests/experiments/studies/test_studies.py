@@ -62,6 +62,14 @@ def test_workers_share_stages_go_on_past_a_failure_and_resume(smoke, staged, tmp
     assert [path.name for path in (out / "stages").iterdir()] == ["runs"]
 
 
+def test_a_cell_may_end_with_the_captioner(staged, tmp_path, cli):
+    (study := tmp_path / "mine.toml").write_text('cells = [{label = "alone", condition = "captioner"}]')
+    agents = set(staged.glob("stages/agent-*"))
+    assert "| alone |" in cli("ablate", study, "--preset", "smoke", "--out", staged)
+    assert set(staged.glob("stages/agent-*")) == agents
+    assert (staged / "mine/table.csv").read_text().splitlines()[1].startswith("alone,")
+
+
 @pytest.mark.parametrize("name", built_in_names())
 def test_a_dry_run_lists_every_run_of_a_built_in_study_and_writes_nothing(name, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[3])  # where the examples are

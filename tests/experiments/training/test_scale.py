@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -102,7 +103,7 @@ def test_two_hosts_take_up_the_checkpoint_of_one(smoke, innerspeech, tmp_path):
 
 @pytest.mark.parametrize("name", ["captioner", "agent"])
 def test_the_paper_update_lowers_for_cuda_and_tpu_in_bfloat16(name):
-    learner = stand_in_learners(preset("paper"))[name]
+    learner = stand_in_learners(config := preset("paper"))[name]
     _, objective, batch, _ = learner.phases[-1]
     shapes = (
         jax.eval_shape(learner.first_state),
@@ -110,8 +111,12 @@ def test_the_paper_update_lowers_for_cuda_and_tpu_in_bfloat16(name):
     )
     step = jax.jit(partial(update, objective, make_optimizer(learner.optimizer)))
     exported = jax.export.export(step, platforms=["cuda", "tpu"])(*shapes)
-    convolutions = [line for line in exported.mlir_module().splitlines() if "stablehlo.convolution" in line]
-    assert convolutions and all("xf32>" not in line for line in convolutions)
+    width = config.agent.network.vision_width
+    products = [line for line in exported.mlir_module().splitlines() if "stablehlo.dot_general" in line]
+    wide = [
+        line for line in products if re.search(rf"\(tensor<\d{{5,}}x{width}x", line)
+    ]  # over every cell of the batch
+    assert wide and not any(re.search(r"\(tensor<[\dx]+f32>", line) for line in wide)
     state, metrics = exported.out_tree.unflatten(exported.out_avals)
     assert {leaf.dtype for leaf in jax.tree.leaves((state.params, metrics))} == {np.dtype("float32")}
 
@@ -121,6 +126,7 @@ def test_the_paper_networks_learn_at_small_size():
     config = preset("paper")
     small = {"vision_width": 16, "vision_blocks": 1, "word_width": 8, "decoder_width": 16, "core_width": 16}
     network = replace(config.agent.network, **small, fusion_width=16, fusion_layers=1, fusion_heads=2)
+    network = replace(network, actions_per_observation=2)
     optimizer = replace(config.agent.optimizer, updates=250, learning_rate=0.01)
     config = replace(
         config,
@@ -131,7 +137,7 @@ def test_the_paper_networks_learn_at_small_size():
     _, objective, batches, _ = learner.phases[0]
 
     def batch(step):
-        """The right moves, one for each of the two actions, need both the frame and the instruction."""
+        """The right moves, one for each action of a chunk, need both the frame and the instruction."""
         rng, blank = np.random.default_rng(step), batches(0)
         bright, word = rng.integers(2, size=(2, 8, 2))
         image = (rng.integers(60, size=blank.image.shape) + 150 * bright[..., None, None, None]).astype(np.uint8)
