@@ -28,13 +28,7 @@ RATIOS = {
     "update_share_of_gemm": ("training.agent.flops_per_second", "gemm.flops_per_second"),
     "transformer_vs_parsing": ("fusion.parsing.frames_per_second", "fusion.transformer.frames_per_second"),
 }
-# The fusions are compared at a size at which a CPU can train the transformer.
-LEAN = {
-    "agent.network.fusion_width": 64,
-    "agent.network.fusion_layers": 1,
-    "agent.losses.negatives": 1,
-    "agent.losses.instruction_matching": 0.0,
-}
+LEAN = {"agent.network.fusion_width": 48}  # the transformer's in the study `fusion`
 
 
 def _stage_shares(run: Path) -> dict[str, Any]:

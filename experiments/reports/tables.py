@@ -150,10 +150,8 @@ def captioners_table(runs: Sequence[Row]) -> TextTable | None:
     """Of a study in the house that is about captioners, and whose cells have the same objects held out."""
     rows = [run | run["captioner"] for run in runs if "color_object_accuracy" in (run.get("captioner") or ())]
     differ = len({row["cider_d"] for row in rows}) > len({row["seed"] for row in rows})
-    if (
-        not (differ or any(row.get("agent", "") is None for row in rows))
-        or len({tuple(row["held_out"]) for row in rows}) > 1
-    ):
+    any_alone = any(row.get("agent", "") is None for row in rows)
+    if not (differ or any_alone) or len({tuple(row["held_out"]) for row in rows}) > 1:
         return None
     return _quality_table([""], _grouped(rows, lambda row: (row["cell"],)))
 

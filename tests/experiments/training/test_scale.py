@@ -113,9 +113,7 @@ def test_the_paper_update_lowers_for_cuda_and_tpu_in_bfloat16(name):
     exported = jax.export.export(step, platforms=["cuda", "tpu"])(*shapes)
     width = config.agent.network.vision_width
     products = [line for line in exported.mlir_module().splitlines() if "stablehlo.dot_general" in line]
-    wide = [
-        line for line in products if re.search(rf"\(tensor<\d{{5,}}x{width}x", line)
-    ]  # over every cell of the batch
+    wide = [line for line in products if re.search(rf"\(tensor<\d{{5,}}x{width}x", line)]  # over all cells
     assert wide and not any(re.search(r"\(tensor<[\dx]+f32>", line) for line in wide)
     state, metrics = exported.out_tree.unflatten(exported.out_avals)
     assert {leaf.dtype for leaf in jax.tree.leaves((state.params, metrics))} == {np.dtype("float32")}
