@@ -18,25 +18,32 @@ class ActorState(NamedTuple):
     time: jax.Array
     memory: Memory
     plan: jax.Array  # [action, field]: the movements chosen at the last observation
-    last_seen: jax.Array  # a checksum of the last frame and text
-    unchanged: jax.Array  # steps for which those have stayed the same
+    last_seen: jax.Array  # a checksum of the last observation
+    unchanged: jax.Array  # steps for which it has stayed the same
 
 
 class Decision(NamedTuple):
-    movement: jax.Array  # [lane, field], counting up from each field's lowest value
+    movement: jax.Array  # [lane, field], counting up from each field's lowest choice or bin
     speech: jax.Array  # [lane, length] tokens: END first is silence
     percept: Percept
 
 
 def start_episode(agent: Agent, key: jax.Array) -> ActorState:
     """The state of one lane."""
-    plan = jnp.zeros((agent.config.actions_per_observation, len(agent.movement_sizes)), jnp.int32)
+    shape = agent.config.actions_per_observation, len(agent.movement_sizes)
+    plan = jnp.zeros(shape, jnp.float32 if agent.continuous else jnp.int32)
     return ActorState(jax.random.key_data(key), jnp.int32(0), agent.blank_memory(), plan, jnp.uint32(0), jnp.int32(0))
 
 
 def _checksum(values: jax.Array) -> jax.Array:
     numbers = values.reshape(len(values), -1).astype(jnp.uint32)
     return numbers @ jnp.arange(1, 1 + numbers.shape[1], dtype=jnp.uint32)
+
+
+def _between_bins(logits: jax.Array, drawn: jax.Array) -> jax.Array:
+    """The mean of the drawn bin and its two neighbours. It undoes a two-hot target, and never averages two modes."""
+    bins = jnp.arange(logits.shape[-1])
+    return jax.nn.softmax(logits.astype(jnp.float32), where=jnp.abs(bins - drawn[..., None]) <= 1) @ bins
 
 
 def _answer(agent: Agent, params: Params, percept: Percept, length: int, wary: bool) -> jax.Array:
@@ -64,26 +71,32 @@ def act(
     speech_length: int,
     rules: ActingConfig | None,
     learned: jax.Array | None = None,
+    felt: jax.Array | None = None,
 ) -> tuple[ActorState, Decision]:
     """Samples movement and speaks greedily, by the `rules`. Without any, it samples both freely, to explore.
 
     Between observations it plays out its plan in silence. A wary agent does not guess, and grows more random for as
     long as nothing changes: a grab that has missed would miss for ever. `learned` is `[lane, word, cell]`: the
-    log-probability that a cell shows each word beyond the network's vocabulary.
+    log-probability that a cell shows each word beyond the network's vocabulary. `felt` is the state that it senses.
     """
     bound = agent.bind({"params": (params := cast(params, agent.config.dtype))})
-    memory, percept = bound.perceive(state.memory, image[:, None], text[:, None], state.time[:, None] == 0, learned)
+    first = state.time[:, None] == 0
+    memory, percept = bound.perceive(state.memory, image[:, None], text[:, None], first, learned, felt)
 
     seen, unchanged = state.last_seen, state.unchanged
     if rules and rules.wary:
         seen = _checksum(image) + _checksum(text)
+        seen += 0 if felt is None else _checksum(jax.lax.bitcast_convert_type(felt, jnp.uint32))
         unchanged = jnp.where(seen == state.last_seen, unchanged + 1, 0)
 
     def sample(key: jax.Array, logits: list[jax.Array], unchanged: jax.Array) -> jax.Array:
         temperature = rules.temperature * (1 + unchanged) if rules else 1
         scaled = jnp.concatenate(logits, axis=-1).astype(jnp.float32) / temperature
         scaled += jax.random.gumbel(key, scaled.shape)
-        return jnp.stack([field.argmax(axis=-1) for field in agent.split_fields(scaled)], axis=-1)
+        drawn = [field.argmax(axis=-1) for field in agent.split_fields(scaled)]
+        for index in agent.continuous:
+            drawn[index] = _between_bins(logits[index], drawn[index])
+        return jnp.stack(drawn, axis=-1)
 
     phase = state.time % agent.config.actions_per_observation
     observing = phase[:, None] == 0

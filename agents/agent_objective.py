@@ -51,7 +51,7 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
         params, unroll = cast(params, agent.config.dtype), batch.first.shape[1]
         augment_key, dropout_key, extra_key = jax.random.split(key, 3)
         bound = agent.bind({"params": agent_params(params)}, rngs={"dropout": dropout_key})
-        memory, percept = bound.perceive(memory, batch.image, batch.text, batch.first)
+        memory, percept = bound.perceive(memory, batch.image, batch.text, batch.first, state=batch.state)
         steps = by_frame(batch)
 
         def saying(purpose: int, tokens: jax.Array) -> jax.Array:

@@ -19,7 +19,10 @@ def augment(key: jax.Array, images: jax.Array, flip: bool) -> jax.Array:
     """Zooms, shifts, relights and perhaps mirrors each of `[image, height, width, 3]`.
 
     Pixels are repeated at the edges. The change of light stops a captioner from knowing a frame by its walls.
+    An encoder's stored features are left as they are.
     """
+    if images.dtype != jnp.uint8:
+        return images
 
     def one(image: jax.Array, draws: jax.Array) -> jax.Array:
         def sources(side: int, scale: jax.Array, shift: jax.Array) -> jax.Array:

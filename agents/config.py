@@ -18,7 +18,8 @@ class VisionConfig:
     """A network that sees and speaks. It is all of a captioner's, and part of an agent's."""
 
     vision: str = "patch"
-    """patch, which suits a CPU, resnet, or a Flax module of your own as package.module:Class."""
+    """patch, which suits a CPU, resnet, a Flax module of your own as package.module:Class, or a frozen DINOv2, such
+    as facebook/dinov2-small or ./its-folder."""
     vision_width: Annotated[int, Ge(4)] = 96
     vision_blocks: Count = 1
     """Residual blocks: in all, or at each scale for `resnet`."""
@@ -46,7 +47,12 @@ class VisionConfig:
     def own_parts(self) -> dict[str, str]:
         """The parts that are a user's."""
         named = {} if self.is_retired else self.parts
-        return {part: name for part, name in named.items() if name not in BUILT_IN_PARTS[part]}
+        return {part: name for part, name in named.items() if name not in (*BUILT_IN_PARTS[part], self.encoder)}
+
+    @property
+    def encoder(self) -> str | None:
+        """The pretrained one that it sees through, if any."""
+        return self.vision if "/" in self.vision and ":" not in self.vision and not self.is_retired else None
 
     @property
     def is_retired(self) -> bool:

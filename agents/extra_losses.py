@@ -43,7 +43,8 @@ def agent_params(params: Params) -> Params:
 
 def _arguments(agent: Agent, params: Params, batch: AgentBatch) -> tuple[Agent, Percept, AgentBatch]:
     batch, bound = jax.tree.map(jnp.asarray, batch), agent.bind({"params": cast(params, agent.config.dtype)})
-    _, percept = bound.perceive(agent.blank_memory(len(batch.first)), batch.image, batch.text, batch.first)
+    memory = agent.blank_memory(len(batch.first))
+    _, percept = bound.perceive(memory, batch.image, batch.text, batch.first, state=batch.state)
     return bound, percept, by_frame(batch)
 
 

@@ -18,7 +18,7 @@ from .vocabulary import PAD, UNKNOWN
 
 WINDOWS_PER_LEG = 32
 MEMORIES_PER_LEG = 8  # a leg starts with a blank memory, so it must be far longer than what is to be remembered
-LAST_STEPS = 3  # of an episode, in which what it is about is mostly near and in view
+LAST_OBSERVATIONS = 3  # of an episode, in which what it is about is mostly near and in view
 
 
 class Rows(NamedTuple):
@@ -43,13 +43,14 @@ class AgentBatch(NamedTuple):
     image: Any  # uint8 [..., height, width, 3]
     first: Any  # bool [...]: the recurrent state starts afresh
     text: Any  # int32 [..., length]: the instruction's tokens
-    movement: Any  # int32 [..., action, field]: the actions that follow each observation, counting up from zero
+    movement: Any  # [..., action, field]: the actions that follow each observation, as `Demonstrations.choices`
     movement_mask: Any  # bool [..., action]: false once the episode is over
     speech: Any  # int32 [..., length]: the demonstrator's tokens
     caption: Any  # int32 [..., length]: the tokens of inner speech, all PAD where there is none
     ending_image: Any = None  # [lane, ending, ...], if the losses ask for them: from the ends of other episodes
     ending_text: Any = None  # their instructions
     ending_speech: Any = None  # and what the demonstrator said
+    state: Any = None  # float32 [..., number], in its own units, if the agent senses any
 
 
 class CaptionerBatch(NamedTuple):
@@ -83,7 +84,8 @@ class AgentBatches:
     @cached_property
     def _late_rows(self) -> np.ndarray:
         first = np.concatenate([steps["first"] for steps in self.demonstrations.steps.shards()])
-        return np.flatnonzero(np.any([np.roll(first, -1 - steps) for steps in range(LAST_STEPS)], axis=0))
+        late = range(LAST_OBSERVATIONS * self.actions_per_observation)
+        return np.flatnonzero(np.any([np.roll(first, -1 - steps) for steps in late], axis=0))
 
     @cached_property
     def _steps(self) -> Callable[[np.ndarray], np.ndarray]:
@@ -125,10 +127,11 @@ class AgentBatches:
             image=Rows(observed.astype(np.int32)),
             first=first,
             text=self.text_tokens[steps["text"][..., 0]],
-            movement=steps["movement"].astype(np.int32),
+            movement=self.demonstrations.choices(steps["movement"]),
             movement_mask=begun == begun[..., :1],
             speech=self.text_tokens[steps["speech"][..., 0], : self.speech_length],
             caption=caption,
+            state=steps["state"][:, :, 0] if "state" in (steps.dtype.names or ()) else None,
             **(self._endings(step, share) if self.endings else {}),
         )
 

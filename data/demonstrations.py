@@ -7,16 +7,20 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
+from .files import FORMAT
 from .shards import shard_path, write_shard
-from .table import Table, is_sealed, seal_table
+from .table import CONTINUOUS_FORMAT, Table, is_sealed, seal_table
 
 FRAMES, STEPS = "frames", "steps"
 TEXT_FIELDS = ("text", "speech", "executed_speech")
 
 
-def step_dtype(movement_fields: int) -> np.dtype:
-    """One step. Texts are indices into the table's texts, and movements count up from each field's lowest."""
-    movement = (np.uint8, (movement_fields,))
+def step_dtype(movement_fields: int, any_continuous: Any = False, state_size: int = 0) -> np.dtype:
+    """One step. Texts are indices into the table's texts.
+
+    A discrete movement counts up from its field's lowest. A continuous one and the state are in their own units.
+    """
+    movement = (np.float32 if any_continuous else np.uint8, (movement_fields,))
     return np.dtype(
         [
             ("first", bool),  # of its episode
@@ -26,6 +30,7 @@ def step_dtype(movement_fields: int) -> np.dtype:
             ("executed_movement", movement),  # what was carried out, which differs where there was noise
             ("executed_speech", np.int32),
             ("reward", np.float32),
+            *([("state", (np.float32, (state_size,)))] if state_size else []),
         ]
     )
 
@@ -43,14 +48,16 @@ def seal_demonstrations(
     ranges: Mapping[str, tuple[float, float]] | None = None,
     **details: Any,
 ) -> None:
-    """Stores the texts that the steps use, and blanks the others. `ranges` are those of binned continuous fields."""
+    """Stores the texts that the steps use, and blanks the others. `ranges` are the spans of continuous fields."""
     seal_table(folder / FRAMES, shards)
     used: set[int] = set()
     for index in range(shards):
         steps = np.load(shard_path(folder / STEPS, index))
         used.update(*(np.unique(steps[field]).tolist() for field in TEXT_FIELDS))
     kept = [texts[index] if index in used else "" for index in range(max(used) + 1)]
-    seal_table(folder / STEPS, shards, texts=kept, movement=dict(movement), ranges=dict(ranges or {}), **details)
+    version = CONTINUOUS_FORMAT if ranges or details else FORMAT
+    details = {"texts": kept, "movement": dict(movement), "ranges": dict(ranges or {})} | details
+    seal_table(folder / STEPS, shards, version, **details)
 
 
 def has_demonstrations(folder: Path) -> bool:
@@ -58,7 +65,7 @@ def has_demonstrations(folder: Path) -> bool:
 
 
 class Demonstrations:
-    """All that a learner may read of a set of demonstrations: pixels, text and actions."""
+    """All that a learner may read of a set of demonstrations: pixels, states, text and actions."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -80,6 +87,26 @@ class Demonstrations:
     def starts(self) -> np.ndarray:
         """The first step of each episode."""
         return np.flatnonzero(np.concatenate([steps["first"] for steps in self.steps.shards()]))
+
+    def choices(self, movement: np.ndarray) -> np.ndarray:
+        """`[..., field]`, counting up from zero. A continuous value is a place between two bins."""
+        if movement.dtype.kind != "f":  # which format 2 also used for continuous fields, with the nearest bin
+            return movement.astype(np.int32)
+        places = movement.copy()
+        for index, (name, bins) in enumerate(self.movement.items()):
+            if name in self.ranges:
+                places[..., index] = np.interp(movement[..., index], self.ranges[name], bins)
+        return places
+
+    def actions(self, movement: np.ndarray) -> np.ndarray:
+        """`[..., field]`, in the environment's own units."""
+        values = movement.astype(float)
+        for index, (name, bounds) in enumerate(self.movement.items()):
+            if name not in self.ranges:
+                values[..., index] += bounds[0]
+            elif movement.dtype.kind != "f":
+                values[..., index] = np.interp(movement[..., index], bounds, self.ranges[name])
+        return values
 
     def texts_in(self, field: str) -> list[str]:
         """The distinct texts of one of TEXT_FIELDS."""

@@ -1,5 +1,6 @@
 """Captions of demonstration frames. Each names its frame by row and by checksum."""
 
+import itertools
 import re
 import zlib
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,7 @@ from .vocabulary import split_words
 
 FILE = "captions.json"
 CHUNK = 1000
+LEROBOT_COLUMNS = {"episode_index": "episode", "frame_index": "step"}
 
 
 class FrameCaption(NamedTuple):
@@ -50,27 +52,44 @@ def _whole_number(row: Mapping[str, Any], name: str) -> int:
     return int(text.partition(".")[0])
 
 
-def _frame_of(row: Mapping[str, Any], starts: Sequence[int]) -> int:
-    """`starts` has the first frame of each episode, and then the number of frames."""
+def _episodes_of(data: Demonstrations) -> dict[int, range]:
+    """The frames of each episode, by its number in the dataset. One that the import did not take has none."""
+    details, stretches = (
+        data.steps.details,
+        list(itertools.starmap(range, itertools.pairwise([*data.starts(), len(data)]))),
+    )
+    others = details.get("other_episodes", details.get("empty_episodes", ()))
+    numbers = details.get("episodes") or sorted(set(range(len(stretches) + len(others))) - set(others))
+    return dict(zip(numbers, stretches, strict=True)) | dict.fromkeys(others, range(0))
+
+
+def _frame_of(row: Mapping[str, Any], episodes: Mapping[int, range], frames: int) -> int | None:
+    """None for a frame of an episode that was not taken."""
     if row.get("frame") not in (None, "") and "episode" not in row:
-        if (frame := _whole_number(row, "frame")) >= starts[-1]:
-            raise InputError(f"there is no frame {frame}: the demonstrations have {starts[-1]:,}, counting from 0")
+        if (frame := _whole_number(row, "frame")) >= frames:
+            raise InputError(f"there is no frame {frame}: the demonstrations have {frames:,}, counting from 0")
         return frame
     if not {"episode", "step"} <= row.keys():
         raise InputError(f"it has {', '.join(row)}, and needs either `episode` and `step`, or `frame` alone")
     episode, step = _whole_number(row, "episode"), _whole_number(row, "step")
-    if episode >= len(starts) - 1:
-        raise InputError(f"there is no episode {episode}: the demonstrations have {len(starts) - 1:,}, counting from 0")
-    if step >= (steps := starts[episode + 1] - starts[episode]):
+    if episode not in episodes:
+        raise InputError(f"there is no episode {episode}: the demonstrations have {len(episodes):,}, counting from 0")
+    if step >= (steps := len(episodes[episode])) > 0:
         raise InputError(
             f"episode {episode} has {steps} steps, counting from 0. No action follows its last observation"
         )
-    return starts[episode] + step
+    return int(episodes[episode][step]) if steps else None
 
 
-def _check_frame_is_alone(path: Path, rows: Sequence[Mapping[str, Any]], starts: Sequence[int]) -> None:
+def _check_frame_is_alone(path: Path, rows: Sequence[Mapping[str, Any]], data: Demonstrations) -> None:
     """Refuses a `frame` that may count within the episode that another column names. A checksum leaves no doubt."""
     rows = [row for row in rows if "frame" in row and "episode" not in row and row.get("checksum") in (None, "")]
+    if rows and data.steps.details.get("is_part"):
+        raise InputError(
+            f"{path} has `frame`, which counts through all episodes, and --episodes takes only some. "
+            "Name each frame by `episode` and `step`."
+        )
+    starts = [*data.starts().tolist(), len(data)]
     frames = [re.match(r"\d*", str(row["frame"]).strip()) for row in rows]
     longest = np.diff(starts).max()
     are_small = len(starts) > 2 and all(int(frame[0] or 0) <= longest for frame in frames if frame)
@@ -84,22 +103,24 @@ def _check_frame_is_alone(path: Path, rows: Sequence[Mapping[str, Any]], starts:
 
 def read_captions_of_frames(path: Path, data: Demonstrations, encoding: str | None = None) -> list[FrameCaption]:
     """A user's table, with a `caption` for an `episode` and `step`, or for a `frame`: a step among all end to end."""
-    starts, found = [*data.starts().tolist(), len(data)], []
-    for episode in data.steps.details.get("empty_episodes", ()):
-        starts.insert(episode, starts[episode])
+    episodes, found = _episodes_of(data), []
     rows = [(line, {str(k).strip().lower(): v for k, v in row.items()}) for line, row in read_rows(path, encoding)]
-    _check_frame_is_alone(path, [row for _, row in rows], starts)
+    for _, row in rows:
+        if LEROBOT_COLUMNS.keys() <= row.keys() and row.keys().isdisjoint(LEROBOT_COLUMNS.values()):
+            row |= {ours: row.pop(theirs) for theirs, ours in LEROBOT_COLUMNS.items()}
+    _check_frame_is_alone(path, [row for _, row in rows], data)
     for line, row in rows:
         try:
-            frame, text = _frame_of(row, starts), row.get("caption")
+            frame, text = _frame_of(row, episodes, len(data)), row.get("caption")
             if not (isinstance(text, str) and split_words(text)):
                 raise InputError("it needs a `caption` with at least one word")
             stated = _whole_number(row, "checksum") if row.get("checksum") not in (None, "") else None
         except InputError as error:
             raise InputError(f"{path}:{line}: {error}.") from None
-        found.append((line, frame, stated, " ".join(text.split())))
+        if frame is not None:
+            found.append((line, frame, stated, " ".join(text.split())))
     if not found:
-        raise InputError(f"{path} holds no captions.")
+        raise InputError(f"{path} holds no captions{' of the chosen episodes' if rows else ''}.")
     captions = []
     for (line, frame, stated, text), actual in zip(found, checksums(data.frames, [f[1] for f in found]), strict=True):
         if stated not in (None, actual):

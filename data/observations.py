@@ -1,6 +1,7 @@
 """How an agent's observations were made for its training, so that acting can supply the same."""
 
 import io
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,9 +9,20 @@ import numpy as np
 from PIL import Image
 
 from .errors import InputError
-from .spaces import Keys
+from .spans import Span
 
+IMAGE, TEXT = "image", "text"  # the names of these parts of an observation, unless training gave them others
 THUMBNAIL = 4, 4
+WIDTH_STEP = 16  # so that a scaled camera is a whole number of cells wide
+
+Size = tuple[int, int]  # width and height
+
+
+@dataclass(frozen=True)
+class Camera:
+    name: str
+    recorded: Size
+    scaled: Size
 
 
 @dataclass(frozen=True)
@@ -28,12 +40,18 @@ class Source:
 
 @dataclass(frozen=True)
 class Observed:
-    """Frames are always RGB, of the size in the agent's card. An agent without a dataset has these defaults."""
+    """With these defaults, an observation is one RGB image of the size in the agent's card, and a text."""
 
-    keys: dict[str, Keys] = field(default_factory=dict)
-    """Where an observation holds the `image` and the `text`."""
+    cameras: tuple[Camera, ...] = ()
+    """The agent's frame is their images, side by side."""
+    states: dict[str, tuple[Span, ...]] = field(default_factory=dict)
+    """Each vector by name, with the span of each of its numbers in the demonstrations."""
+    text: str | None = None
+    """Where a dataset had the instruction."""
     left_out: tuple[str, ...] = ()
-    """Its other parts."""
+    """The observation's other parts."""
+    fps: float | None = None
+    """Steps in a second, if the demonstrations say."""
     range: tuple[int, int] = (0, 255)
     """Of a pixel's values."""
     jpeg: bool = False
@@ -41,6 +59,25 @@ class Observed:
     source: Source | None = None
     opening: tuple[int, ...] = ()
     """A thumbnail of the episodes' first frames, which tells views apart where there is no `source`."""
+
+
+def side_by_side(sizes: Mapping[str, Size], height: int | None) -> tuple[Camera, ...]:
+    """All get the lowest one's height, or `height` if that is lower still, and keep about their shape."""
+    common = min(min(own, height or own) for _, own in sizes.values())
+
+    def width(size: Size) -> int:
+        return size[0] if size[1] == common else WIDTH_STEP * max(1, round(size[0] * common / size[1] / WIDTH_STEP))
+
+    return tuple(Camera(name, size, (width(size), common)) for name, size in sizes.items())
+
+
+def scaled(image: np.ndarray, camera: Camera) -> np.ndarray:
+    """One image or a batch. The import and the actor both call this, so they give the same pixels."""
+    if camera.scaled == camera.recorded:
+        return image
+    if image.ndim > 3:
+        return np.stack([scaled(each, camera) for each in image])
+    return np.asarray(Image.fromarray(image).resize(camera.scaled, Image.Resampling.BOX))
 
 
 def through_jpeg(image: np.ndarray) -> np.ndarray:
@@ -58,8 +95,14 @@ def thumbnail(images: np.ndarray) -> tuple[int, ...]:
 
 
 def as_pixels(image: Any, width: int, height: int, allowed: tuple[int, int] = Observed.range) -> np.ndarray:
-    """One image or a batch, as uint8. Anything that would have to be scaled is refused, since its scale is a guess."""
+    """One image or a batch, as uint8. Floats from 0 to 1 with the channels first are PyTorch's and LeRobot's way.
+
+    Anything else that would have to be scaled is refused, since its scale is a guess.
+    """
     image = np.asarray(image)
+    is_tensor = image.dtype.kind == "f" and image.shape[-3:] == (3, height, width) != (height, width, 3)
+    if is_tensor and image.min() >= 0 and image.max() <= 1:
+        image = np.rint(255 * np.moveaxis(image, -3, -1)).astype(np.uint8)
     if image.shape[-3:] != (height, width, 3) or image.ndim > 4:
         raise InputError(f"This agent sees {width}×{height} RGB images, and got an array of shape {image.shape}.")
     low, high = image.min(), image.max()

@@ -20,14 +20,15 @@ from .files import FORMAT, read_document, write_document
 from .shards import MANIFEST, PackedShard, open_shard, shard_path
 
 PACKED_FORMAT = 2  # of a table with any packed shard
+CONTINUOUS_FORMAT = 3  # of steps that hold continuous actions or states, or that say how they were observed
 SMALL_BYTES = 250_000_000
 MAX_READERS, BYTES_PER_READER = 16, 4_000_000
 
 
-def seal_table(folder: Path, shards: int, **details: Any) -> None:
+def seal_table(folder: Path, shards: int, version: int = FORMAT, **details: Any) -> None:
     """Marks a table as whole. `details` come back as `Table.details`."""
     opened = [open_shard(shard_path(folder, index)) for index in range(shards)]
-    version = PACKED_FORMAT if any(isinstance(shard, PackedShard) for shard in opened) else FORMAT
+    version = PACKED_FORMAT if any(isinstance(shard, PackedShard) for shard in opened) else version
     write_document(folder / MANIFEST, {"format": version, "rows": [shard.shape[0] for shard in opened], **details})
 
 
@@ -40,7 +41,8 @@ class Table:
 
     def __init__(self, folder: Path) -> None:
         with damage_is_mended_by_deleting(folder / MANIFEST) if is_sealed(folder) else nullcontext():
-            self.details = read_document(folder / MANIFEST, "rows", newest=PACKED_FORMAT)
+            self.details = read_document(folder / MANIFEST, "rows", newest=CONTINUOUS_FORMAT)
+        self.folders = [folder]
         rows = self.details.pop("rows")
         self._shards = [open_shard(shard_path(folder, index)) for index in range(len(rows))]
         if not rows or rows != [shard.shape[0] for shard in self._shards]:
@@ -63,7 +65,7 @@ class Table:
     def joined(self, other: "Table") -> "Table":
         """This table's rows and then the other's."""
         both = copy.copy(self)
-        both._shards = self._shards + other._shards
+        both._shards, both.folders = self._shards + other._shards, self.folders + other.folders
         both.starts = self.starts + [len(self) + start for start in other.starts[1:]]
         return both
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 import numpy as np
 
+from ..data.episodes import Demonstration
 from ..data.errors import InputError
 from ..data.phrases import is_named
 
@@ -35,27 +36,18 @@ class Request(NamedTuple):
         return np.random.default_rng([split_index(self.split), self.seed, number])
 
 
-class Demonstration(NamedTuple):
-    """One episode, with a row for each step. Learners read `images`, `instructions`, `actions` and `speech`."""
-
-    images: Any  # uint8 [step, height, width, 3]
-    instructions: Sequence[str]
-    actions: Any  # int [step, field]: the demonstrator's choice, with fields as in `Domain.actions`
-    scenes: Any  # [step, ...], numbers or NumPy records of one shape: what is really there
-    rewards: Any = 0.0
-    speech: Sequence[str] | None = None  # what the demonstrator chose to say
-    executed_actions: Any = None  # what was carried out, where noise made that differ
-    executed_speech: Sequence[str] | None = None
-
-
 class Domain(Protocol):
     """Subclass it, set the three attributes and write the three abstract methods. It is built with no arguments."""
 
     words: Sequence[str]
     """Those that can be held out and scored."""
     tasks: Sequence[str]
-    actions: Mapping[str, tuple[int, int]]
+    actions: Mapping[str, tuple[float, float]]
     """Each number of an action, with its lowest and highest value. A bare `Discrete` is named `action`."""
+    continuous: Collection[str] = ()
+    """Those of `actions` that need not be whole."""
+    fps: float | None = None
+    """Steps in a second, if the world has a clock."""
     unrelated: Collection[str] | None = ()
     """Words that only look like one of `words`, as "keyboard" does "key". The audit stops on any other, unless this
     is None, which says that `names` knows every form that the domain writes."""

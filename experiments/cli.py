@@ -15,10 +15,10 @@ from ..data.places import local_folder
 from .commands.bench import Bench
 from .commands.browser import Label, Play
 from .commands.captioner import Caption, ContrastiveLimit, DrawCaptioner, Scaling, TrainCaptioner
+from .commands.datasets import LerobotExport, LerobotTrain, MinariExport, MinariTrain
 from .commands.explain import Explain
 from .commands.improve import Finetune, Teach
 from .commands.learner import ScoreLearner, TrainLearner
-from .commands.minari import MinariExport, MinariTrain
 from .commands.options import named_settings, short_help
 from .commands.run import Demo, Evaluate, Reproduce
 from .commands.studies import Ablate, Report
@@ -43,6 +43,8 @@ COMMANDS: dict[str, Any] = {
     "finetune": Finetune,
     "minari export": MinariExport,
     "minari train": MinariTrain,
+    "lerobot export": LerobotExport,
+    "lerobot train": LerobotTrain,
     "captioner train": TrainCaptioner,
     "captioner draw": DrawCaptioner,
     "captioner scaling": Scaling,

@@ -16,4 +16,5 @@ def observed_in(data: Demonstrations) -> Document:
     if not (keys := data.steps.details.get("observation_keys")):
         return asdict(Observed())
     frames = data.frames.take(np.linspace(0, len(data) - 1, 32))
-    return observed_by(keys) | {"jpeg": bool(np.abs(frames.astype(int) - through_jpeg(frames)).mean() < 1.2)}
+    is_jpeg = bool(np.abs(frames.astype(int) - through_jpeg(frames)).mean() < 1.2)
+    return observed_by(keys, data.frames.row_shape[1::-1]) | {"jpeg": is_jpeg}

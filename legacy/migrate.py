@@ -5,12 +5,14 @@ The values here are what the earlier releases did, so they must never follow a c
 
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..agents.config import RETIRED
 from ..data.files import SETTINGS_FORMAT, read_versioned, well_formed, with_keys
 from ..data.own_code import file_of
+from ..data.spaces import name_of
 
 Document = dict[str, Any]
 
@@ -29,7 +31,15 @@ _NETWORK: Document = {"longest_memory": 0, "grounded_speech": False, "tied_speec
 _NETWORK |= {"reader_width": 32, "sentence_width": 8, "word_dropout": 0.3, "softness": 0.4, "glance_width": 4}
 _NETWORK |= {"attention": "xla"}
 _AGENT_CARD: Document = {"ranges": {}, "added_kinds": [], "uncaptioned": [], "learned": [], "recognizer": None}
-_OBSERVED: Document = {"left_out": [], "range": [0, 255], "jpeg": False, "source": None, "opening": []}
+_OBSERVED: Document = {
+    "states": {},
+    "left_out": [],
+    "fps": None,
+    "range": [0, 255],
+    "jpeg": False,
+    "source": None,
+    "opening": [],
+}
 
 
 def _vision(old: Document) -> Document:
@@ -69,14 +79,16 @@ def _settings(old: Any) -> Any:
 
 def _card(old: Document) -> Document:
     if "method" in old:  # a captioner's
-        return old | {"network": _vision(old["network"]), "code": {}}
+        return old | {"network": _vision(old["network"]), "code": {}, "revision": None}
     changes = {"network": _network(old["network"]), "acting": _acting(old["network"]), "code": {}}
-    return _AGENT_CARD | _settings(old) | changes | {"observed": observed_by(old.get("observation_keys", {}))}
+    observed = observed_by(old.get("observation_keys", {}), (old["width"], old["height"]))
+    return _AGENT_CARD | _settings(old) | changes | {"observed": observed, "revision": None}
 
 
-def observed_by(keys: Document) -> Document:
+def observed_by(keys: Document, size: Sequence[int]) -> Document:
     """A retired agent is shown frames as they come."""
-    return {"keys": keys} | _OBSERVED
+    cameras = [{"name": name_of(keys["image"]), "recorded": size, "scaled": size}] if keys else []
+    return {"cameras": cameras, "text": name_of(keys["text"]) if keys else None} | _OBSERVED
 
 
 def was_set_up(name: str, folder: Path) -> bool:
@@ -91,7 +103,11 @@ def was_set_up(name: str, folder: Path) -> bool:
 
 
 def _stage(old: Document) -> Document:
-    return {"inputs": {}} | old | {"settings": {"environment": "house"} | _settings(old["settings"])}
+    settings = {"environment": "house"} | _settings(old["settings"])
+    if layout := settings.pop("layout", None):  # of an import, which took every episode, one camera and no state
+        settings |= {"cameras": [name_of(layout[0])], "text": name_of(layout[1]), "states": []}
+        settings |= {"episodes": [], "height": None}
+    return {"inputs": {}} | old | {"settings": settings}
 
 
 def _results(old: Document) -> Document:

@@ -15,6 +15,7 @@ from .parts import Vision, fusion_of
 
 Memory = tuple[jax.Array, jax.Array]  # the LSTM's cell and output, `[lane, width]`
 ANSWERING, DESCRIBING = range(2)
+MAX_STATE = 2  # where the demonstrations span −1 to 1
 
 
 class Percept(NamedTuple):
@@ -58,6 +59,8 @@ class Agent(nn.Module):
     vocabulary_size: int
     movement_sizes: tuple[int, ...]
     uncaptioned: tuple[int, ...] = ()  # the tokens that only demonstrations use
+    continuous: tuple[int, ...] = ()  # the fields whose choices are bins
+    state_spans: tuple[tuple[float, float], ...] = ()  # of each number that it senses
 
     @nn.nowrap
     def _parts(self) -> tuple[nn.Module, Fusion, tuple[int, ...]]:
@@ -71,6 +74,7 @@ class Agent(nn.Module):
         )
         self.glance = Dense(config.glance_width)
         self.surroundings = Dense(width // 2)
+        self.proprioception = Dense(width // 2)
         self.core = Lstm(width, config.longest_memory)
         self.think = Dense(width)
         self.controller = Lstm(width)
@@ -91,15 +95,29 @@ class Agent(nn.Module):
         """What the policy gets: the frame as the text meets it, and a narrow view of each cell."""
         return self.fusion(grid, grounding, tokens), self.glance(grid)
 
+    def _feel(self, state: Any) -> jax.Array:
+        """A number that never changed in training is ignored, since nothing has taught what its changes mean."""
+        low, high = np.array(self.state_spans, np.float32).T
+        gain = np.divide(2, high - low, out=np.zeros_like(low), where=high > low)
+        scaled = (gain * (state.reshape(-1, len(low)) - (low + high) / 2)).clip(-MAX_STATE, MAX_STATE)
+        return nn.relu(self.proprioception(scaled.astype(self.config.dtype)))
+
     def perceive(
-        self, memory: Memory, image: jax.Array, text: jax.Array, first: jax.Array, learned: jax.Array | None = None
+        self,
+        memory: Memory,
+        image: jax.Array,
+        text: jax.Array,
+        first: jax.Array,
+        learned: jax.Array | None = None,
+        state: jax.Array | None = None,
     ) -> tuple[Memory, Percept]:
-        """Takes `[lane, time, ...]` images, tokens and episode starts, and the maps of any `learned` words."""
+        """Takes `[lane, time, ...]` images, tokens, episode starts and states, and the maps of any `learned` words."""
         grid = self.vision(image.reshape(-1, *image.shape[2:]))
         grounding = self.grounder(grid)._replace(learned=learned)
         fused, glance = self._fuse(grid, grounding, text.reshape(len(grid), 1, -1))
         surroundings = nn.relu(self.surroundings(glance.reshape(len(grid), -1)))
-        inputs = jnp.concatenate([fused.encoding[:, 0], surroundings], axis=-1)
+        felt = [self._feel(state)] if self.state_spans else []
+        inputs = jnp.concatenate([fused.encoding[:, 0], surroundings, *felt], axis=-1)
         memory, outputs = self.core(memory, inputs.reshape(*first.shape, -1), first)
         thought = nn.relu(self.think(jnp.concatenate([inputs, outputs.reshape(len(grid), -1)], axis=-1)))
         return memory, Percept(grid, grounding, fused.focus[:, 0], thought)
@@ -137,7 +155,8 @@ class Agent(nn.Module):
 
     def __call__(self, image: jax.Array, text: jax.Array) -> None:
         """Touches every parameter, for `init`."""
-        _, percept = self.perceive(self.blank_memory(1), image[None, None], text[None, None], jnp.ones((1, 1), bool))
+        first, state = jnp.ones((1, 1), bool), jnp.zeros(len(self.state_spans))
+        _, percept = self.perceive(self.blank_memory(1), image[None, None], text[None, None], first, state=state)
         self.movement_logits(percept)
         self.speech_logits(percept, ANSWERING, text[None])
         self.fusion.match_instructions(percept.grid, percept.grounding, text[None], 1)

@@ -12,13 +12,15 @@ from .fusion import Fusion, WithMatchingHead
 from .layers import check_shape
 from .parsing import ParsingFusion
 from .transformer import TransformerFusion
-from .vision import PatchVision, ResNet
+from .vision import EncodedVision, PatchVision, ResNet
 
 CLASSES = {"patch": PatchVision, "resnet": ResNet, "parsing": ParsingFusion, "transformer": TransformerFusion}
 
 
 def class_of(config: VisionConfig, part: str) -> Any:
     name = getattr(config, part)
+    if part == "vision" and config.encoder:
+        return EncodedVision
     found = CLASSES[name] if name in BUILT_IN_PARTS[part] else resolve(name, part, BUILT_IN_PARTS[part])
     if not (isinstance(found, type) and issubclass(found, nn.Module)):
         raise InputError(f"{part} is {name}, which is no subclass of flax.linen.Module.")
@@ -28,7 +30,7 @@ def class_of(config: VisionConfig, part: str) -> Any:
 
 
 class Vision(nn.Module):
-    """uint8 `[frame, height, width, 3]` to `[frame, cell, feature]`."""
+    """uint8 `[frame, height, width, 3]`, or an encoder's features of those, to `[frame, cell, feature]`."""
 
     config: VisionConfig
 

@@ -7,7 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax.lax import optimization_barrier
 
+from ...data.errors import InputError
 from ..config import VisionConfig
+from .dinov2 import cell_features
 from .layers import Conv, Dense, fold, pad_to_cells
 
 MID_GREY, PIXEL_SCALE = 128, 64  # which bring 8-bit values to about unit size
@@ -70,6 +72,23 @@ class PatchVision(nn.Module):
         x = Dense(width)(fold(nn.relu(Dense(width // 2)(x)), 2))
         x = through_blocks(config, _ContextBlock, x, "block")
         return nn.RMSNorm()(x.reshape(len(x), -1, width))
+
+
+class EncodedVision(nn.Module):
+    """Learns on top of a frozen encoder. Training gives it stored features, and acting the encoder's weights."""
+
+    config: VisionConfig
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        config = self.config
+        if x.dtype == jnp.uint8:
+            if not self.has_variable("params", "encoder"):
+                raise InputError(f"This cannot be done through the encoder {config.vision}. Use patch or resnet.")
+            x = cell_features(self.get_variable("params", "encoder"), x, config.cell_size)
+        x = Dense(config.vision_width)(nn.RMSNorm(use_scale=False)(x.astype(config.dtype)))
+        x = through_blocks(config, _ContextBlock, x, "block")
+        return nn.RMSNorm()(x.reshape(len(x), -1, config.vision_width))
 
 
 class ResNet(nn.Module):

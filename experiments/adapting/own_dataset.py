@@ -1,5 +1,6 @@
-"""The method on a user's files: a Minari dataset, and captions of some of its frames."""
+"""The method on a user's files: a dataset, and captions of some of its frames."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,38 +11,49 @@ from ...data.demonstrations import Demonstrations, has_demonstrations
 from ...data.errors import InputError
 from ...data.files import write_document
 from ...data.frame_captions import FrameCaption, read_captions_of_frames, write_frame_captions
-from ...data.minari_import import check_left_out, dataset_digest, import_dataset, layout_of, open_dataset
+from ...data.importing import Dataset, import_dataset
 from ...data.own_code import resolve
 from ...data.phrases import is_named, plain
+from ...data.shards import file_digest
 from ...data.table import Table
 from ...data.vocabulary import space_characters, token_length
+from ...legacy.migrate import read_current
 from ..config.checks import check_losses
 from ..config.conditions import CONDITIONS
 from ..config.schema import DatasetConfig, Runtime, under_condition
 from ..config.settings import fingerprint
 from ..datasets.audit import audit_texts, check_instructed
 from ..runtime import hosts
-from ..runtime.progress import say
+from ..runtime.progress import progress, say
 from ..runtime.sharding import check_batches
-from ..runtime.workspace import Workspace, locked
+from ..runtime.workspace import STAGE_FILE, Workspace, locked
 from ..training.initializing import check_network
 from ..training.inner_speech import CaptionFunction, words_of
 from ..training.method import Method, Speaker
 from .cloning import captions_by, clone, speaker_of, speaker_of_captions, trained_speaker
 
 
-def imported(
-    name: str, image_key: str | None, text_key: str | None, out: Path, leave_out: Sequence[str] | None = None
-) -> Demonstrations:
-    """The dataset as demonstrations in `out`, imported first if they are not there. Training gives `leave_out`."""
-    dataset = open_dataset(name)
-    layout = layout_of(dataset, image_key, text_key)
-    if leave_out is not None:
-        check_left_out(dataset, layout, leave_out)
-    stage = Workspace(out).stage("demonstrations", dataset=dataset.id, steps=int(dataset.total_steps), layout=layout)
-    with stage.open(dataset=fingerprint(dataset_digest(dataset))) as folder:
-        hosts.on_leader(lambda: None if has_demonstrations(folder) else import_dataset(dataset, layout, folder, say))
-    return Demonstrations(folder)
+def imported(dataset: Dataset, out: Path) -> Demonstrations:
+    """The dataset as demonstrations in `out`, imported first if they are not there."""
+    (cameras, text, states, _), is_part = dataset.parts, len(dataset.chosen) < len(dataset.numbers)
+    taken = {"cameras": cameras, "text": text, "states": states, "episodes": dataset.chosen if is_part else ()}
+    stage = Workspace(out).stage("demonstrations", dataset=dataset.name, **taken, height=dataset.height)
+
+    def take() -> None:
+        if not has_demonstrations(stage.folder):
+            with progress("Importing frames", dataset.steps) as advance:
+                import_dataset(dataset, stage.folder, say, advance)
+
+    def forget_unfinished() -> None:
+        """An import that stopped starts afresh, so that the user may mend the dataset or choose another part."""
+        record = stage.folder / STAGE_FILE
+        if record.exists() and not has_demonstrations(stage.folder) and "dataset" in read_current(record)["settings"]:
+            shutil.rmtree(stage.folder)
+
+    hosts.on_leader(forget_unfinished)
+    with stage.open(dataset=fingerprint(list(map(file_digest, dataset.files())))):
+        hosts.on_leader(take)
+    return Demonstrations(stage.folder)
 
 
 def _check_count(word: str, count: int, wanted: int | None) -> None:
@@ -104,7 +116,7 @@ def _given_captioner(name: str | None) -> Path | CaptionFunction | None:
     return Path(name) if name else None
 
 
-def train_on_dataset(dataset: str, config: DatasetConfig, out: Path, runtime: Runtime) -> Path:
+def train_on_dataset(dataset: Dataset, config: DatasetConfig, out: Path, runtime: Runtime) -> Path:
     """Does the stages that `out` still lacks, and returns the agent's folder."""
     given = _given_captioner(config.captioner)
     caption_file = given if isinstance(given, Path) and given.is_file() else config.captions
@@ -117,8 +129,9 @@ def train_on_dataset(dataset: str, config: DatasetConfig, out: Path, runtime: Ru
     )
     check_batches({"agent": config.agent, "captioning": config.captions and config.captioning}, jax.device_count())
     with locked(out):
-        data = imported(dataset, config.image_key, config.text_key, out, config.leave_out)
-        check_network(config.agent.network, data.frames.row_shape[1::-1])
+        data = imported(dataset, out)
+        for network in (config.agent.network, config.captioning.network):
+            check_network(network, data.frames.row_shape[1::-1])
         captions = read_captions_of_frames(caption_file, data, config.encoding) if caption_file else None
         method = Method(data, config.seed, runtime)
         if callable(given) and config.captioned_frames:

@@ -28,6 +28,7 @@ from ..runtime.workspace import Workspace, lacks, locked, refuse_conflicts
 from ..training import captioner_training
 from ..training.describing import greedy_captions, log_probabilities
 from ..training.examples import EXAMPLES, Examples, kept_examples, stored_quality
+from ..training.initializing import check_network
 from ..training.models import TrainedCaptioner
 from ..training.starting import inputs_of
 
@@ -142,7 +143,7 @@ class _Scorer:
 
     def captions(self, model: TrainedCaptioner) -> list[str]:
         chunks = self._chunks(list(self.references))
-        return [text for rows in chunks for text in greedy_captions(model, self.images.take(rows))]
+        return [text for rows in chunks for text in greedy_captions(model, model.inputs(self.images).take(rows))]
 
     def cider_d(self, model: TrainedCaptioner) -> float:
         return score_captions(self.captions(model), list(self.references.values()))["cider_d"]
@@ -152,7 +153,7 @@ class _Scorer:
         # No network reads more, and the other scores take the references whole.
         first = {row: " ".join(split_tokens(texts[0])[: MAX_TEXT_LENGTH - 1]) for row, texts in self.references.items()}
         log_probs = [
-            log_probabilities(model, self.images.take(rows), [first[row] for row in rows])
+            log_probabilities(model, model.inputs(self.images).take(rows), [first[row] for row in rows])
             for rows in self._chunks(list(self.references))
         ]
         return {
@@ -178,10 +179,11 @@ def _train(
 def train_on_images(corpus: Corpus, config: OwnImagesConfig, out: Path, runtime: Runtime) -> dict[str, Any]:
     """Leaves the captioner in `out`, and returns its scores on the test images."""
     check_batches(config, jax.device_count())
+    check_network(config.captioner.network, (config.width, config.height))
     vocabulary = _vocabulary(corpus, config.min_word_count)
     stage = Workspace(out).stage("", **vars(config), **own_code(vars(config)), **_fingerprint(corpus))
     refuse_conflicts([stage])
-    with locked(out), stage.open(**inputs_of(config.captioner.vision)):
+    with locked(out), stage.open(**inputs_of(config.captioner)):
         hosts.on_leader(lambda: _resize(corpus.files, config.width, config.height, out / "images"))
         images = Table(out / "images")
         if lacks(TrainedCaptioner.card_path(out)):

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,11 +11,14 @@ import tyro
 from annotated_types import Interval
 
 from ...data.errors import InputError, require
+from ...data.selection import Selection
 from ...legacy.migrate import read_current
 from ..runtime.progress import say
 from .options import Unprefixed
 
 if TYPE_CHECKING:
+    from ...data.demonstrations import Demonstrations
+    from ...data.importing import Dataset
     from ..browser.subjects import Subjects
 
 
@@ -35,50 +39,47 @@ class Label:
     """Serve a page on which people caption frames of the demonstrations, or your own images."""
 
     source: tyro.conf.Positional[Path] = Path("runs/quick")
-    """A run's folder, the folder of `teach --prepare` or `minari train`, a local Minari dataset's id or folder, or a
-    folder of images."""
+    """A run's folder, the folder of `teach --prepare` or of training on a dataset, a LeRobot dataset's folder, a local
+    Minari dataset's id or folder, or a folder of images."""
     kind: str | None = None
     """In the house, highlight only this object, such as drum."""
     out: Path = Path("runs/labels")
     """The folder for captions.jsonl, and for the frames that were captioned. Earlier captions there are kept."""
     address: Unprefixed[Address] = Address()
-    image_key: str | None = None
-    """Which observation of a Minari dataset is the image, if there are several."""
-    text_key: str | None = None
-    """Which is the instruction."""
+    selection: Unprefixed[Selection] = Selection()
 
     def _subjects(self, file: Path) -> tuple["Subjects", list[str]]:
         """What to show, and the arguments of the command that trains on the captions in `file`."""
         from ...data.demonstrations import Demonstrations
-        from ...data.spaces import name_of
-        from ...legacy.imports import observed_in
         from ..adapting.own_dataset import imported
         from ..browser.subjects import HouseFrames, OwnImages, StoredFrames
         from ..datasets.worlds import find_demonstrations, is_of_the_house
 
-        is_dataset, images = _is_dataset(self.source), self.out / "images"
+        reader, images = _reader_of(self.source), self.out / "images"
         folder = find_demonstrations(self.source) if _is_run(self.source) else None
-        if not (is_dataset or self.source.is_dir()):
+        if not (reader or self.source.is_dir()):
             raise InputError(f"{self.source} is not a folder, nor a Minari dataset's id such as mine/walks-v0.")
-        if (self.image_key or self.text_key) and not is_dataset:
-            raise InputError(f"--image-key and --text-key are for a Minari dataset, and {self.source} is not one.")
+        if self.selection != Selection() and not reader:
+            raise InputError(
+                f"--episodes, --image-key, --text-key, --leave-out and --height are for a dataset, and {self.source} "
+                "is not one."
+            )
         train_captioner = ["captioner", "train", str(file), "--images"]
         if folder and is_of_the_house(folder):
             return HouseFrames(folder, self.kind, images), [*train_captioner, str(images)]
         if self.kind:
             raise InputError(f"--kind is for demonstrations of the house, and {self.source} holds none. Leave it out.")
-        if is_dataset:
-            data, dataset = imported(str(self.source), self.image_key, self.text_key, self.out), str(self.source)
+        if reader:
+            data = imported(reader(str(self.source), self.selection), self.out)
         elif folder:
-            data, dataset = Demonstrations(folder), _imported_id(folder)
+            data = Demonstrations(folder)
         else:
             return OwnImages(self.source), [*train_captioner, str(self.source)]
-        if not dataset:
-            return StoredFrames(data, images), [*train_captioner, str(images)]
-        observed = observed_in(data)
-        keys = [f"--{role}-key={name_of(tuple(path))}" for role, path in observed["keys"].items()]
-        keys += ["--leave-out", *observed["left_out"]] if observed["left_out"] else []
-        return StoredFrames(data, images), ["minari", "train", dataset, "--captions", str(file), *keys]
+        train = _training_on(data, str(self.source) if reader else None)
+        return StoredFrames(data, images), [*train, "--captions", str(file)] if train else [
+            *train_captioner,
+            str(images),
+        ]
 
     def run(self) -> None:
         self.address.check()
@@ -102,18 +103,42 @@ def _is_run(folder: Path) -> bool:
     return any((folder / below / mark).exists() for below in ("", "demonstrations") for mark in marks)
 
 
-def _is_dataset(source: Path) -> bool:
+def _reader_of(source: Path) -> "Callable[[str, Selection], Dataset] | None":
     """A folder of images may have a metadata.json too, so its content decides."""
-    if not source.exists():
-        return re.search(r"-v\d+$", source.name) is not None
+    from ...data.lerobot_import import INFO, LerobotDataset
+    from ...data.minari_import import MinariDataset
+
+    if (source / INFO).is_file():
+        return LerobotDataset
     files = (source / "metadata.json", source / "data/metadata.json")
-    return any(file.is_file() and b'"total_episodes"' in file.read_bytes() for file in files)
+    is_minari = any(file.is_file() and b'"total_episodes"' in file.read_bytes() for file in files)
+    return MinariDataset if is_minari or (not source.exists() and re.search(r"-v\d+$", source.name)) else None
 
 
-def _imported_id(demonstrations: Path) -> str:
-    """Of the Minari dataset that they came from. It is empty if there was none."""
-    stage = demonstrations / "stage.json"
-    return read_current(stage, "settings")["settings"].get("dataset", "") if stage.exists() else ""
+def _training_on(data: "Demonstrations", source: str | None) -> list[str]:
+    """The command that imports the same frames again. It is empty if they are of no dataset."""
+    from ...data.lerobot_import import NAME
+    from ...legacy.imports import observed_in
+
+    stage = data.folder / "stage.json"
+    taken = read_current(stage, "settings")["settings"] if stage.exists() else {}
+    if not taken.get("dataset"):
+        return []
+    words = (
+        ["lerobot", "train", source or "FOLDER"]
+        if taken["dataset"] == NAME
+        else ["minari", "train", source or taken["dataset"]]
+    )
+    words += [
+        f"--text-key={taken['text']}",
+        *[f"--image-key={name}" for name in taken["cameras"] if len(taken["cameras"]) == 1],
+    ]
+    flags = {
+        "--leave-out": observed_in(data)["left_out"],
+        "--episodes": taken["episodes"],
+        "--height": [taken["height"]] * bool(taken["height"]),
+    }
+    return words + [str(word) for flag, values in flags.items() if values for word in (flag, *values)]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ class Explain:
     """Say why each word did or did not transfer: name the weakest of captions, inner speech, grounding and policy."""
 
     run_folder: tyro.conf.Positional[Path]
-    """The --out of `reproduce` or `minari train`."""
+    """The --out of `reproduce` or of training on a dataset."""
     words: tuple[str, ...] = ()
     """By default, the run's held-out and known words."""
     json: Flag = False

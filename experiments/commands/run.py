@@ -44,7 +44,7 @@ class Reproduce:
 
     MAIN_FLAGS: ClassVar = {
         "--preset NAME": f"Sizes and amounts: {', '.join(PRESETS)}. The default is quick.",
-        "--environment NAME": "house, babyai, or a Domain of your own as package.module:Class.",
+        "--environment NAME": "house, babyai, tabletop, or a Domain of your own as package.module:Class.",
         "--out DIR": "The folder for everything. By default runs/PRESET.",
         "--seed N": "Of the demonstrations, the captions and training.",
         "--conditions NAME...": "The agents to train: bc, bc+c, bc+m, bc+cm or reference. By default bc and bc+cm.",

@@ -76,6 +76,10 @@ def _conflicts(config: Any, at: str) -> Iterator[str]:
             for part, name in config.own_parts.items():
                 check_part(part, name, at + part)
                 resolve(name, at + part, BUILT_IN_PARTS[part])
+        case CaptionerConfig(method="generative") if config.network.encoder:
+            yield f"{at}method is generative, which models pixels, and an encoder gives features. Use contrastive."
+        case CaptionerConfig(flip=True) if config.network.encoder:
+            yield f"{at}flip cannot mirror an encoder's features, which are computed once. Leave it out."
         case CaptionerConfig(aided=True) if config.method != "supervised":
             yield f"{at}aided is for the supervised method, since {config.method} has those aids anyway. Leave it out."
         case CaptionerConfig(aided=True) if config.unpaired.prior_weight or config.unpaired.likelihood_learns:

@@ -60,6 +60,16 @@ PRESETS: dict[str, dict[str, Any]] = {
     "transfer": _TRANSFER,
     "babyai": _TRANSFER
     | {"environment": "babyai", "demonstrations.held_out": ["box"], "evaluation.known": ["ball", "key"]},
+    # The held-out and the known kinds are the first and the last four of `random.Random(0).sample(NAMES, 12)`.
+    "tabletop": {
+        "environment": "tabletop",
+        "demonstrations": {"episodes": 5000, "episodes_per_shard": 250, "step_limit": 40},
+        "demonstrations.held_out": ["duplo", "peach", "strawberry", "mustard"],
+        "captions.count": 20_000,
+        "captioner": {"network.cell_size": 16, "optimizer.updates": 2000, "batch": 32, "unpaired_batch": 32},
+        "agent": {"network.cell_size": 16, "optimizer.updates": 2000},
+        "evaluation": {"known": ["spam", "brick", "racquetball", "crackers"], "episodes": 125},
+    },
     "plain": _PLAIN | {"agent.network.fusion_width": 48},
     "gpu": _ON_ACCELERATORS
     | {

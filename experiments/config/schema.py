@@ -19,6 +19,7 @@ from ...agents.config import (
     VisionConfig,
 )
 from ...data.ranges import Amount, Count, Seed, Share, Temperature, Whole
+from ...data.selection import Selection
 from ...envs.house.settings import HELD_OUT, HOUSE, KNOWN, HouseCaptions, HouseDemonstrations, HouseEvaluation
 from .conditions import Condition, ConditionName
 
@@ -126,9 +127,10 @@ class EvaluationConfig(HouseEvaluation):
 @dataclass(frozen=True)
 class Experiment:
     preset: str = "quick"
-    """Which the other options change: smoke, quick, standard, few-labels, plain, paper, gpu, transfer or babyai."""
+    """Which the other options change: smoke, quick, standard, few-labels, plain, paper, gpu, transfer, babyai or
+    tabletop."""
     environment: str = HOUSE
-    """house, babyai, or a Domain of your own as package.module:Class."""
+    """house, babyai, tabletop, or a Domain of your own as package.module:Class."""
     seed: Seed = 0
     """Of the demonstrations, the captions and training."""
     conditions: tuple[ConditionName, ...] = ("bc", "bc+cm")
@@ -243,7 +245,7 @@ class OwnImagesConfig:
 
 
 @dataclass(frozen=True)
-class DatasetConfig:
+class DatasetConfig(Selection):
     """An agent for a user's own dataset."""
 
     captions: Path | None = None
@@ -261,12 +263,6 @@ class DatasetConfig:
     """Ask that function for only so many frames, spread over the data, and train a captioner on those."""
     encoding: str | None = None
     """Of the caption file. By default it is detected."""
-    image_key: str | None = None
-    """Which observation is the image, if there are several."""
-    text_key: str | None = None
-    """Which is the instruction."""
-    leave_out: tuple[str, ...] = ()
-    """Observations that the agent is to do without. It takes one image and one instruction."""
     seed: Seed = 0
     agent: AgentConfig = AgentConfig()
     captioning: CaptionerConfig = CaptionerConfig()

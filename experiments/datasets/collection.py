@@ -2,31 +2,27 @@
 
 import copy
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.lib.recfunctions import repack_fields
 
-from ...data.demonstrations import (
-    FRAMES,
-    STEPS,
-    has_demonstrations,
-    seal_demonstrations,
-    step_dtype,
-    write_demonstration_shard,
-)
+from ...data.demonstrations import FRAMES, STEPS, has_demonstrations, write_demonstration_shard
+from ...data.episodes import Demonstration, Recorder
 from ...data.errors import InputError, damage_is_mended_by_deleting
 from ...data.files import read_document, write_document
+from ...data.observations import Camera, Observed
 from ...data.shards import shard_path, write_shard
-from ...data.spaces import MAX_CHOICES
+from ...data.spaces import MAX_CHOICES, Field
 from ...data.table import Table, is_sealed, seal_table
-from ...envs.domain import Demonstration, Domain, Request, Split
+from ...envs.domain import Domain, Request, Split
 from ..config.schema import DemonstrationConfig
+from ..config.settings import to_json, validated
 from ..runtime import hosts
-from ..runtime.progress import progress
+from ..runtime.progress import progress, say
 
-SCENES, TEXTS = "states", "texts.json"
+SCENES, TEXTS, SENSES = "states", "texts.json", "senses.json"
 LEAST_CHANGES = 10
 
 
@@ -51,61 +47,36 @@ def _check_redrawn(frames: np.ndarray, scenes: np.ndarray, first: np.ndarray) ->
             )
 
 
+def fields_of(domain: Domain) -> list[Field]:
+    if unknown := set(domain.continuous) - set(domain.actions):
+        raise InputError(f"{type(domain).__name__}.continuous has {min(unknown)!r}, which `actions` lacks.")
+    fields = [Field(name, (name,), 0, *bounds, name in domain.continuous) for name, bounds in domain.actions.items()]
+    if any(field.high - field.low >= MAX_CHOICES for field in fields if not field.continuous):
+        raise InputError(f"A field of an action may have at most {MAX_CHOICES} choices.")
+    return fields
+
+
 class Collection:
-    """Writes a folder of demonstrations shard by shard, numbering texts as they come."""
+    """Writes a folder of demonstrations shard by shard. It keeps what a later process needs to go on."""
 
     def __init__(self, domain: Domain, folder: Path) -> None:
         self._domain, self._folder = domain, folder
-        self._low, self._high = np.array(list(domain.actions.values())).T
-        if (self._high - self._low).max() >= MAX_CHOICES:
-            raise InputError(f"A field of an action may have at most {MAX_CHOICES} choices.")
         with damage_is_mended_by_deleting(folder):
             known = domain.phrases() or (
                 read_document(folder / TEXTS, "texts")["texts"] if self._has_shards() else [""]
             )
-        self._texts = {text: index for index, text in enumerate(known)}
+        self._recorder = Recorder(fields_of(domain), known)
 
     def _has_shards(self) -> bool:
         return any((self._folder / STEPS).glob("*.npy"))
 
-    def _numbered(self, texts: Sequence[str]) -> list[int]:
-        return [self._texts.setdefault(text, len(self._texts)) for text in texts]
-
-    def _choices(self, actions: object, count: int) -> np.ndarray:
-        values = np.asarray(actions).reshape(count, len(self._low))
-        if not ((values >= self._low) & (values <= self._high) & (values % 1 == 0)).all():
-            raise ValueError(f"its actions must be whole numbers within {dict(self._domain.actions)}")
-        return values - self._low
-
-    def _steps(self, episode: Demonstration) -> np.ndarray:
-        count, image = len(episode.images), np.asarray(episode.images[0])
-        if image.dtype != np.uint8 or image.shape[2:] != (3,):
-            raise ValueError(f"an image must be uint8 [height, width, 3], and is {image.dtype} {list(image.shape)}")
-        speech = [""] * count if episode.speech is None else episode.speech
-        if isinstance(episode.instructions, str) or {len(episode.instructions), len(episode.scenes), len(speech)} != {
-            count
-        }:
-            raise ValueError(f"each of its {count} images needs an instruction and a scene, and speech if it has any")
-        executed = episode.actions if episode.executed_actions is None else episode.executed_actions
-        steps = np.zeros(count, step_dtype(len(self._low)))
-        steps["first"][0], steps["reward"] = True, episode.rewards
-        if not np.isfinite(steps["reward"]).all():
-            raise ValueError("a reward is not a finite number")
-        steps["text"], steps["speech"] = self._numbered(episode.instructions), self._numbered(speech)
-        steps["executed_speech"] = self._numbered(
-            speech if episode.executed_speech is None else episode.executed_speech
-        )
-        steps["movement"], steps["executed_movement"] = (
-            self._choices(episode.actions, count),
-            self._choices(executed, count),
-        )
-        return steps
-
     def write(self, shard: int, episodes: Sequence[Demonstration]) -> None:
-        name = type(self._domain).__name__
+        name, recorder = type(self._domain).__name__, self._recorder
         try:
-            steps = np.concatenate([self._steps(episode) for episode in episodes])
-            frames = np.concatenate([episode.images for episode in episodes])
+            rows = list(map(recorder.rows, episodes))
+            if any(len(episode.scenes) != len(own) for episode, (own, _) in zip(episodes, rows, strict=True)):
+                raise ValueError("each of its images needs an instruction and a scene")
+            frames, steps = map(np.concatenate, zip(*rows, strict=True))
             # Without a dtype, NumPy works out a common one for every pair of nested records.
             dtype = np.asarray(episodes[0].scenes).dtype
             scenes = np.concatenate([e.scenes for e in episodes], dtype=repack_fields(dtype) if dtype.names else None)
@@ -116,17 +87,30 @@ class Collection:
         if scenes.dtype.hasobject:
             raise InputError(f"The scenes of {name} must be numbers or NumPy records, and not Python objects.")
         if not self._domain.phrases():
-            write_document(self._folder / TEXTS, {"texts": list(self._texts)})
-        elif len(self._texts) > len(self._domain.phrases()):
+            write_document(self._folder / TEXTS, {"texts": list(recorder.texts)})
+        elif len(recorder.texts) > len(self._domain.phrases()):
             raise InputError(
-                f"A demonstration of {name} has the text {list(self._texts)[-1]!r}, which `phrases` lacks."
+                f"A demonstration of {name} has the text {list(recorder.texts)[-1]!r}, which `phrases` lacks."
+            )
+        if not shard and (isinstance(episodes[0].images, Mapping) or recorder.state_sizes or self._domain.fps):
+            write_document(
+                self._folder / SENSES, to_json({"cameras": recorder.cameras, "states": recorder.state_sizes})
             )
         write_shard(self._folder / SCENES, shard, scenes)
         write_demonstration_shard(self._folder, shard, frames, steps)
 
     def seal(self, shards: int) -> None:
         seal_table(self._folder / SCENES, shards, **self._domain.notes())
-        seal_demonstrations(self._folder, shards, list(self._texts), self._domain.actions)
+        recorder, observed = self._recorder, None
+        if (path := self._folder / SENSES).exists():
+            with damage_is_mended_by_deleting(self._folder):
+                senses = read_document(path, "cameras", "states")
+                recorder.cameras, recorder.state_sizes = (
+                    validated(tuple[Camera, ...], senses["cameras"]),
+                    senses["states"],
+                )
+            observed = Observed(fps=self._domain.fps)
+        recorder.seal(self._folder, shards, observed, say)
 
 
 def collect(

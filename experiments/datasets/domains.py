@@ -7,18 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from ...data.episodes import Demonstration, Recorder
 from ...data.errors import InputError, require
 from ...data.own_code import name_of, resolve
-from ...envs.domain import Demonstration, Domain, Request
+from ...envs.domain import Domain, Request
 from ...envs.house.domain import House
 from ...envs.house.settings import HOUSE, SECTIONS
 from ..config import presets
 from ..config.schema import DemonstrationConfig, Experiment
 from ..config.settings import changed
+from .collection import fields_of
 from .people import people_demonstrations, people_digest
 from .worlds import world_of
 
-BABYAI = "babyai"
+BABYAI, TABLETOP = "babyai", "tabletop"
 MAX_HELD_OUT_OF_THE_HOUSE = 3  # a house holds 14 of its 18 portable kinds
 SAMPLE_EPISODES = 32
 FRAMES_WANTED, LEAST_EPISODES = 45_000, 500
@@ -32,7 +34,11 @@ def domain_named(name: str) -> Domain:
         from ...envs.babyai.domain import BabyAI
 
         return BabyAI()
-    found = resolve(name, "environment", (HOUSE, BABYAI))
+    if name == TABLETOP:
+        from ...envs.tabletop.domain import Tabletop
+
+        return Tabletop()
+    found = resolve(name, "environment", (HOUSE, BABYAI, TABLETOP))
     if not isinstance(found, type) or Domain not in found.__mro__:
         raise InputError(f"environment is {name}, which is no subclass of innerspeech.envs.Domain.")
     if inspect.isabstract(found):
@@ -104,7 +110,11 @@ def suited(config: Experiment, environment: str) -> Experiment:
     words = list(domain.words)
     known, held_out = np.split(words, [-2 if len(words) > 3 else -1])
     request = Request((), config.seed, "training", data.noise, data.step_limit)
-    sample = [episode.images for episode in domain.demonstrate(request, range(SAMPLE_EPISODES))]
+    recorder = Recorder(fields_of(domain))
+    try:
+        sample = [recorder.frames(episode.images) for episode in domain.demonstrate(request, range(SAMPLE_EPISODES))]
+    except ValueError as error:
+        raise InputError(f"A demonstration of {environment} cannot be stored: {error}.") from None
     steps, pixels = float(np.mean([*map(len, sample)] or 1)), np.prod(np.shape(sample[0])[1:3]) if sample else 0
     cell = next((side for side in (8, 16) if pixels / side**2 <= MOST_CELLS), 32)
     episodes = min(data.episodes, max(LEAST_EPISODES, int(round(FRAMES_WANTED / max(steps, 1), -2))))

@@ -36,7 +36,7 @@ class Evidence:
         folder = next((run / name for name in AGENTS if TrainedAgent.card_path(run / name).exists()), None)
         if folder is None or not has_demonstrations(run / "demonstrations"):
             raise InputError(
-                f"{run} has no agent beside its demonstrations. Give the --out of `reproduce` or `minari train`."
+                f"{run} has no agent beside its demonstrations. Give the --out of `reproduce` or of a `train`."
             )
         self.run, self.folder, self.model = run, folder, TrainedAgent.load(folder)
         self.data, self.held_out = Demonstrations(run / "demonstrations"), self.model.origin.held_out

@@ -90,7 +90,7 @@ def explanation_of(run: Path, words: Sequence[str] = ()) -> Explanation:
 def explain(run: str | Path, words: Sequence[str] = ()) -> dict[str, Any]:
     """Says which link is the weakest for each of `words`: by default the run's held-out and known ones.
 
-    `run` is the folder of `reproduce` or `minari train`. The page `explanation.html` there gets the pictures.
+    `run` is the folder of `reproduce` or of training on a dataset. The page `explanation.html` there gets the pictures.
     """
     hosts.start()
     explanation = explanation_of(Path(run), [words] if isinstance(words, str) else words)

@@ -12,6 +12,7 @@ from ..scoring.actor import Actor
 from ..scoring.evaluation import filmed_episodes
 from ..scoring.examiners import LANES, Examiner, HouseExaminer, trial_lanes
 from ..scoring.rows import Trial
+from ..scoring.senses import stacked
 
 ROUNDS = 2  # of an episode in each lane, shared among the tasks
 
@@ -60,13 +61,13 @@ def _stepped(actor: Actor, domain: Domain, trial: Trial, seed: int, rounds: int)
 
 
 def _step(actor: Actor, lanes: list[Stepper], watched: list[Watched], ended: list) -> list:
-    images, texts = zip(*(actor.see(lane.observation) for lane in lanes), strict=True)
-    action = actor.choose(np.stack(images), texts, np.zeros(len(lanes), bool))
+    seen = stacked([actor.see(lane.observation) for lane in lanes])
+    action = actor.choose(seen, np.zeros(len(lanes), bool))
     is_filmed = any(len(each.heat) < MAX_FRAMES for each, ending in zip(watched, ended, strict=True) if not ending)
     heat, inner, ended = actor.last_heat(), actor.inner_speech() if is_filmed else (), list(ended)
     for index in (index for index, ending in enumerate(ended) if not ending):
         if len(watched[index].heat) < MAX_FRAMES:
-            still = Still(images[index].copy(), str(texts[index]), inner[index], action["text"][index])
+            still = Still(seen.image[index].copy(), str(seen.text[index]), inner[index], action["text"][index])
             watched[index].stills.append(still)
         watched[index].heat.append(heat[index])
         ended[index] = lanes[index].step(lanes[index].action_of({name: part[index] for name, part in action.items()}))

@@ -104,7 +104,7 @@ def _next_film(actor: Actor, lane: Stepper) -> Film:
     lane.reset()
     actor.reset()
     while ending is None:
-        image, heard = actor.see(lane.observation)
+        image, heard, _ = actor.see(lane.observation)
         action = actor.act(dm_env.transition(0.0, lane.observation))
         if len(stills) < MAX_FRAMES:
             stills.append(Still(image.astype(np.uint8), str(heard), actor.inner_speech(), action["text"]))

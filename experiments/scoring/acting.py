@@ -32,6 +32,12 @@ def check_fits_the_house(model: TrainedAgent) -> None:
             f"This agent's actions are {model.movement}, and the house's {MOVEMENT_RANGES}. "
             "Score it in its own environment, with `innerspeech evaluate --env`."
         )
+    cameras = model.observed.cameras
+    if model.observed.states or len(cameras) > 1 or any(each.scaled != each.recorded for each in cameras):
+        raise InputError(
+            "This agent has states, several cameras or scaled frames, which the house's compiled episodes cannot give "
+            "it. Score it with `innerspeech evaluate --env`."
+        )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A trained agent at work, one timestep at a time. It calls the same `act` as the batched rollouts do."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -9,14 +9,13 @@ from typing import Any
 
 import dm_env
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ...agents import actor
 from ...agents.config import ActingConfig
 from ...data.errors import InputError
-from ...data.observations import as_pixels, through_jpeg
 from ...data.places import local_folder
-from ...data.spaces import leaves, name_of
 from ...data.vocabulary import PAD, join_characters
 from ...envs.house.world import check_seed
 from ..config.settings import validated
@@ -26,37 +25,25 @@ from ..runtime.workspace import STAGE_FILE
 from ..training.models import WEIGHTS, Policy, TrainedAgent, open_agent
 from ..words.learning import learn
 from .acting import inner_speech_of, policy_key
+from .senses import Seen, frames_of, see, stacked
 
 FRAMES_PER_CALL = 32
 
 
 @lru_cache(maxsize=4)
 def _compiled(policy: Policy, caption_length: int) -> tuple[Callable[..., Any], ...]:
-    def act(params: Any, state: Any, seed: int, starting: jax.Array, image: jax.Array, text: jax.Array) -> Any:
+    def act(params: Any, state: Any, seed: int, starting: jax.Array, *observed: jax.Array) -> Any:
         """`starting` is the number of the episode that each lane begins, or -1 where it goes on."""
         fresh = jax.vmap(lambda episode: actor.start_episode(policy.agent, policy_key(seed, episode)))(starting)
         state = jax.tree.map(lambda new, old: jax.vmap(jax.lax.select)(starting >= 0, new, old), fresh, state)
-        return policy.act(params, state, image, text)
+        return policy.act(params, state, *observed)
 
     def point(params: Any, images: jax.Array, tokens: jax.Array) -> jax.Array:
         state = jax.vmap(lambda _: actor.start_episode(policy.agent, jax.random.key(0)))(images)
-        return policy.act(params, state, images, jax.numpy.tile(tokens, (len(images), 1)))[1].percept.focus
+        texts, felt = jnp.tile(tokens, (len(images), 1)), jnp.zeros((len(images), len(policy.agent.state_spans)))
+        return policy.act(params, state, images, texts, felt)[1].percept.focus
 
     return jax.jit(act), jax.jit(partial(inner_speech_of, policy.agent, caption_length)), jax.jit(point)
-
-
-def _is_text(value: Any) -> bool:
-    array = np.asarray(value)
-    return array.size > 0 and isinstance(array.flat[0], str | bytes)
-
-
-def _parts(observation: Any) -> dict[str, Any]:
-    """By dotted name. A list is one part, and so is a tuple of strings: a batch's instructions."""
-
-    def is_part(node: Any) -> bool:
-        return isinstance(node, list) or (isinstance(node, tuple) and all(isinstance(item, str) for item in node))
-
-    return {name_of(keys): value for keys, value in leaves(observation, is_leaf=is_part)}
 
 
 class Actor:
@@ -73,7 +60,7 @@ class Actor:
         self._become(model)
 
     def _become(self, model: TrainedAgent) -> None:
-        self.model, self._params = model, jax.device_put(model.params)
+        self.model, self._params = model, jax.device_put(model.weights)
         self._tokens = lru_cache(maxsize=4096)(self._encode)
 
     def learn(self, word: str, images: Any, boxes: Any) -> None:
@@ -102,52 +89,36 @@ class Actor:
             warnings.warn(f"The agent does not know {', '.join(map(repr, new))} in {text!r}.", stacklevel=4)
         return self.model.hear([text])[0]
 
-    def _find(self, parts: dict[str, Any], role: str, fits: Callable[[Any], bool]) -> Any:
-        """Where the agent's dataset had it, or under the name of its role, or as the only part that fits.
+    def see(self, observation: Any) -> Seen:
+        """The frame, the instruction and the state of an observation, or those of a batch, as they were in training."""
+        return see(self.model, observation)
 
-        A camera that had a name of its own is never replaced by another, and no part by one that training left out.
-        """
-        own = name_of(self.model.observed.keys.get(role, (role,)))
-        parts = {name: part for name, part in parts.items() if name not in self.model.observed.left_out}
-        fitting = list(filter(fits, parts.values())) if role == "text" or own == role else []
-        found = [parts[name] for name in (own, role) if name in parts][:1] or fitting
-        if len(found) != 1:
-            raise InputError(
-                f"The agent was trained on the {role} under {own!r}, and the observation has {list(parts)}."
-            )
-        return found[0]
-
-    def _as_in_training(self, images: Any) -> np.ndarray:
-        model = self.model
-        pixels = as_pixels(images, model.width, model.height, model.observed.range)
-        return through_jpeg(pixels) if model.observed.jpeg else pixels
-
-    def see(self, observation: Any) -> tuple[np.ndarray, Any]:
-        """The image and the instruction of an observation, or those of a batch, as they were in training."""
-        model, parts = self.model, _parts(observation)
-        image = self._find(parts, "image", lambda part: np.shape(part)[-3:] == (model.height, model.width, 3))
-        return self._as_in_training(image), self._find(parts, "text", _is_text)
-
-    def hears(self, observation: Any) -> Any:
-        return self._find(_parts(observation), "text", _is_text)
+    def _step(self, observation: Any, first: Any) -> dict[str, Any]:
+        seen = self.see(observation)
+        if not (batched := seen.image.ndim == 4):
+            seen = stacked([seen])
+        if isinstance(seen.text, str) or len(seen.text) != len(seen.image):
+            raise InputError(f"A batch of {len(seen.image)} images needs as many instructions.")
+        action, self._batched = self.choose(seen, np.broadcast_to(first, len(seen.image))), batched
+        return action if batched else {name: values[0] for name, values in action.items()}
 
     def act(self, timestep: dm_env.TimeStep) -> dict[str, Any]:
         """Each number of the action under its name, and speech under `text`.
 
-        For a batch, the image, the text and the step type have a leading axis, and so has each part of the action.
+        For a batch, the observation's parts and the step type have a leading axis, and so has each part of the action.
         """
-        image, text = self.see(timestep.observation)
-        batched = image.ndim == 4
-        images, texts = (image, list(text)) if batched else (image[None], [text])
-        if len(texts) != len(images) or (batched and isinstance(text, str)):
-            raise InputError(f"A batch of {len(images)} images needs as many instructions.")
-        first = np.broadcast_to(np.asarray(timestep.step_type) == dm_env.StepType.FIRST, len(images))
-        action, self._batched = self.choose(images, texts, first), batched
-        return action if self._batched else {name: values[0] for name, values in action.items()}
+        return self._step(timestep.observation, np.asarray(timestep.step_type) == dm_env.StepType.FIRST)
 
-    def choose(self, images: np.ndarray, texts: Sequence[Any], first: np.ndarray) -> dict[str, Any]:
+    def select_action(self, observation: Any) -> np.ndarray:
+        """The action as one vector, in the units of the demonstrations. Call it at each step, and `reset` between
+        episodes, as with a LeRobot policy. A batch has a leading axis."""
+        action = self._step(observation, False)
+        vector = np.stack([action[name] for name in self.model.movement], axis=-1)
+        return vector.astype(np.float32) if self.model.ranges else vector
+
+    def choose(self, seen: Seen, first: np.ndarray) -> dict[str, Any]:
         """`act`, for a batch of what `see` gave."""
-        model, lanes, self._batched = self.model, len(images), True
+        model, lanes, self._batched = self.model, len(seen.image), True
         if self._state is None or first.all():
             blank = jax.eval_shape(partial(actor.start_episode, model.module), jax.random.key(0))
             self._state = jax.tree.map(lambda field: np.zeros((lanes, *field.shape), field.dtype), blank)
@@ -156,16 +127,17 @@ class Actor:
             raise InputError(f"The batch had {len(self._state.time)} lanes and now has {lanes}. Call `reset` first.")
         starting = np.where(first, self._episodes + first.cumsum() - 1, -1).astype(np.int32)
         self._episodes += int(first.sum())
-        rows = [self._tokens(text.decode() if isinstance(text, bytes) else str(text)) for text in texts]
+        rows = [self._tokens(text.decode() if isinstance(text, bytes) else str(text)) for text in seen.text]
         tokens = np.full((lanes, max(map(len, rows))), PAD, np.int32)
         for padded, row in zip(tokens, rows, strict=True):
             padded[: len(row)] = row
-        self._state, self._decision = self._act(self._params, self._state, self._seed, starting, images, tokens)
+        observed = seen.image, tokens, seen.state
+        self._state, self._decision = self._act(self._params, self._state, self._seed, starting, *observed)
         movement, speech = jax.device_get(self._decision[:2])
         action: dict[str, Any] = {}
         for (name, (low, high)), choices in zip(model.movement.items(), movement.T, strict=True):
-            binned = name in model.ranges
-            action[name] = np.interp(choices, (low, high), model.ranges[name]) if binned else np.int32(low) + choices
+            span = model.ranges.get(name)
+            action[name] = np.interp(choices, (low, high), span) if span else (low + choices).astype(np.int32)
         return {**action, "text": tuple(join_characters(model.vocabulary.decode(tokens)) for tokens in speech)}
 
     def inner_speech(self) -> Any:
@@ -207,9 +179,10 @@ class Actor:
     def heat(self, text: str, images: Any, *, warns: bool = True) -> np.ndarray:
         """Where `text` points in each of `images`: `[image, row, column]`, from 0 to 1. One image needs no batch.
 
-        The text may be a word or a whole instruction. An episode that is under way is not disturbed.
+        The text may be a word or a whole instruction. Several cameras' images come by name, and their maps lie side by
+        side. An episode that is under way is not disturbed.
         """
-        pixels = self._as_in_training(images)
+        pixels = frames_of(self.model, images)
         frames = pixels.reshape(-1, *pixels.shape[-3:])
         tokens = self._tokens(text) if warns else self.model.hear([text])[0]
         chunks = np.resize(np.arange(len(frames)), (-(-len(frames) // FRAMES_PER_CALL), FRAMES_PER_CALL))

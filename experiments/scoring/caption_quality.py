@@ -56,10 +56,13 @@ class ScoredFrames:
 
     def __init__(self, domain: Domain, folder: Path) -> None:
         self.domain = domain
-        self.images = np.concatenate(list(Demonstrations(folder).frames.shards()))
+        self._frames = Demonstrations(folder).frames
         self.scenes = np.concatenate(list(scenes_of(folder).shards()))
         texts = captions_of(domain, np.repeat(self.scenes, REFERENCES, axis=0), random.Random(0))
         self.references = [texts[start : start + REFERENCES] for start in range(0, len(texts), REFERENCES)]
+
+    def _inputs(self, model: TrainedCaptioner) -> np.ndarray:
+        return np.concatenate(list(model.inputs(self._frames).shards()))
 
     def _narrated(self, word: str) -> np.ndarray:
         return np.array([[self.domain.names(word, text) for text in texts] for texts in self.references])
@@ -75,19 +78,20 @@ class ScoredFrames:
 
     def accuracy(self, model: TrainedCaptioner) -> float:
         """The one score by which validation chooses."""
-        return score_captions(greedy_captions(model, self.images), self.references)["cider_d"]
+        return score_captions(greedy_captions(model, self._inputs(model)), self.references)["cider_d"]
 
     def examples(self, held_out: Sequence[str]) -> Examples:
         """Random frames. Up to half are drawn from those that show a held-out word."""
         rng = random.Random(0)
         showing = sorted({row for word in held_out for row in np.flatnonzero(self._presence(word)[0]).tolist()})
         rows = rng.sample(showing, min(EXAMPLES // 2, len(showing)))
-        rows += rng.choices(range(len(self.images)), k=EXAMPLES - len(rows))
-        return Examples(self.images[rows], [self.references[row][0] for row in rows], "Synthetic reference")
+        rows += rng.choices(range(len(self._frames)), k=EXAMPLES - len(rows))
+        return Examples(self._frames.take(rows), [self.references[row][0] for row in rows], "Synthetic reference")
 
     def quality(self, model: TrainedCaptioner, held_out: Sequence[str]) -> dict[str, Any]:
         """Of one greedy caption for each frame."""
-        captions, words = greedy_captions(model, self.images), {}
+        inputs = self._inputs(model)
+        captions, words = greedy_captions(model, inputs), {}
         for word in held_out:
             named, (shown, absent) = (
                 np.array([self.domain.names(word, text) for text in captions]),
@@ -98,7 +102,7 @@ class ScoredFrames:
                 "false_positive_rate": _rate(named[absent]),
                 "narrator_true_positive_rate": _rate(self._narrated(word)[shown]),
             }
-        log_probs = log_probabilities(model, self.images, [texts[0] for texts in self.references])
+        log_probs = log_probabilities(model, inputs, [texts[0] for texts in self.references])
         return {
             "frames": len(captions),
             "log_probability": float(log_probs.mean()),
@@ -125,4 +129,4 @@ class HouseFrames(ScoredFrames):
         return {"color_object_accuracy": color_object_accuracy(self._world.kinds, captions, self._in_view)}
 
     def accuracy(self, model: TrainedCaptioner) -> float:
-        return color_object_accuracy(self._world.kinds, greedy_captions(model, self.images), self._in_view)
+        return color_object_accuracy(self._world.kinds, greedy_captions(model, self._inputs(model)), self._in_view)

@@ -22,6 +22,7 @@ from ..runtime.progress import progress
 from ..training.models import TrainedAgent, open_agent
 from .actor import Actor
 from .intervals import mean_interval
+from .senses import instruction_of, stacked
 from .vectors import PATIENCE, play_vector
 from .views import check_view, drawn_by
 
@@ -40,8 +41,7 @@ def agent_chooser(actor: Actor) -> Chooser:
         # An idle lane is shown a playing one's frame, so that the batch keeps its shape.
         seen = [actor.see(lanes[index if index in playing else playing[0]].observation) for index in range(len(lanes))]
         starts = [index in playing and lane.steps == 0 for index, lane in enumerate(lanes)]
-        images, texts = zip(*seen, strict=True)
-        action = actor.choose(np.stack(images), texts, np.array(starts))
+        action = actor.choose(stacked(seen), np.array(starts))
         return [lanes[index].action_of({name: part[index] for name, part in action.items()}) for index in playing]
 
     return choose
@@ -131,7 +131,7 @@ def _play_copies(
     def reset(lane: Stepper) -> None:
         for _ in range(PATIENCE):
             lane.reset()
-            if naming is None or is_named(naming, str(actor.hears(lane.observation))):
+            if naming is None or is_named(naming, str(instruction_of(actor.model, lane.observation))):
                 return
         raise InputError(f"None of {PATIENCE:,} episodes began with an instruction that names {naming!r}.")
 
@@ -153,7 +153,7 @@ def evaluate(
     actor = Actor(agent.model if isinstance(agent, Actor) else open_agent(agent), seed)
     model, given = actor.model, env if isinstance(env, list | tuple) and env else [env]
     # People record a dataset from seeds such as 0 or 42, so its agent is scored from ones that nobody would choose.
-    seeds = lane_seeds(seed, len(given)) if model.observed.keys or len(given) > 1 else [seed]
+    seeds = lane_seeds(seed, len(given)) if model.observed.text or len(given) > 1 else [seed]
     if hasattr(env, "num_envs"):
         check_actions(env.single_action_space, model.movement, model.ranges)
         environment, task = _recognised_vector(env, actor)

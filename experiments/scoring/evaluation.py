@@ -73,7 +73,7 @@ def play_queue(world: World, policy: Policy, params: Any, queue: np.ndarray, par
 def filmed_episodes(world: World, model: TrainedAgent, trials: Sequence[Trial], count: int, seed: int) -> list[Episode]:
     """The first of each trial, in order."""
     player = _player(world, AgentPolicy(model, world, filmed=True))
-    return sorted(player.play(queue_of(world, trials, count, seed), model.params), key=lambda episode: episode.number)
+    return sorted(player.play(queue_of(world, trials, count, seed), model.weights), key=lambda episode: episode.number)
 
 
 def summary_of_trial(trial: Trial, outcomes: Outcomes, seed: int) -> dict[str, Any]:
@@ -111,7 +111,7 @@ def agent_rows(
     world: World, model: TrainedAgent, trials: Sequence[Trial], episodes: int, seed: int
 ) -> list[dict[str, Any]]:
     results = play_trials(
-        world, AgentPolicy(model, world), model.params, trials, episodes, seed, model.origin.condition
+        world, AgentPolicy(model, world), model.weights, trials, episodes, seed, model.origin.condition
     )
     identity = identity_of(model, HOUSE)
     return [identity | summary_of_trial(*pair, seed) for pair in zip(trials, results, strict=True)]

@@ -35,10 +35,10 @@ def play_vector(env: Any, actor: Actor, episodes: int, seed: int, naming: str | 
     observation, _ = env.reset(seed=seed)
     batch: Any = create_empty_array(space, lanes)
     while left.any():
-        images, texts = actor.see(observation)
+        seen = actor.see(observation)
         for lane in np.flatnonzero(steps == 0).tolist():
-            counts[lane] = naming is None or is_named(naming, str(texts[lane]))
-        action = actor.choose(images, list(texts), steps == 0)
+            counts[lane] = naming is None or is_named(naming, str(seen.text[lane]))
+        action = actor.choose(seen, steps == 0)
         each = [nested_action(space, {name: part[lane] for name, part in action.items()}) for lane in range(lanes)]
         observation, rewards, terminated, truncated, info = env.step(concatenate(space, each, batch))
         steps += ~resetting

@@ -20,6 +20,7 @@ from ..config.schema import AgentConfig, Runtime
 from ..config.settings import fingerprint, from_json
 from ..runtime import hosts
 from ..runtime.workspace import lacks
+from .encoders import revision_of
 from .initializing import initial_params
 from .loop import Learner, Phase, train
 from .models import TrainedAgent
@@ -44,6 +45,7 @@ def blank_agent(
         height=height,
         caption_length=caption_length,
         params=None,
+        revision=revision_of(config.network),
         origin=origin,
         movement=demonstrations.movement,
         text_length=token_length(demonstrations.texts),
@@ -101,16 +103,15 @@ class AgentTraining(NamedTuple):
         )
 
     def _learner(self) -> Learner:
-        return agent_learner(
-            self.model, self.config, self.seed, self._batches(), self.extra_losses, self.demonstrations.frames
-        )
+        frames = self.model.inputs(self.demonstrations.frames)
+        return agent_learner(self.model, self.config, self.seed, self._batches(), self.extra_losses, frames)
 
     def inputs(self) -> dict[str, str]:
         """A fingerprint of everything that the training reads, beyond its settings."""
         found = {"demonstrations": self.demonstrations.digest(), "vocabulary": fingerprint(self.model.vocabulary.words)}
         if self.inner_speech is not None:
             found["inner speech"] = self.inner_speech.digest()
-        found |= inputs_of(self.config.vision)
+        found |= inputs_of(self.config)
         return found | {f"loss {name!r}": program for name, program in self._loss_fingerprints().items()}
 
     def _loss_fingerprints(self) -> dict[str, str]:
@@ -118,7 +119,9 @@ class AgentTraining(NamedTuple):
         if not self.extra_losses:
             return {}
         shapes = jax.eval_shape(self._learner().first_state).params
-        batch = with_frames(replace(self._batches(), share=slice)(0), self.demonstrations.frames.take)
+        batch = with_frames(
+            replace(self._batches(), share=slice)(0), self.model.inputs(self.demonstrations.frames).take
+        )
         return program_fingerprints(self.extra_losses, self.model.module, shapes, batch)
 
     def finish(self, folder: Path, runtime: Runtime, label: str = "Training") -> TrainedAgent:

@@ -19,6 +19,7 @@ from ...data.table import Table
 from ...data.vocabulary import Vocabulary
 from ..config.schema import CaptionerConfig, Runtime
 from ..runtime import hosts
+from .encoders import revision_of
 from .initializing import initial_params
 from .loop import Learner, Phase, Validation, train
 from .models import TrainedCaptioner
@@ -28,9 +29,8 @@ from .starting import perhaps_frozen, with_first_weights
 def blank_captioner(
     config: CaptionerConfig, size: Sequence[int], vocabulary: Vocabulary, caption_length: int, origin: dict[str, Any]
 ) -> TrainedCaptioner:
-    return TrainedCaptioner(
-        config.network, vocabulary, size[0], size[1], caption_length, None, origin, config.method, config.image_model
-    )
+    parts = config.network, vocabulary, size[0], size[1], caption_length, None, origin, config.method
+    return TrainedCaptioner(*parts, config.image_model, revision=revision_of(config.network))
 
 
 def captioner_batches(
@@ -110,7 +110,9 @@ def train_captioner(
     elif config.method == "generative":
         learner = _autoencoder_learner(config, batches.seed, batches)
         frozen["autoencoder"] = train(learner, folder / "autoencoder", runtime, "Training the VQ-VAE")
-    learner = captioner_learner(model, config, batches.seed, batches, frozen)._replace(frames=batches.images)
+    learner = captioner_learner(model, config, batches.seed, batches, frozen)._replace(
+        frames=model.inputs(batches.images)
+    )
     if score and config.validations > 1:
         validation = Validation(config.validations, lambda params: score(model.trained(params | frozen)))
         learner = learner._replace(validation=validation)

@@ -33,7 +33,7 @@ def _over_frames(
     devices, count = jax.local_devices(), len(arrays[0])
     size = len(devices) * (FRAMES_PER_CPU if devices[0].platform == "cpu" else FRAMES_PER_ACCELERATOR)
     mesh = Mesh(np.array(devices), "frames")
-    params = jax.device_put(model.params, NamedSharding(mesh, PartitionSpec()))
+    params = jax.device_put(model.weights, NamedSharding(mesh, PartitionSpec()))
     results = []
     for start in range(0, count, size):
         rows = np.arange(start, start + size).clip(max=count - 1)

@@ -13,6 +13,7 @@ from ...agents.networks.parts import class_of
 from ...agents.update import Params
 from ...data.errors import InputError
 from ...data.vocabulary import SPECIAL_WORDS
+from .encoders import blank_input, revision_of
 from .models import TrainedAgent, TrainedCaptioner
 
 
@@ -26,7 +27,7 @@ def _params_of(variables: Mapping[str, Any]) -> Params:
 
 def initial_params(model: TrainedAgent | TrainedCaptioner, key: jax.Array) -> Params:
     """The model's own weights if it has any, and otherwise fresh ones."""
-    image = jnp.zeros((model.height, model.width, 3), jnp.uint8)
+    image = jnp.asarray(blank_input(model.network, model.revision, model.width, model.height))
     return model.params or _params_of(model.module.init(key, image, jnp.zeros(2, jnp.int32)))
 
 
@@ -34,10 +35,11 @@ def check_network(network: VisionConfig, size: Sequence[int] | None) -> None:
     """Also builds any parts of a user, and traces them on frames of this width and height if those are known yet."""
     if isinstance(network, NetworkConfig) and network.attention == "cudnn" and not has_fused_kernel():
         raise InputError("attention is cudnn, which needs an NVIDIA card from Ampere on. Leave it out.")
+    revision = revision_of(network)
     for part in network.own_parts:
         class_of(network, part)
     if network.own_parts and size:
-        image, text = jnp.zeros((size[1], size[0], 3), jnp.uint8), jnp.zeros(2, jnp.int32)
+        image, text = blank_input(network, revision, *size), jnp.zeros(2, jnp.int32)
         agent = Agent(NetworkConfig(**vars(network)), len(SPECIAL_WORDS), (1,))
         variables = jax.eval_shape(agent.init, jax.random.key(0), image, text)
         _params_of(variables)

@@ -46,7 +46,8 @@ def from_tokens(describe: Callable[[int], np.ndarray], frames: Table, vocabulary
 
 
 def from_captioner(model: TrainedCaptioner, frames: Table, config: InnerSpeechConfig, seed: int, folder: Path) -> Table:
-    return from_tokens(partial(sampled_captions, model, frames, config, seed), frames, model.vocabulary, folder)
+    describe = partial(sampled_captions, model, model.inputs(frames), config, seed)
+    return from_tokens(describe, frames, model.vocabulary, folder)
 
 
 def _from_texts(captions: Iterable[tuple[int, str]], frames: Table, folder: Path) -> Table:

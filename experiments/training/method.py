@@ -54,7 +54,7 @@ class Method:
         """
         frames = start[1].joined(self.data.frames) if start else self.data.frames
         with stage.open(
-            captions=fingerprint(captions), frames=self.data.frames.digest(), **inputs_of(config.vision)
+            captions=fingerprint(captions), frames=self.data.frames.digest(), **inputs_of(config)
         ) as folder:
             if lacks(TrainedCaptioner.card_path(folder)):
                 (rows, _, texts), size = zip(*captions, strict=True), frames.row_shape[1::-1]

@@ -17,6 +17,7 @@ from ...agents.update import Params
 from ...data.errors import InputError, damage_is_mended_by_deleting
 from ...data.files import SETTINGS_FORMAT, well_formed, write_document
 from ...data.observations import Observed
+from ...data.table import Table
 from ...data.vocabulary import MAX_TEXT_LENGTH, Vocabulary
 from ...legacy.migrate import read_current
 from ...legacy.models import RetiredAgent, RetiredCaptioner
@@ -28,6 +29,7 @@ from ..config.settings import from_json, to_json
 from ..words.config import RecognizerConfig
 from ..words.lexicon import learned_maps
 from ..words.recognizer import Recognizer
+from .encoders import features_of, open_encoder
 from .origin import Origin
 from .weights import params_sha256, read_weights, write_weights
 
@@ -43,6 +45,8 @@ class _Model:
     height: int
     caption_length: int
     params: Params
+    revision: str | None = field(default=None, kw_only=True)
+    """Of its pretrained encoder, if it has one."""
 
     @classmethod
     def card_path(cls, folder: Path) -> Path:
@@ -50,6 +54,18 @@ class _Model:
 
     def trained(self, params: Params) -> Self:
         return replace(self, params=params)
+
+    @property
+    def weights(self) -> Params:
+        """All that it needs to see pixels: its own parameters, and those of any pretrained encoder."""
+        if not self.network.encoder:
+            return self.params
+        encoder = open_encoder(self.network.encoder, self.revision).weights
+        return self.params | {"vision": {"network": self.params["vision"]["network"] | {"encoder": encoder}}}
+
+    def inputs(self, frames: Table) -> Table:
+        """What training gives its network: the frames, or its encoder's features of them."""
+        return features_of(self.network, self.revision, frames)
 
     @property
     def digest(self) -> str:
@@ -170,8 +186,11 @@ class TrainedAgent(_Model):
     def module(self) -> Agent:
         sizes = tuple(high - low + 1 for low, high in self.movement.values())
         uncaptioned = tuple(map(self.vocabulary.words.index, self.uncaptioned))
-        build = RetiredAgent if self.network.is_retired else Agent
-        return build(self.network, len(self.vocabulary) - len(self.learned), sizes, uncaptioned)
+        words = len(self.vocabulary) - len(self.learned)
+        if self.network.is_retired:
+            return RetiredAgent(self.network, words, sizes, uncaptioned)
+        continuous = tuple(index for index, name in enumerate(self.movement) if name in self.ranges)
+        return Agent(self.network, words, sizes, uncaptioned, continuous, sum(self.observed.states.values(), ()))
 
     def hear(self, texts: Sequence[str]) -> np.ndarray:
         """Tokens `[text, length]`. Our fusions take longer texts than they were trained on, and a user's may not."""
@@ -199,10 +218,10 @@ class Policy(NamedTuple):
     rules: ActingConfig | None
 
     def act(
-        self, params: Params, state: actor.ActorState, image: jax.Array, text: jax.Array
+        self, params: Params, state: actor.ActorState, image: jax.Array, text: jax.Array, felt: jax.Array | None = None
     ) -> tuple[actor.ActorState, actor.Decision]:
         learned = learned_maps(self.recognizer, params, image, (text >= self.agent.vocabulary_size).any())
-        return actor.act(self.agent, params, state, image, text, self.speech_length, self.rules, learned)
+        return actor.act(self.agent, params, state, image, text, self.speech_length, self.rules, learned, felt)
 
 
 def open_agent(agent: str | Path) -> TrainedAgent:

@@ -11,7 +11,8 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from ...agents.update import Objective, Params
 from ...data.errors import InputError
 from ...data.shards import file_digest
-from ..config.schema import VisionStart
+from ..config.schema import AgentConfig, CaptionerConfig, VisionStart
+from .encoders import revision_of
 from .models import WEIGHTS
 
 PREFIX = "vision/network/"  # in a model's own file
@@ -24,8 +25,10 @@ def _file(start: VisionStart) -> Path:
     return file
 
 
-def inputs_of(start: VisionStart) -> dict[str, str]:
-    return {"first weights": file_digest(_file(start))} if start.weights else {}
+def inputs_of(config: AgentConfig | CaptionerConfig) -> dict[str, str]:
+    """Fingerprints of the weights that it starts from."""
+    found = {"first weights": config.vision.weights and file_digest(_file(config.vision))}
+    return {name: value for name, value in (found | {"encoder": revision_of(config.network)}).items() if value}
 
 
 def with_first_weights(params: Params, start: VisionStart) -> Params:

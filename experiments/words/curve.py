@@ -80,7 +80,7 @@ class WordCurve:
         return [identity | summary_of_trial(*pair, self.config.seed) | {"object": group} for pair in pairs]
 
     def _play(self, world: World, model: TrainedAgent, kinds: Sequence[Kind]) -> list[Outcomes]:
-        return play_trials(world, AgentPolicy(model, world), model.params, self._trials(kinds), *self.plan, "words")
+        return play_trials(world, AgentPolicy(model, world), model.weights, self._trials(kinds), *self.plan, "words")
 
     def _alone(self, group: str, shots: int) -> list[Row]:
         """Among known objects. Without shots, the word is not taught."""
@@ -98,7 +98,7 @@ class WordCurve:
             rows[:, COMPANION_COLUMN] = namesakes
             rows[:, INSTRUCTION] = world.instructions.number(world.task_index(task), 0, namesakes, 0)
         outcomes = play_queue(
-            world, AgentPolicy(model, world), _each_alone(model).params, queue, len(SCORED_TASKS), "words"
+            world, AgentPolicy(model, world), _each_alone(model).weights, queue, len(SCORED_TASKS), "words"
         )
         return self._rows(GENERATED, shown, outcomes, USUAL_SHOTS)
 
@@ -110,7 +110,9 @@ class WordCurve:
             model, world = self._taught(group), self._world(group, usual=group)
             turns = np.array_split(range(self.config.episodes), count)[index]
             queue = np.concatenate([queue_of(world, [trial], *self.plan)[turns] for trial in self._trials(group)])
-            played.append(play_queue(world, AgentPolicy(model, world), model.params, queue, len(SCORED_TASKS), "words"))
+            played.append(
+                play_queue(world, AgentPolicy(model, world), model.weights, queue, len(SCORED_TASKS), "words")
+            )
         outcomes = [Outcomes(*np.concatenate(of_task, axis=1)) for of_task in zip(*played, strict=True)]
         return self._rows(GENERATED, self.generated, outcomes, USUAL_SHOTS)
 

@@ -13,7 +13,9 @@ from minigrid.wrappers import RGBImgObsWrapper, RGBImgPartialObsWrapper
 
 from innerspeech.data.errors import InputError
 from innerspeech.data.frame_captions import read_captions_of_frames
+from innerspeech.data.minari_import import MinariDataset
 from innerspeech.data.observations import Observed
+from innerspeech.data.selection import Selection
 from innerspeech.envs.babyai.levels import for_agent
 from innerspeech.experiments import evaluate
 from innerspeech.experiments.adapting.own_dataset import imported
@@ -67,7 +69,10 @@ def record(env):
 
 def actor_of(tmp_path, image_key=None):
     """The shipped weights, with the card that the dataset would give them."""
-    data, model = imported("toy-v0", image_key, None, tmp_path), open_agent("pretrained-babyai")
+    data, model = (
+        imported(MinariDataset("toy-v0", Selection(image_key=image_key)), tmp_path),
+        open_agent("pretrained-babyai"),
+    )
     observed, origin = from_json(Observed, observed_in(data)), replace(model.origin, environment=None)
     replace(model, observed=observed, origin=origin).save(tmp_path / "agent")
     return Actor(open_agent(tmp_path / "agent")), data
@@ -85,9 +90,9 @@ def first_frames(view):
 def test_the_actor_sees_a_frame_as_the_dataset_stored_it(tmp_path, jpeg):
     create(["go"] * 8, frames := first_frames(RGBImgPartialObsWrapper), jpeg_encoding=jpeg)
     actor, data = actor_of(tmp_path)
-    seen, _ = actor.see({"image": frames[0], "text": "go"})
+    seen = actor.see({"image": frames[0], "text": "go"}).image
     assert np.array_equal(seen, data.frames.take([0])[0]) and np.array_equal(seen, frames[0]) != jpeg
-    data.steps.details["observation_keys"] = data.steps.details.pop("observed")["keys"]  # as format 2 stored it
+    data.steps.details |= {"observed": None, "observation_keys": {"image": ["image"], "text": ["text"]}}  # format 2
     assert observed_in(data)["jpeg"] == jpeg
 
 
@@ -110,7 +115,7 @@ class Harmless(gymnasium.Wrapper):
 def test_an_agent_is_scored_in_its_own_view_and_in_new_episodes(tmp_path):
     record(Harmless(level(RGBImgObsWrapper)))
     (actor, _), seeds = actor_of(tmp_path), []
-    assert imported("toy-v0", None, None, tmp_path, leave_out=())  # MiniGrid's compass needs no choice
+    assert actor.model.observed.left_out == ("direction",)  # MiniGrid's compass needs no choice
     assert evaluate(actor, level(lambda env: env), episodes=1)["episodes"] == 1
     for other, cause in (
         (level(RGBImgPartialObsWrapper), "had the wrapper RGBImgObsWrapper"),
@@ -133,9 +138,21 @@ def test_one_camera_never_stands_in_for_another(tmp_path):
             actor.see({other: IMAGE.sample(), "text": "go"})
 
 
+def test_every_camera_and_vector_is_taken_and_scaled_as_the_actor_scales_it(tmp_path):
+    create(["go"] * 3, more={"wrist": spaces.Box(0, 255, (112, 140, 3), np.uint8), "joints": spaces.Box(-1, 1, (6,))})
+    data = imported(MinariDataset("toy-v0", Selection(episodes=(2,))), tmp_path)
+    assert (len(data), data.frames.row_shape) == (2, (56, 56 + 64, 3))
+    recorded = minari.load_dataset("toy-v0")[2].observations
+    np.testing.assert_array_equal(data.steps.take([0, 1])["state"], recorded["joints"][:2])
+    model = replace(
+        open_agent("pretrained-babyai"), observed=replace(from_json(Observed, observed_in(data)), jpeg=False)
+    )
+    np.testing.assert_array_equal(Actor(model).see(recorded).image[:2], data.frames.take([0, 1]))
+
+
 def test_the_user_chooses_what_to_leave_out(refusal):
     create(["a box"], more={"joints": spaces.Box(-1, 1, (6,)), "depth": spaces.Box(0, 1, (8, 8, 1))})
-    assert "--leave-out depth joints" in refusal("minari", "train", "toy-v0", "--leave-out", "depth")
+    assert "--leave-out joints depth" in refusal("minari", "train", "toy-v0", "--leave-out", "joints")
     assert "has joint," in refusal("minari", "train", "toy-v0", "--leave-out", "joint")
     assert "audit" in refusal("minari", "train", "toy-v0", "--leave-out", "depth", "joints", "--held-out", "box")
 
@@ -172,7 +189,7 @@ def test_a_captioning_function_must_say_the_held_out_word(refusal):
 @pytest.mark.parametrize(("column", "frame"), [("episode_index", 1), ("take", 1), ("Trajectory", 7)])
 def test_a_frame_beside_an_unknown_episode_column_is_refused(tmp_path, column, frame):
     create(["go"] * 4)
-    data, file = imported("toy-v0", None, None, tmp_path), tmp_path / "captions.csv"
+    data, file = imported(MinariDataset("toy-v0"), tmp_path), tmp_path / "captions.csv"
     file.write_text(f"{column},frame,caption\n3,{frame},a box\n")
     with pytest.raises(InputError, match=column.lower()):
         read_captions_of_frames(file, data)

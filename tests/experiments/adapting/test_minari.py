@@ -10,7 +10,8 @@ from minari.data_collector import EpisodeBuffer
 
 from innerspeech.data.demonstrations import TEXT_FIELDS, Demonstrations
 from innerspeech.data.frame_captions import read_captions_of_frames
-from innerspeech.data.minari_import import import_dataset, layout_of, open_dataset
+from innerspeech.data.importing import import_dataset
+from innerspeech.data.minari_import import MinariDataset
 from innerspeech.experiments import DemonstrationConfig, collect_demonstrations, load_agent
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
@@ -53,8 +54,8 @@ def test_an_export_comes_back_without_loss(world, tmp_path, cli, refusal):
     cli("minari", "export", tmp_path / "ours", "house/some-v0")
     assert "already" in refusal("minari", "export", tmp_path / "ours", "house/some-v0")
     assert "no Minari id" in refusal("minari", "export", tmp_path / "ours", "../some")
-    dataset = open_dataset("house/some-v0")
-    import_dataset(dataset, layout_of(dataset), tmp_path / "back", print)
+    dataset = minari.load_dataset("house/some-v0")
+    import_dataset(MinariDataset("house/some-v0"), tmp_path / "back", print, int)
 
     def content(folder):
         data = Demonstrations(folder)
@@ -90,9 +91,9 @@ def test_an_agent_learns_discrete_and_continuous_actions(tmp_path, cli):
     for bright, right in np.ndindex(2, 2):
         seen = {"image": np.full((7, 7, 3), 200 * bright, np.uint8), "text": ["left", "right"][right]}
         expected = {"gear": 3 + right, "wheel.0": bright - 0.5, "wheel.1": 1.6 * right, "text": ""}
-        assert actor.act(dm_env.restart(seen)) == pytest.approx(expected)
+        assert actor.act(dm_env.restart(seen)) == pytest.approx(expected, abs=1e-3)
         as_recorded = {"pixels": seen["image"], "map": 0 * seen["image"], "mission": seen["text"], "hint": "left"}
-        assert actor.act(dm_env.restart(as_recorded)) == pytest.approx(expected)
+        assert actor.act(dm_env.restart(as_recorded)) == pytest.approx(expected, abs=1e-3)
     (events,) = (tmp_path / "run/agent/tensorboard").iterdir()
     assert events.read_bytes().count(b"movement") == 150 // 25
 
@@ -102,10 +103,10 @@ def test_an_agent_learns_discrete_and_continuous_actions(tmp_path, cli):
     [
         ({"observation_space": spaces.Dict(pixels=IMAGE)}, "No observation is an instruction"),
         ({"observation_space": spaces.Dict(mission=TEXT)}, "No observation is an image"),
-        ({"observation_space": spaces.Dict(a=IMAGE, b=IMAGE, mission=TEXT)}, "choose with --image-key from a, b"),
+        ({"observation_space": spaces.Dict(a=TEXT, b=TEXT, pixels=IMAGE)}, "choose with --text-key from a, b"),
         ({"action_space": spaces.Box(0, 1, ()), "act": lambda b, r: np.float32(r * np.nan)}, "action is nan"),
         ({"action_space": spaces.Discrete(1000)}, "1,000 choices"),
-        ({"action_space": spaces.Discrete(1)}, "outside its space"),
+        ({"action_space": spaces.Discrete(1)}, "whole numbers within 0 to 0"),
         ({"observations": STEPS}, "need images of shape (4, 7, 7, 3)"),
     ],
 )
@@ -122,18 +123,17 @@ def imported_values(tmp_path, low, high, values):
     """What each of `values` stands for after an import, and what the import said."""
     left = iter(np.resize(np.float32(values), (48, STEPS)))
     create(spaces.Box(low, high, ()), lambda bright, right: next(left))
-    dataset, said = open_dataset("toy-v0"), []
-    import_dataset(dataset, layout_of(dataset), tmp_path / "data", said.append)
+    said = []
+    import_dataset(MinariDataset("toy-v0"), tmp_path / "data", said.append, int)
     data = Demonstrations(tmp_path / "data")
-    choices = data.steps.shard(0)["movement"][: len(values), 0]
+    choices = data.choices(data.steps.shard(0)["movement"])[: len(values), 0]
     return np.interp(choices, data.movement["action"], data.ranges["action"]), " ".join(said)
 
 
 @pytest.mark.parametrize(("low", "high"), [(-1, 1), (-np.inf, np.inf)])
-def test_small_actions_keep_apart_and_zero_stays_zero(tmp_path, low, high):
-    values, said = imported_values(tmp_path, low, high, [-0.01, 0, 0.033])
-    np.testing.assert_allclose(values, [-0.01, 0, 0.033], atol=0.0012)
-    assert values[1] == pytest.approx(0, abs=1e-9) and "21 bins" in said
+def test_small_actions_are_not_rounded(tmp_path, low, high):
+    values, _ = imported_values(tmp_path, low, high, [-0.01, 0, 0.0123, 0.033])
+    np.testing.assert_allclose(values, [-0.01, 0, 0.0123, 0.033], atol=1e-8)
 
 
 def test_an_action_outside_its_space_is_clipped_and_reported(tmp_path):

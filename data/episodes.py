@@ -1,0 +1,137 @@
+"""Episodes from any source, as the rows of a folder of demonstrations."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .demonstrations import STEPS, seal_demonstrations, step_dtype
+from .observations import IMAGE, Camera, Observed, scaled, side_by_side
+from .shards import shard_path
+from .spaces import Field
+from .spans import BINS, action_span, state_spans
+
+SAMPLED_STEPS = 2**18  # about as many as decide the spans
+
+
+class Demonstration(NamedTuple):
+    """One episode, with a row for each step. Learners read all but `scenes`, `rewards` and what was executed."""
+
+    images: Any  # uint8 [step, height, width, 3], or one such for each camera by name
+    instructions: Sequence[str]
+    actions: Any  # [step, field]: the demonstrator's choice, with fields as in `Domain.actions`
+    scenes: Any  # [step, ...], numbers or NumPy records of one shape: what is really there
+    rewards: Any = 0.0
+    speech: Sequence[str] | None = None  # what the demonstrator chose to say
+    executed_actions: Any = None  # what was carried out, where noise made that differ
+    executed_speech: Sequence[str] | None = None
+    states: Mapping[str, Any] | None = None  # [step, number] by name: what else the agent senses, such as its joints
+
+
+class Recorder:
+    """Numbers texts as they come. The first episode sets the cameras and the states, which all others must share."""
+
+    def __init__(self, fields: Sequence[Field], texts: Sequence[str] = ("",), height: int | None = None) -> None:
+        self._fields, self._height, self._clipped = fields, height, Counter[str]()
+        self._low, self._high = np.array([(field.low, field.high) for field in fields]).T
+        self._continuous = np.array([field.continuous for field in fields])
+        self.texts = {text: index for index, text in enumerate(texts)}
+        self.cameras: tuple[Camera, ...] = ()
+        self.state_sizes: dict[str, int] | None = None
+
+    def _numbered(self, texts: Sequence[str]) -> list[int]:
+        return [self.texts.setdefault(text, len(self.texts)) for text in texts]
+
+    def frames(self, images: Any) -> np.ndarray:
+        """A camera may give its frames one by one, so that only scaled ones are ever held."""
+        streams = {
+            name: iter(own) for name, own in (images if isinstance(images, Mapping) else {IMAGE: images}).items()
+        }
+        firsts = {name: np.asarray(next(stream, ())) for name, stream in streams.items()}
+        for image in firsts.values():
+            if image.dtype != np.uint8 or image.shape[2:] != (3,):
+                raise ValueError(f"an image must be uint8 [height, width, 3], and is {image.dtype} {list(image.shape)}")
+        cameras = side_by_side({name: (image.shape[1], image.shape[0]) for name, image in firsts.items()}, self._height)
+        self.cameras = self.cameras or cameras
+        if cameras != self.cameras:
+            now, before = ({each.name: each.recorded for each in own} for own in (cameras, self.cameras))
+            raise ValueError(f"its cameras are {now}, and an earlier episode's were {before}")
+        views = [
+            np.stack([scaled(image, each) for image in itertools.chain([firsts[each.name]], streams[each.name])])
+            for each in cameras
+        ]
+        if len(set(map(len, views))) > 1:
+            raise ValueError(f"its cameras have {' and '.join(str(len(view)) for view in views)} frames")
+        return np.concatenate(views, axis=2) if len(views) > 1 else views[0]
+
+    def _movement(self, actions: Any, count: int, is_chosen: bool) -> np.ndarray:
+        values = np.asarray(actions, float).reshape(count, len(self._fields))
+        outside = (values < self._low) | (values > self._high)
+        is_wrong = ~np.isfinite(values) | (~self._continuous & (outside | (np.floor(values) != values)))
+        for step, index in np.argwhere(is_wrong)[:1]:
+            field = self._fields[index]
+            rule = "finite" if field.continuous else f"whole numbers within {field.low:g} to {field.high:g}"
+            raise ValueError(f"{field.name} is {values[step, index]:g} in step {step}, and its actions must be {rule}")
+        if is_chosen and outside.any():
+            self._clipped.update({field.name: int(n) for field, n in zip(self._fields, outside.sum(0), strict=True)})
+        return values.clip(self._low, self._high) - np.where(self._continuous, 0, self._low)
+
+    def _states(self, states: Mapping[str, Any], count: int) -> list[np.ndarray]:
+        vectors = {name: np.asarray(values, np.float32) for name, values in states.items()}
+        for name, values in vectors.items():
+            if values.shape[:1] != (count,) or not np.isfinite(values).all():
+                raise ValueError(f"{name} must have finite numbers for each of the {count} steps")
+        sizes = {name: values.size // count for name, values in vectors.items()}
+        self.state_sizes = sizes if self.state_sizes is None else self.state_sizes
+        if sizes != self.state_sizes:
+            raise ValueError(f"its states have the sizes {sizes}, and an earlier episode's had {self.state_sizes}")
+        return [vectors[name].reshape(count, -1) for name in self.state_sizes]
+
+    def rows(self, episode: Demonstration) -> tuple[np.ndarray, np.ndarray]:
+        """Its frames and its steps. A `ValueError` says what is wrong with it."""
+        count = len(frames := self.frames(episode.images))
+        speech = [""] * count if episode.speech is None else episode.speech
+        if isinstance(episode.instructions, str) or {len(episode.instructions), len(speech)} != {count}:
+            raise ValueError(f"each of its {count} images needs an instruction, and speech if it has any")
+        states = self._states(episode.states or {}, count)
+        steps = np.zeros(count, step_dtype(len(self._fields), self._continuous.any(), sum(s.shape[1] for s in states)))
+        steps["first"][0], steps["reward"] = True, episode.rewards
+        if not np.isfinite(steps["reward"]).all():
+            raise ValueError("a reward is not a finite number")
+        steps["text"], steps["speech"] = self._numbered(episode.instructions), self._numbered(speech)
+        said, executed = episode.executed_speech, episode.executed_actions
+        steps["executed_speech"] = self._numbered(speech if said is None else said)
+        steps["movement"] = self._movement(episode.actions, count, True)
+        steps["executed_movement"] = steps["movement"] if executed is None else self._movement(executed, count, False)
+        if states:
+            steps["state"] = np.concatenate(states, axis=1)
+        return frames, steps
+
+    def seal(
+        self, folder: Path, shards: int, observed: Observed | None, report: Callable[[str], object], **details: Any
+    ) -> None:
+        """Adds the cameras and the states' spans to `observed`. `report` hears how continuous actions are scaled."""
+        paths = [shard_path(folder / STEPS, index) for index in range(shards)]
+        total = sum(len(np.load(path, mmap_mode="r")) for path in paths)
+        rng, share = np.random.default_rng(0), SAMPLED_STEPS / total
+        sample = np.concatenate([steps[rng.random(len(steps)) < share] for steps in map(np.load, paths)])
+        movement, spans = {}, {}
+        for values, field in zip(sample["movement"].T, self._fields, strict=True):
+            movement[field.name] = (0, BINS - 1) if field.continuous else (int(field.low), int(field.high))
+            if field.continuous:
+                low, high = spans[field.name] = action_span(values)
+                if outside := self._clipped[field.name]:
+                    report(
+                        f"{field.name}: clipped {outside:,} of {total:,} actions to {field.low:g} to {field.high:g}."
+                    )
+                if beyond := np.count_nonzero((values < low) | (values > high)):
+                    report(f"{field.name}: clipped {beyond:,} outlying of {len(values):,} to {low:g} to {high:g}.")
+        if observed:
+            ends = itertools.pairwise([0, *itertools.accumulate((sizes := self.state_sizes or {}).values())])
+            states = {name: state_spans(sample["state"][:, a:b]) for name, (a, b) in zip(sizes, ends, strict=True)}
+            details["observed"] = asdict(replace(observed, cameras=self.cameras, states=states))
+        seal_demonstrations(folder, shards, list(self.texts), movement, spans, **details)

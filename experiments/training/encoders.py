@@ -1,0 +1,130 @@
+"""Pretrained vision encoders: their weights from Hugging Face or a folder, and their stored features of frames."""
+
+import json
+from functools import lru_cache, partial, reduce
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import safetensors.numpy
+
+from ...agents.config import VisionConfig
+from ...agents.networks import dinov2
+from ...data.errors import InputError, require
+from ...data.shards import file_digest, shard_path, write_shard
+from ...data.table import Table, is_sealed, seal_table
+from ..runtime import hosts
+from ..runtime.progress import progress
+from ..runtime.workspace import Workspace
+
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+FRAMES_PER_CALL = 16
+
+
+class Encoder(NamedTuple):
+    weights: dict[str, np.ndarray]
+    revision: str
+    """Its commit on Hugging Face, or the digest of a folder's weights."""
+
+
+@lru_cache
+def _fetched(name: str, revision: str | None) -> Path:
+    """The folder in Hugging Face's cache, which is named after the commit."""
+    hub = require("huggingface_hub", extra="pretrained")
+    try:
+        folder = Path(hub.hf_hub_download(name, CONFIG, revision=revision)).parent
+        _check_kind(folder)  # before a download that may be large
+        hub.hf_hub_download(name, WEIGHTS, revision=folder.name)
+    except InputError:
+        raise
+    except Exception as error:  # the hub's errors, and those of its HTTP client
+        raise InputError(
+            f"{name} is no folder, and Hugging Face did not give it: {str(error).splitlines()[0].rstrip('.')}. "
+            f"Check the name and the connection, or give a folder with {CONFIG} and {WEIGHTS}."
+        ) from None
+    return folder
+
+
+def _check_kind(folder: Path) -> None:
+    config = json.loads((folder / CONFIG).read_bytes())
+    is_known = config.get("model_type") == "dinov2" and not config.get("use_swiglu_ffn")
+    if not is_known or config["hidden_size"] != dinov2.HEAD_WIDTH * config["num_attention_heads"]:
+        raise InputError(
+            f"{folder} holds a {config.get('model_type')} model that cannot be loaded. "
+            "Give DINOv2 in the size small, base or large, such as facebook/dinov2-small."
+        )
+
+
+@lru_cache(maxsize=2)
+def _read(folder: Path, digest: str) -> dict[str, np.ndarray]:
+    _check_kind(folder)
+    weights = {name: array.astype(np.float32) for name, array in safetensors.numpy.load_file(folder / WEIGHTS).items()}
+    jax.eval_shape(partial(dinov2.cell_features, cell_size=1), weights, np.zeros((1, 1, 1, 3), np.uint8))
+    return weights
+
+
+def open_encoder(name: str, revision: str | None = None) -> Encoder:
+    """A folder comes before a model of that name. Without a `revision`, it is the newest."""
+    is_folder = Path(name).is_dir()
+    folder = Path(name) if is_folder else _fetched(name, revision)
+    try:
+        weights = _read(folder, digest := file_digest(folder / WEIGHTS))
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
+        raise InputError(
+            f"{folder} does not hold DINOv2's {CONFIG} and {WEIGHTS}: {type(error).__name__}: {error}. Fetch it again."
+        ) from None
+    found = digest if is_folder else folder.name
+    if revision not in (None, found):
+        raise InputError(
+            f"The model was trained on revision {revision} of {name}, which is now {found}. Put that back."
+        )
+    return Encoder(weights, found)
+
+
+def revision_of(network: VisionConfig) -> str | None:
+    return open_encoder(network.encoder).revision if network.encoder else None
+
+
+def blank_input(network: VisionConfig, revision: str | None, width: int, height: int) -> np.ndarray:
+    """One frame of zeros, as the network is given it in training."""
+    image = np.zeros((1, height, width, 3), np.uint8)
+    if not network.encoder:
+        return image[0]
+    encode = partial(dinov2.cell_features, cell_size=network.cell_size)
+    features = jax.eval_shape(encode, open_encoder(network.encoder, revision).weights, image)
+    return np.zeros(features.shape[1:], features.dtype)
+
+
+_encode = jax.jit(dinov2.cell_features, static_argnums=2)
+
+
+def _store(encoder: Encoder, cell_size: int, frames: Table, folder: Path) -> None:
+    sizes, weights = np.diff(frames.starts).tolist(), jax.device_put(encoder.weights)
+    missing = [shard for shard in hosts.my_turns(len(sizes)) if not shard_path(folder, shard).exists()]
+    with progress("Encoding frames", sum(sizes[shard] for shard in missing)) as advance:
+        for shard in missing:
+            parts = []
+            for start in range(frames.starts[shard], frames.starts[shard + 1], FRAMES_PER_CALL):
+                count = min(FRAMES_PER_CALL, frames.starts[shard + 1] - start)
+                images = frames.take(np.arange(start, start + FRAMES_PER_CALL))  # one size, so that it compiles once
+                parts.append(np.asarray(_encode(weights, images, cell_size))[:count])
+                advance(count)
+            write_shard(folder, shard, np.concatenate(parts))
+    hosts.on_leader(lambda: seal_table(folder, len(sizes)))
+
+
+def features_of(network: VisionConfig, revision: str | None, frames: Table) -> Table:
+    """What the network is given for each frame. An encoder's features are stored beside them, for every learner."""
+    if not network.encoder:
+        return frames
+    encoder, tables = open_encoder(network.encoder, revision), []
+    for own in map(Table, frames.folders):
+        made_of = {"frames": own.digest(), "encoder": encoder.revision, "cell_size": network.cell_size}
+        with Workspace(own.folders[0].parent, shared=True).stage("features", **made_of).open() as folder:
+            if hosts.on_any(not is_sealed(folder)):
+                _store(encoder, network.cell_size, own, folder)
+        tables.append(Table(folder))
+    return reduce(Table.joined, tables)
