@@ -43,8 +43,10 @@ def attend(query: jax.Array, key: jax.Array, value: jax.Array, lengths: jax.Arra
     is_token, mesh = jnp.arange(key.shape[1]) < lengths[:, None], jax.sharding.get_abstract_mesh()
     if fused and not mesh.empty:
         # Each device gets whole sequences with their own lengths. JAX's rule for the kernel may split the two apart.
-        split = PartitionSpec(mesh.axis_names)
-        attended = jax.shard_map(_fused, in_specs=split, out_specs=split, check_vma=False)(query, key, value, lengths)
+        split, count = PartitionSpec(mesh.axis_names), len(query)
+        rows = jnp.arange(count + -count % mesh.size).clip(max=count - 1)  # so that the devices share them evenly
+        parts = (part[rows] if len(rows) > count else part for part in (query, key, value, lengths))
+        attended = jax.shard_map(_fused, in_specs=split, out_specs=split, check_vma=False)(*parts)[:count]
     else:
         attended = masked_attention(query, key, value, is_token[:, None, None])
     # cuDNN does not promise what it leaves beyond a sequence's end, and a NaN there would reach the weights.

@@ -75,11 +75,8 @@ class Label:
             data = Demonstrations(folder)
         else:
             return OwnImages(self.source), [*train_captioner, str(self.source)]
-        train = _training_on(data, str(self.source) if reader else None)
-        return StoredFrames(data, images), [*train, "--captions", str(file)] if train else [
-            *train_captioner,
-            str(images),
-        ]
+        train = _training_on(data, str(self.source) if reader else None, file)
+        return StoredFrames(data, images), train or [*train_captioner, str(images)]
 
     def run(self) -> None:
         self.address.check()
@@ -115,29 +112,20 @@ def _reader_of(source: Path) -> "Callable[[str, Selection], Dataset] | None":
     return MinariDataset if is_minari or (not source.exists() and re.search(r"-v\d+$", source.name)) else None
 
 
-def _training_on(data: "Demonstrations", source: str | None) -> list[str]:
+def _training_on(data: "Demonstrations", source: str | None, captions: Path) -> list[str]:
     """The command that imports the same frames again. It is empty if they are of no dataset."""
     from ...data.lerobot_import import NAME
     from ...legacy.imports import observed_in
 
     stage = data.folder / "stage.json"
     taken = read_current(stage, "settings")["settings"] if stage.exists() else {}
-    if not taken.get("dataset"):
+    if not (name := taken.get("dataset")):
         return []
-    words = (
-        ["lerobot", "train", source or "FOLDER"]
-        if taken["dataset"] == NAME
-        else ["minari", "train", source or taken["dataset"]]
-    )
-    words += [
-        f"--text-key={taken['text']}",
-        *[f"--image-key={name}" for name in taken["cameras"] if len(taken["cameras"]) == 1],
-    ]
-    flags = {
-        "--leave-out": observed_in(data)["left_out"],
-        "--episodes": taken["episodes"],
-        "--height": [taken["height"]] * bool(taken["height"]),
-    }
+    words = ["lerobot", "train", source or "FOLDER"] if name == NAME else ["minari", "train", source or name]
+    words += ["--captions", str(captions)]
+    words += [f"--image-key={taken['cameras'][0]}"] * (len(taken["cameras"]) == 1) + [f"--text-key={taken['text']}"]
+    flags = {"--leave-out": observed_in(data)["left_out"], "--episodes": taken["episodes"]}
+    flags["--height"] = [taken["height"]] if taken["height"] else []
     return words + [str(word) for flag, values in flags.items() if values for word in (flag, *values)]
 
 

@@ -8,8 +8,9 @@ import pytest
 from innerspeech.agents.agent_objective import agent_objective
 from innerspeech.agents.config import AgentLossConfig, NetworkConfig
 from innerspeech.agents.networks.agent import Agent, Lstm
+from innerspeech.agents.networks.alignment import DOUBT_COST
 from innerspeech.agents.networks.language import Grounding
-from innerspeech.agents.networks.parsing import DOUBT_COST, ParsingFusion
+from innerspeech.agents.networks.parsing import ParsingFusion
 from innerspeech.data.batches import AgentBatch
 from innerspeech.data.vocabulary import END, PAD, UNKNOWN
 

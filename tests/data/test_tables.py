@@ -146,4 +146,4 @@ def test_several_actions_per_observation_stop_at_the_episodes_end(demonstrations
 def test_a_host_reads_only_its_share(demonstrations):
     share = batches(demonstrations, share=lambda lanes: slice(1, 2), endings=2)(5)
     for part, whole in zip(share, batches(demonstrations, endings=2)(5), strict=True):
-        np.testing.assert_array_equal(part, whole[1:])
+        np.testing.assert_equal(part, None if whole is None else whole[1:])

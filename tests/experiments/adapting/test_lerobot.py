@@ -190,7 +190,7 @@ def test_label_names_a_command_that_takes_the_same_frames(tmp_path):
     root, selection = create(tmp_path / "set"), Selection(episodes=(1,), leave_out=(WRIST,), height=16)
     _, words = Label(root, out=tmp_path / "labels", selection=selection)._subjects(tmp_path / "captions.jsonl")
     assert words[:3] == ["lerobot", "train", str(root)]
-    assert f"--leave-out {WRIST} --episodes 1 --height 16 --captions" in " ".join(words)
+    assert f"--leave-out {WRIST} --episodes 1 --height 16" in " ".join(words)
 
 
 def test_memory_does_not_grow_with_the_dataset(tmp_path, monkeypatch):

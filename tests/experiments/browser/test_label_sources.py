@@ -16,6 +16,8 @@ from PIL import Image
 from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.frame_captions import read_captions_of_frames
 from innerspeech.data.labels import LabelFile
+from innerspeech.data.minari_import import MinariDataset
+from innerspeech.data.selection import Selection
 from innerspeech.experiments.adapting.own_dataset import imported
 from innerspeech.experiments.cli import main
 
@@ -116,12 +118,15 @@ def test_a_photo_that_everybody_skips_does_not_block_the_others(label, tmp_path)
 
 @pytest.mark.parametrize("source", [("toy-v0", *KEYS), ("datasets/toy-v0", *KEYS), ("trained",)])
 def test_a_dataset_s_frames_are_enlarged_and_the_printed_command_takes_their_captions(label, tmp_path, source):
-    frames, data = dataset("toy-v0"), imported("toy-v0", "front", None, tmp_path / "trained")
+    frames, data = (
+        dataset("toy-v0"),
+        imported(MinariDataset("toy-v0", Selection(image_key="front")), tmp_path / "trained"),
+    )
     client, said = label(*source)
     shown = caption(client)
     name, *options = shlex.split(said.partition("innerspeech minari train ")[2])
     assert " ".join(options) == "--captions own/captions.jsonl --image-key=front --text-key=mission --leave-out back"
-    assert imported(name, "front", "mission", tmp_path / "again").digest() == data.digest()
+    assert imported(MinariDataset(name, Selection(image_key="front")), tmp_path / "again").digest() == data.digest()
     (found,) = read_captions_of_frames(tmp_path / options[1], data)
     picture = np.array(Image.open(io.BytesIO(base64.b64decode(shown["image"].split(",")[1]))))
     np.testing.assert_array_equal(picture, np.kron(frames[found.frame], np.ones((80, 80, 1), np.uint8)))
@@ -131,7 +136,10 @@ def test_a_dataset_s_frames_are_enlarged_and_the_printed_command_takes_their_cap
 
 def test_a_run_in_another_environment_is_labelled_for_a_captioner(label, cli, tmp_path):
     dataset("toy-v0")
-    shutil.copytree(imported("toy-v0", "front", None, tmp_path / "trained").folder, "run/demonstrations")
+    shutil.copytree(
+        imported(MinariDataset("toy-v0", Selection(image_key="front")), tmp_path / "trained").folder,
+        "run/demonstrations",
+    )
     (tmp_path / "run/demonstrations/stage.json").write_text('{"format": 1, "settings": {"environment": "babyai"}}')
     client, said = label("run")
     caption(client)
@@ -143,7 +151,7 @@ def test_a_run_in_another_environment_is_labelled_for_a_captioner(label, cli, tm
 
 def test_sources_are_not_mixed_and_options_that_do_nothing_are_refused(label, refusal, tmp_path):
     dataset("toy-v0"), dataset("other-v0", seed=1), photos(tmp_path / "photos", "red")
-    imported("other-v0", "front", None, tmp_path / "other")
+    imported(MinariDataset("other-v0", Selection(image_key="front")), tmp_path / "other")
     caption(label("toy-v0", *KEYS)[0])
     assert "other demonstrations" in refusal("label", "other", "--out", "own")
     assert "not in photos" in refusal("label", "photos", "--out", "own")
@@ -151,6 +159,6 @@ def test_sources_are_not_mixed_and_options_that_do_nothing_are_refused(label, re
     caption(label("photos")[0])
     assert "a folder of images" in refusal("label", "other", "--out", "own")
     assert "--kind is for" in refusal("label", "other", "--kind", "drum")
-    assert "--image-key and --text-key are for" in refusal("label", "photos", *KEYS)
+    assert "are for a dataset" in refusal("label", "photos", *KEYS)
     assert "neither a local Minari dataset" in refusal("label", "absent-v0")
     assert "is not a folder" in refusal("label", "absent")

@@ -84,8 +84,8 @@ def test_a_dry_run_lists_every_run_of_a_built_in_study_and_writes_nothing(name, 
 def test_runs_go_in_the_order_of_their_seeds(tmp_path, monkeypatch):
     seeds = []
     monkeypatch.setattr(Sweep, "_carry_out", lambda _, config: seeds.append(config.seed))
-    Sweep([read_study(name, preset("smoke")) for name in ("fusion", "pair")], tmp_path).run()
-    assert seeds == [0] * 5 + [1] * 4 + [2] * 4
+    Sweep([read_study(name, preset("smoke")) for name in ("losses", "pair")], tmp_path).run()
+    assert seeds == [0] * 6 + [1] * 2 + [2] * 2
 
 
 def test_a_worker_does_not_pile_up_compiled_programs(tmp_path, monkeypatch):
