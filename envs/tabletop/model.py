@@ -1,5 +1,6 @@
 """The one MuJoCo model, and its cameras. It holds every mesh, so a new table needs no compiling."""
 
+import atexit
 import os
 from functools import cache
 from pathlib import Path
@@ -95,6 +96,8 @@ def _canvas() -> tuple[Any, Any, Any]:
     opengl = mujoco.GLContext(len(CAMERAS) * SIDE, SIDE)
     opengl.make_current()
     context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+    for part in (opengl, context):  # freed in the reverse order, while Python still has the library
+        atexit.register(part.free)
     mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
     return opengl, context, mujoco.MjvScene(model, maxgeom=32)
 

@@ -124,7 +124,7 @@ def test_the_paper_networks_learn_at_small_size():
     config = preset("paper")
     small = {"vision_width": 16, "vision_blocks": 1, "word_width": 8, "decoder_width": 16, "core_width": 16}
     network = replace(config.agent.network, **small, fusion_width=16, fusion_layers=1, fusion_heads=2)
-    network = replace(network, actions_per_observation=2)
+    network = replace(network, actions_per_observation=2, word_dropout=0.0)  # its one word must be heard
     optimizer = replace(config.agent.optimizer, updates=250, learning_rate=0.01)
     config = replace(
         config,
