@@ -68,12 +68,13 @@ def chosen_parts(roles: Mapping[str, Role], selection: Selection) -> Parts:
     texts = _named(kept, "text", selection.text_key, "an instruction (Text)")
     if len(texts) > 1:
         raise InputError(f"Several observations are texts: choose with --text-key from {', '.join(texts)}.")
+    states = tuple(name for name, role in kept.items() if role == "state")
     if unusable := [name for name, role in kept.items() if role == "unusable"]:
         raise InputError(
-            f"The agent takes RGB images, vectors and one instruction, and would not see {', '.join(unusable)}. "
+            "The agent takes RGB images, vectors and one instruction. "
+            f"It would get {', '.join([*cameras, *states, *texts])}, and would not see {', '.join(unusable)}. "
             f"If the task can be done without, give --leave-out {shlex.join([*selection.leave_out, *unusable])}."
         )
-    states = tuple(name for name, role in kept.items() if role == "state")
     return Parts(cameras, texts[0], states, tuple(name for name in roles if name not in (*cameras, *texts, *states)))
 
 
