@@ -60,6 +60,10 @@ class Observed:
     opening: tuple[int, ...] = ()
     """A thumbnail of the episodes' first frames, which tells views apart where there is no `source`."""
 
+    def cameras_of(self, width: int, height: int) -> tuple[Camera, ...]:
+        """Of frames of this size. Where none is recorded, the whole frame is one camera's."""
+        return self.cameras or (Camera(IMAGE, (width, height), (width, height)),)
+
 
 def side_by_side(sizes: Mapping[str, Size], height: int | None) -> tuple[Camera, ...]:
     """All get the lowest one's height, or `height` if that is lower still, and keep about their shape."""

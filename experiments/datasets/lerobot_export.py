@@ -13,7 +13,7 @@ from ...data import frame_captions
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError, require
 from ...data.lerobot_import import ACTION, INFO, REWARD, TASK
-from ...data.observations import IMAGE, Camera, Observed
+from ...data.observations import Observed
 from ...data.videos import CODEC, PIXEL_FORMAT, write_video
 from ...envs.house.types import STEPS_PER_SECOND
 from ...legacy.imports import observed_in
@@ -36,7 +36,7 @@ class _Export:
     def __init__(self, data: Demonstrations, root: Path) -> None:
         self._data, self._root, self._arrow = data, root, require("pyarrow", extra="lerobot")
         self._observed, (height, width, _) = from_json(Observed, observed_in(data)), data.frames.row_shape
-        self._cameras = self._observed.cameras or (Camera(IMAGE, (width, height), (width, height)),)
+        self._cameras = self._observed.cameras_of(width, height)
         fps = self._observed.fps or STEPS_PER_SECOND
         self._fps = int(fps) if fps % 1 == 0 else fps
         self._tasks = {text: index for index, text in enumerate(data.texts_in("text"))}

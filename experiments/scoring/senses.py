@@ -50,7 +50,7 @@ def _find(
 
 
 def _cameras(model: TrainedAgent) -> tuple[Camera, ...]:
-    return model.observed.cameras or (Camera(IMAGE, *[(model.width, model.height)] * 2),)
+    return model.observed.cameras_of(model.width, model.height)
 
 
 def _view(model: TrainedAgent, image: Any, camera: Camera) -> np.ndarray:
