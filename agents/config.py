@@ -10,6 +10,7 @@ from ..data.ranges import Amount, Count, Positive, Share, Temperature, Whole
 
 Method = Literal["supervised", "contrastive", "generative"]
 BUILT_IN_PARTS = {"vision": ("patch", "resnet"), "fusion": ("parsing", "transformer")}
+PRETRAINED = "pretrained_encoder"  # the key of its weights among a vision network's parameters
 RETIRED = "retired/"  # before the name of a part that an earlier release stored, and that no longer trains
 
 

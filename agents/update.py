@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from .config import PRETRAINED
+
 Params = Any
 Metrics = dict[str, jax.Array]
 
@@ -31,7 +33,9 @@ class TrainState(NamedTuple):
 
 
 def cast(params: Params, dtype: str) -> Params:
-    return jax.tree.map(lambda array: array.astype(dtype), params)
+    """A pretrained encoder keeps the precision in which its features were stored."""
+    kept = jax.tree_util.DictKey(PRETRAINED)
+    return jax.tree.map_with_path(lambda path, array: array if kept in path else array.astype(dtype), params)
 
 
 def initial_state(params: Params, carry: Any, optimizer: optax.GradientTransformation, key: jax.Array) -> TrainState:

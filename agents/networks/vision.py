@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax.lax import optimization_barrier
 
 from ...data.errors import InputError
-from ..config import VisionConfig
+from ..config import PRETRAINED, VisionConfig
 from .dinov2 import cell_features
 from .layers import Conv, Dense, fold, pad_to_cells
 
@@ -83,9 +83,9 @@ class EncodedVision(nn.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         config = self.config
         if x.dtype == jnp.uint8:
-            if not self.has_variable("params", "encoder"):
+            if not self.has_variable("params", PRETRAINED):
                 raise InputError(f"This cannot be done through the encoder {config.vision}. Use patch or resnet.")
-            x = cell_features(self.get_variable("params", "encoder"), x, config.cell_size)
+            x = cell_features(self.get_variable("params", PRETRAINED), x, config.cell_size)
         x = Dense(config.vision_width)(nn.RMSNorm(use_scale=False)(x.astype(config.dtype)))
         x = through_blocks(config, _ContextBlock, x, "block")
         return nn.RMSNorm()(x.reshape(len(x), -1, config.vision_width))

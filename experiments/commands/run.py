@@ -205,6 +205,6 @@ class Demo:
         examiner = examiner_of_agent(model, Path(self.agent))
         films = film_episodes(examiner, model, examiner.trials_of(model, None, self.object), self.episodes, self.seed)
         with atomic_write(self.out) as file:
-            file.write(to_gif(films))
+            file.write(to_gif(films, model))
         endings = [f"{film.instruction} {film.outcome}" for film in films]
         print(*endings, f"Animation: {self.out}", sep="\n")

@@ -13,6 +13,7 @@ from ..reports.pages import data_url, image_url, render_page
 from ..runtime import hosts
 from ..runtime.progress import progress
 from ..scoring.actor import Actor
+from ..training.models import TrainedAgent
 from .evidence import Evidence
 from .links import captions_link, grounding_link, policy_link, speech_link
 from .verdicts import verdict
@@ -53,9 +54,9 @@ def _frames(evidence: Evidence, word: str, heat: np.ndarray) -> dict[str, list[s
     }
 
 
-def _failures(episodes: Sequence[Watched]) -> list[dict[str, Any]]:
+def _failures(episodes: Sequence[Watched], model: TrainedAgent) -> list[dict[str, Any]]:
     failed = [episode for episode in episodes if episode.outcome != OUTCOMES[SUCCESS]][:SHOWN_FAILURES]
-    return [{"gif": data_url(to_gif([film]), "gif"), **film._asdict()} for film in map(Watched.film, failed)]
+    return [{"gif": data_url(to_gif([film], model), "gif"), **film._asdict()} for film in map(Watched.film, failed)]
 
 
 def explanation_of(run: Path, words: Sequence[str] = ()) -> Explanation:
@@ -76,7 +77,7 @@ def explanation_of(run: Path, words: Sequence[str] = ()) -> Explanation:
             is_held_out = word in evidence.held_out
             weakest, sentence = verdict(word, links, is_held_out, bool(evidence.domain))
             found.append({"word": word, "held_out": is_held_out, "weakest": weakest, "finding": sentence, **links})
-            pictures[word] = {"frames": _frames(evidence, word, heat), "failures": _failures(episodes)}
+            pictures[word] = {"frames": _frames(evidence, word, heat), "failures": _failures(episodes, actor.model)}
             advance(1)
     figures = {
         "format": FORMAT,

@@ -52,14 +52,15 @@ def with_heat(image: np.ndarray, heat: np.ndarray) -> np.ndarray:
 
 
 def _subtitled(image: np.ndarray, heard: str, inner: str, ending: str) -> Image.Image:
-    frame = Image.new("RGB", (WIDTH, BAR + HEIGHT + 3 * LINE + 10), PAPER)
-    picture = ImageOps.contain(Image.fromarray(image), (WIDTH, HEIGHT), Image.Resampling.NEAREST)
-    frame.paste(picture, ((WIDTH - picture.width) // 2, BAR + (HEIGHT - picture.height) // 2))
+    picture = ImageOps.contain(Image.fromarray(image), (WIDTH, WIDTH), Image.Resampling.NEAREST)
+    below = BAR + picture.height + 4
+    frame = Image.new("RGB", (WIDTH, below + 3 * LINE + 6), PAPER)
+    frame.paste(picture, ((WIDTH - picture.width) // 2, BAR))
     draw, font = ImageDraw.Draw(frame), ImageFont.load_default(14)
     draw.text((8, 4), heard or "(no instruction yet)", INK, font)
     for row, line in enumerate(textwrap.wrap(f"Inner speech: {inner}", 46)[:2]):
-        draw.text((8, BAR + HEIGHT + 4 + row * LINE), line, THOUGHT, font)
-    draw.text((8, BAR + HEIGHT + 4 + 2 * LINE), ending, INK, font)
+        draw.text((8, below + row * LINE), line, THOUGHT, font)
+    draw.text((8, below + 2 * LINE), ending, INK, font)
     return frame
 
 
@@ -100,14 +101,17 @@ def _house_film(world: World, model: TrainedAgent, episode: Episode) -> Film:
 
 
 def _next_film(actor: Actor, lane: Stepper) -> Film:
-    stills, ending = list[Still](), None
+    """Each frame, and beside or below it the instruction's heat map."""
+    stills, ending, model = list[Still](), None, actor.model
     lane.reset()
     actor.reset()
     while ending is None:
         image, heard, _ = actor.see(lane.observation)
         action = actor.act(dm_env.transition(0.0, lane.observation))
         if len(stills) < MAX_FRAMES:
-            stills.append(Still(image.astype(np.uint8), str(heard), actor.inner_speech(), action["text"]))
+            views = image.astype(np.uint8), with_heat(image, actor.last_heat()[0])
+            both = np.concatenate(views, axis=0 if model.width > model.height else 1)
+            stills.append(Still(both, str(heard), actor.inner_speech(), action["text"]))
         ending = lane.step(lane.action_of(action))
     return film_of(stills, ending.steps, str(heard), outcomes_of([ending])[0] or f"return {ending.reward:g}")
 
@@ -126,10 +130,10 @@ def film_episodes(
     return films
 
 
-def to_gif(films: Sequence[Film]) -> bytes:
-    """The films one after another, at the speed of the world's clock."""
+def to_gif(films: Sequence[Film], model: TrainedAgent) -> bytes:
+    """The films one after another, at the speed of the agent's world, or of the house if that has no clock."""
     frames = [frame for film in films for frame in film.frames]
-    step = 1000 // STEPS_PER_SECOND
+    step = round(1000 / (model.observed.fps or STEPS_PER_SECOND))
     durations = [ms for film in films for ms in [step] * (len(film.frames) - 1) + [LAST_FRAME_MS]]
     file = io.BytesIO()
     frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)

@@ -1,6 +1,6 @@
 """Rows of several seeds, summed up as a mean and an interval."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 from ..scoring.intervals import student_half_width, wilson_interval
 
 Row = Mapping[str, Any]
+POOLED = ("reward", "normalized", "demonstrator_reward", "chance_reward")
 
 
 class Summary(NamedTuple):
@@ -67,6 +68,27 @@ def is_held_out(row: Row) -> bool:
 def failure_names(rows: Sequence[Row]) -> list[str]:
     """Timeouts come last."""
     return sorted({name for row in rows for name in row["failures"] or ()}, key=lambda name: (name == "timeout", name))
+
+
+def pooled(rows: Sequence[Row]) -> list[Row]:
+    """For each run and task, one row over its held-out words and one over its known ones. Other rewards than rates
+    have no interval that pooling can recover, so with any of those the rows stay as they are."""
+    if not _is_rate(rows):
+        return list(rows)
+    groups = defaultdict(list)
+    for row in rows:
+        words = "held-out words" if is_held_out(row) else "known words"
+        groups[cell_of(row), row["seed"], row["task"], words].append(row)
+    merged: list[Row] = []
+    for (*_, words), group in groups.items():
+        episodes = [row["episodes"] for row in group]
+        shares = {name: [row[name] for row in group] for name in POOLED}
+        means = {
+            name: None if None in own else float(np.average(own, weights=episodes)) for name, own in shares.items()
+        }
+        failures = sum((Counter(row["failures"]) for row in group), Counter())
+        merged.append({**group[0], **means, "object": words, "episodes": sum(episodes), "failures": failures})
+    return merged
 
 
 def summarize(rows: Sequence[Row]) -> list[Summary]:

@@ -9,9 +9,10 @@ import numpy as np
 
 from ...agents.config import Method
 from ..config.settings import flatten
-from .summaries import Row, cell_of, failure_names, is_held_out, summarize
+from .summaries import Row, cell_of, failure_names, is_held_out, pooled, summarize
 
 TASK_TITLES = {"lift": "lift", "ask_color": "ask colour of"}
+MOST_COLUMNS = 8
 
 
 class TextTable(NamedTuple):
@@ -56,7 +57,9 @@ def _grouped(rows: Iterable[Row], key: Callable[[Row], Any]) -> dict[Any, list[R
 
 
 def scores_table(rows: Sequence[Row]) -> TextTable:
-    """A line for each cell: its mean rewards, with their intervals."""
+    """A line for each cell: its mean rewards, with their intervals. Too many trials for a page are pooled."""
+    if len({(row["task"], row["object"]) for row in rows}) > MOST_COLUMNS:
+        rows = pooled(rows)
     found = {summary[:3]: summary for summary in summarize(rows)}
     trials = {(task, name): None for _, task, name in found}
     lines = []

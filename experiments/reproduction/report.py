@@ -33,9 +33,8 @@ def run_report(pipeline: Pipeline, results: dict[str, Any]) -> str:
     curves = [figures.learning_curves(name, read_curves(stage.folder)) for name, stage in stages.items()]
     # The agent with most inner speech to show: only the caption loss teaches an agent to describe.
     star = max(pipeline.conditions, key=lambda condition: (condition.caption, condition.caption_matching))
-    films = film_episodes(
-        pipeline.examiner, pipeline.agent(star), pipeline.trials, FILMS_PER_TRIAL, config.evaluation.seed
-    )
+    model = pipeline.agent(star)
+    films = film_episodes(pipeline.examiner, model, pipeline.trials, FILMS_PER_TRIAL, config.evaluation.seed)
     words = (*pipeline.held_out, *config.evaluation.known)
     return render_page(
         "report.html",
@@ -49,5 +48,5 @@ def run_report(pipeline: Pipeline, results: dict[str, Any]) -> str:
         explanation=explanation_of(pipeline.workspace.root, words) if star.holds_out else None,
         failures=failure_names(results["rows"]),
         audited_steps=type(pipeline.domain).involves is not Domain.involves,
-        films=[{"gif": data_url(to_gif([film]), "gif"), **film._asdict()} for film in films],
+        films=[{"gif": data_url(to_gif([film], model), "gif"), **film._asdict()} for film in films],
     )

@@ -12,11 +12,10 @@ import safetensors.numpy
 from ...agents.config import VisionConfig
 from ...agents.networks import dinov2
 from ...data.errors import InputError, require
-from ...data.shards import file_digest, shard_path, write_shard
-from ...data.table import Table, is_sealed, seal_table
-from ..runtime import hosts
-from ..runtime.progress import progress
+from ...data.shards import file_digest
+from ...data.table import Table
 from ..runtime.workspace import Workspace
+from .by_frame import filled
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 FRAMES_PER_CALL = 16
@@ -101,19 +100,11 @@ def blank_input(network: VisionConfig, revision: str | None, width: int, height:
 _encode = jax.jit(dinov2.cell_features, static_argnums=2)
 
 
-def _store(encoder: Encoder, cell_size: int, frames: Table, folder: Path) -> None:
-    sizes, weights = np.diff(frames.starts).tolist(), jax.device_put(encoder.weights)
-    missing = [shard for shard in hosts.my_turns(len(sizes)) if not shard_path(folder, shard).exists()]
-    with progress("Encoding frames", sum(sizes[shard] for shard in missing)) as advance:
-        for shard in missing:
-            parts = []
-            for start in range(frames.starts[shard], frames.starts[shard + 1], FRAMES_PER_CALL):
-                count = min(FRAMES_PER_CALL, frames.starts[shard + 1] - start)
-                images = frames.take(np.arange(start, start + FRAMES_PER_CALL))  # one size, so that it compiles once
-                parts.append(np.asarray(_encode(weights, images, cell_size))[:count])
-                advance(count)
-            write_shard(folder, shard, np.concatenate(parts))
-    hosts.on_leader(lambda: seal_table(folder, len(sizes)))
+def _features(encoder: Encoder, cell_size: int, frames: Table, shard: int) -> np.ndarray:
+    (first, end), weights = frames.starts[shard : shard + 2], jax.device_put(encoder.weights)
+    # Every call has one size, so that it compiles once.
+    calls = (frames.take(np.arange(start, start + FRAMES_PER_CALL)) for start in range(first, end, FRAMES_PER_CALL))
+    return np.concatenate([np.asarray(_encode(weights, images, cell_size)) for images in calls])[: end - first]
 
 
 def features_of(network: VisionConfig, revision: str | None, frames: Table) -> Table:
@@ -124,7 +115,5 @@ def features_of(network: VisionConfig, revision: str | None, frames: Table) -> T
     for own in map(Table, frames.folders):
         made_of = {"frames": own.digest(), "encoder": encoder.revision, "cell_size": network.cell_size}
         with Workspace(own.folders[0].parent, shared=True).stage("features", **made_of).open() as folder:
-            if hosts.on_any(not is_sealed(folder)):
-                _store(encoder, network.cell_size, own, folder)
-        tables.append(Table(folder))
+            tables.append(filled(folder, own, partial(_features, encoder, network.cell_size, own), "Encoding frames"))
     return reduce(Table.joined, tables)

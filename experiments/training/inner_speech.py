@@ -10,12 +10,12 @@ import numpy as np
 from ...data.errors import InputError, damage_is_mended_by_deleting
 from ...data.files import read_document, write_document
 from ...data.frame_captions import FrameCaption
-from ...data.shards import shard_path, write_shard
-from ...data.table import Table, is_sealed, seal_table
+from ...data.table import Table
 from ...data.vocabulary import PAD, Vocabulary, split_words, token_length
 from ..config.schema import InnerSpeechConfig
 from ..runtime import hosts
 from ..runtime.progress import progress, say
+from .by_frame import filled
 from .describing import sampled_captions
 from .models import TrainedCaptioner
 
@@ -33,16 +33,9 @@ def words_of(inner_speech: Table) -> tuple[Vocabulary, int]:
 
 
 def from_tokens(describe: Callable[[int], np.ndarray], frames: Table, vocabulary: Vocabulary, folder: Path) -> Table:
-    """Stores `describe(shard)` for every shard of frames that `folder` still lacks."""
-    if hosts.on_any(not is_sealed(folder)):
-        sizes = np.diff(frames.starts).tolist()
-        missing = [shard for shard in hosts.my_turns(len(sizes)) if not shard_path(folder, shard).exists()]
-        with progress("Storing inner speech", sum(sizes[shard] for shard in missing)) as advance:
-            for shard in missing:
-                write_shard(folder, shard, describe(shard).astype(np.min_scalar_type(len(vocabulary))))
-                advance(sizes[shard])
-        hosts.on_leader(lambda: seal_table(folder, len(sizes), vocabulary=vocabulary.words))
-    return Table(folder)
+    """`describe(shard)` gives the tokens of one shard of frames."""
+    dtype, words = np.min_scalar_type(len(vocabulary)), vocabulary.words
+    return filled(folder, frames, lambda shard: describe(shard).astype(dtype), "Storing inner speech", vocabulary=words)
 
 
 def from_captioner(model: TrainedCaptioner, frames: Table, config: InnerSpeechConfig, seed: int, folder: Path) -> Table:

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from ...agents import actor
-from ...agents.config import RETIRED, ActingConfig, ImageModelConfig, Method, NetworkConfig, VisionConfig
+from ...agents.config import PRETRAINED, RETIRED, ActingConfig, ImageModelConfig, Method, NetworkConfig, VisionConfig
 from ...agents.networks.agent import Agent
 from ...agents.networks.captioner import Captioner
 from ...agents.update import Params
@@ -61,7 +61,7 @@ class _Model:
         if not self.network.encoder:
             return self.params
         encoder = open_encoder(self.network.encoder, self.revision).weights
-        return self.params | {"vision": {"network": self.params["vision"]["network"] | {"encoder": encoder}}}
+        return self.params | {"vision": {"network": self.params["vision"]["network"] | {PRETRAINED: encoder}}}
 
     def inputs(self, frames: Table) -> Table:
         """What training gives its network: the frames, or its encoder's features of them."""

@@ -8,8 +8,10 @@ import pytest
 import safetensors.numpy
 from PIL import Image
 
-from innerspeech.agents.config import VisionConfig
-from innerspeech.agents.networks.dinov2 import patch_tokens
+from innerspeech.agents.config import PRETRAINED, VisionConfig
+from innerspeech.agents.networks.dinov2 import cell_features, patch_tokens
+from innerspeech.agents.networks.vision import EncodedVision
+from innerspeech.agents.update import cast
 from innerspeech.data.errors import InputError
 from innerspeech.data.table import Table
 from innerspeech.envs.tabletop.domain import Tabletop
@@ -34,6 +36,14 @@ def encoder(tmp_path):
 def test_the_forward_pass_gives_the_outputs_of_transformers():
     ours = jax.jit(patch_tokens)(REFERENCE["weights"](), REFERENCE["pixels"]())
     np.testing.assert_allclose(ours.reshape(1, 14, -1), np.load(REFERENCE["OUTPUTS"]), atol=2e-4)
+
+
+def test_in_bfloat16_pixels_give_what_their_stored_features_give():
+    vision, weights = EncodedVision(VisionConfig("a/b", dtype="bfloat16")), REFERENCE["weights"]()
+    pixels = np.random.default_rng(0).integers(256, size=(2, 16, 16, 3), dtype=np.uint8)
+    features = cell_features(weights, pixels, 8)
+    params = cast(vision.init(jax.random.key(0), features)["params"] | {PRETRAINED: weights}, "bfloat16")
+    np.testing.assert_array_equal(*(vision.apply({"params": params}, x).astype(float) for x in (pixels, features)))
 
 
 @pytest.mark.parametrize(("name", "encoder"), [("a/b", "a/b"), ("patch", None), ("retired/patch", None), ("a:B", None)])
@@ -74,7 +84,7 @@ def test_a_captioner_learns_from_stored_features_and_captions_pixels_alike(encod
     model, frames, (stored,) = TrainedCaptioner.load(out), Table(out / "images"), out.glob("features-*")
     from_pixels, from_features = (log_probabilities(model, t.shard(0), ["red"] * 30) for t in (frames, Table(stored)))
     np.testing.assert_allclose(from_pixels, from_features, atol=0.01)
-    assert model.revision == open_encoder(str(encoder)).revision and "encoder" not in model.params["vision"]["network"]
+    assert model.revision == open_encoder(str(encoder)).revision and PRETRAINED not in model.params["vision"]["network"]
     safetensors.numpy.save_file({n: 2 * a for n, a in REFERENCE["weights"]().items()}, encoder / "model.safetensors")
     with pytest.raises(InputError, match=f"trained on revision {model.revision}"):
         log_probabilities(model, frames.shard(0), ["red"] * 30)

@@ -35,3 +35,13 @@ def test_a_label_stays_text_in_latex():
 def test_a_baseline_that_differs_between_cells_is_shown_as_a_span():
     table = scores_table([row("here", 0, 50), row("elsewhere", 0, 50, chance=0.0)])
     assert table.rows[-1] == ["chance", "", "0.00 to 0.20"]
+
+
+def test_many_trials_are_pooled_into_held_out_and_known_words():
+    wins = {"a": 10, "b": 30} | dict.fromkeys("cdefghi", 90)
+    rows = [row("bc", 0, n, chance=n / 200) | {"object": word, "held_out": "a, b"} for word, n in wins.items()]
+    table = scores_table(rows)
+    assert table.header[2:] == ["lift held-out words", "lift known words"]
+    # Wilson's intervals of 40 in 200, and of 630 in 700.
+    assert table.rows == [["bc", "1", "0.20 (0.15–0.26)", "0.90 (0.88–0.92)"], ["chance", "", "0.10", "0.45"]]
+    assert len(scores_table(rows[:8]).header) == 2 + 8
