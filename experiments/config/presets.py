@@ -41,6 +41,8 @@ _TRANSFER = {
     "agent": {"optimizer.updates": 1000, "lanes": 16},
 }
 
+_FOR_CAMERAS = {"cell_size": 16, "vision_blocks": 2}
+
 PRESETS: dict[str, dict[str, Any]] = {
     "smoke": {
         "demonstrations": {"episodes": 200, "episodes_per_shard": 100},
@@ -66,8 +68,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "demonstrations": {"episodes": 5000, "episodes_per_shard": 250, "step_limit": 40},
         "demonstrations.held_out": ["duplo", "peach", "strawberry", "mustard"],
         "captions.count": 20_000,
-        "captioner": {"network.cell_size": 16, "optimizer.updates": 2000, "batch": 32, "unpaired_batch": 32},
-        "agent": {"network.cell_size": 16, "optimizer.updates": 2000},
+        "captioner": {"network": _FOR_CAMERAS, "optimizer.updates": 5000, "batch": 32, "unpaired_batch": 32},
+        "agent": {"network": _FOR_CAMERAS, "optimizer.updates": 2000},
         "evaluation": {"known": ["spam", "brick", "racquetball", "crackers"], "episodes": 125},
     },
     "plain": _PLAIN | {"agent.network.fusion_width": 48},
