@@ -1,11 +1,13 @@
 import json
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import jax
 import pytest
+import safetensors.numpy
 
 from innerspeech.envs import World
 from innerspeech.experiments.cli import main
@@ -52,6 +54,16 @@ def unoptimised():
     jax.config.update("jax_disable_most_optimizations", True)
     yield
     jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture
+def encoder(tmp_path):
+    """The folder of a tiny DINOv2."""
+    reference = runpy.run_path(str(Path(__file__).parent / "agents/dinov2_reference.py"))
+    (folder := tmp_path / "encoder").mkdir()
+    (folder / "config.json").write_text(json.dumps(reference["CONFIG"]))
+    safetensors.numpy.save_file(reference["weights"](), folder / "model.safetensors")
+    return folder
 
 
 @pytest.fixture

@@ -1,4 +1,3 @@
-import json
 import runpy
 from pathlib import Path
 
@@ -23,14 +22,6 @@ from innerspeech.experiments.training.models import TrainedCaptioner
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 REFERENCE = runpy.run_path(str(Path(__file__).with_name("dinov2_reference.py")))
-
-
-@pytest.fixture
-def encoder(tmp_path):
-    (folder := tmp_path / "encoder").mkdir()
-    (folder / "config.json").write_text(json.dumps(REFERENCE["CONFIG"]))
-    safetensors.numpy.save_file(REFERENCE["weights"](), folder / "model.safetensors")
-    return folder
 
 
 def test_the_forward_pass_gives_the_outputs_of_transformers():

@@ -71,7 +71,8 @@ def test_a_cell_may_end_with_the_captioner(staged, tmp_path, cli):
 
 
 @pytest.mark.parametrize("name", built_in_names())
-def test_a_dry_run_lists_every_run_of_a_built_in_study_and_writes_nothing(name, cli, tmp_path, monkeypatch):
+def test_a_dry_run_lists_every_run_of_a_built_in_study_and_writes_nothing(name, cli, tmp_path, monkeypatch, encoder):
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda name, file, revision: encoder / file)
     monkeypatch.chdir(Path(__file__).parents[3])  # where the examples are
     listed = cli("ablate", name, "--dry-run", "--json", "--out", tmp_path / "out")["runs"]
     declared = read_study(name, preset(own_preset(name) or "standard")).runs
