@@ -69,6 +69,21 @@ WAITS = {
     "minari_train": Wait(
         "minari train", "minari train bench/{given}-v0 --out {out} --agent.optimizer.updates 25", needs="minari_export"
     ),
+    "tabletop": Wait(
+        "reproduce --preset tabletop",
+        "reproduce --preset tabletop --out {out} --demonstrations.episodes 100 --demonstrations.held-out peach "
+        "--captions.count 500 --captions.novel 20 --captioner.optimizer.updates 25 --agent.optimizer.updates 25 "
+        "--conditions bc+cm --evaluation.known spam --evaluation.episodes 8",
+    ),
+    "evaluate_tabletop": Wait(
+        "evaluate on the tabletop, episodes", "evaluate pretrained-tabletop --episodes {size}", "8", "500"
+    ),
+    "lerobot_export": Wait("lerobot export", "lerobot export {given} {out}/dataset", needs="tabletop"),
+    "lerobot_train": Wait(
+        "lerobot train",
+        "lerobot train {given}/dataset --out {out} --agent.optimizer.updates 25",
+        needs="lerobot_export",
+    ),
     "finetune": Wait("finetune", "finetune --out {out} --optimizer.updates 2 --evaluation.episodes 8"),
     "learner_train": Wait(
         "learner train", "learner train --out {out} --kinds 50 --familiar-portraits 40 --optimizer.updates 25"
@@ -95,6 +110,16 @@ WAITS = {
         _python(
             "actor, seen = load_agent('pretrained'), dict(image=numpy.zeros((48, 64, 3), 'uint8'), text='Lift a mug');"
             "[actor.act(dm_env.transition(0, seen)) for _ in range({size})]"
+        ),
+        "1",
+        "2000",
+    ),
+    "python_select_action": Wait(
+        "load_agent and select_action, steps",
+        _python(
+            "from innerspeech.envs.tabletop.environment import TabletopEnvironment;"
+            "actor, seen = load_agent('pretrained-tabletop'), TabletopEnvironment().reset(seed=0)[0];"
+            "[actor.select_action(seen) for _ in range({size})]"
         ),
         "1",
         "2000",

@@ -28,7 +28,7 @@ def describe_row(row: dict[str, Any]) -> str:
     if row.get("placement") == "absent":
         wrong = sum(count for name, count in row["failures"].items() if name != "timeout")
         parts.append(f"wrong lifts or answers {wrong / row['episodes']:.3f}")
-    return f"{row.get('cell', row['condition']):<9} {row['task']:<9} {row['object'] or '':<12} {', '.join(parts)}"
+    return f"{row.get('cell', row['condition']):<9} {row['task']:<11} {row['object'] or '':<12} {', '.join(parts)}"
 
 
 def _run_folder(preset: str, seed: object) -> Path:
@@ -105,7 +105,7 @@ class Evaluate:
     """Score an agent on one task, in episodes that it never saw, or in any Gymnasium environment."""
 
     agent: tyro.conf.Positional[str]
-    """An agent's folder, `pretrained`, `pretrained-learner` or `pretrained-babyai`."""
+    """An agent's folder, `pretrained`, `pretrained-learner`, `pretrained-babyai` or `pretrained-tabletop`."""
     task: str | None = None
     """In the house: lift, ask_color, go_to, is_there, put_on or put_near. By default, the one that
     --instruction asks for, or else the environment's first."""
@@ -181,10 +181,10 @@ class Evaluate:
 
 @dataclass(frozen=True)
 class Demo:
-    """Write an animation of an agent at each of its tasks, with its inner speech beneath."""
+    """Write an animation of an agent at each of its tasks, with its inner speech, and outside the house a heat map."""
 
     agent: tyro.conf.Positional[str] = "pretrained"
-    """An agent's folder, `pretrained`, `pretrained-learner` or `pretrained-babyai`."""
+    """An agent's folder, `pretrained`, `pretrained-learner`, `pretrained-babyai` or `pretrained-tabletop`."""
     object: str | None = None
     """By default drum, or outside the house a held-out word."""
     episodes: Count = 2

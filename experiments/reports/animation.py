@@ -101,7 +101,7 @@ def _house_film(world: World, model: TrainedAgent, episode: Episode) -> Film:
 
 
 def _next_film(actor: Actor, lane: Stepper) -> Film:
-    """Each frame, and beside or below it the instruction's heat map."""
+    """Each frame, and beside or below it the instruction's heat map, as a share of its peak."""
     stills, ending, model = list[Still](), None, actor.model
     lane.reset()
     actor.reset()
@@ -109,7 +109,8 @@ def _next_film(actor: Actor, lane: Stepper) -> Film:
         image, heard, _ = actor.see(lane.observation)
         action = actor.act(dm_env.transition(0.0, lane.observation))
         if len(stills) < MAX_FRAMES:
-            views = image.astype(np.uint8), with_heat(image, actor.last_heat()[0])
+            heat = actor.last_heat()[0]
+            views = image.astype(np.uint8), with_heat(image, heat / (heat.max() or 1))
             both = np.concatenate(views, axis=0 if model.width > model.height else 1)
             stills.append(Still(both, str(heard), actor.inner_speech(), action["text"]))
         ending = lane.step(lane.action_of(action))

@@ -5,6 +5,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from PIL import Image
 
 from innerspeech.envs import Request
 from innerspeech.envs.tabletop.domain import Tabletop
@@ -12,6 +13,7 @@ from innerspeech.envs.tabletop.generator import draw_kinds
 from innerspeech.envs.tabletop.kinds import KINDS, NAMES
 from innerspeech.envs.tabletop.tasks import scripted_action
 from innerspeech.experiments import preset
+from innerspeech.experiments.reports.animation import BAR
 
 
 def play(env, seed, choose):
@@ -68,3 +70,16 @@ def test_demonstrations_show_held_out_objects_and_never_handle_them():
 def test_the_preset_s_kinds_are_those_that_the_seed_draws():
     drawn, config = tuple(random.Random(0).sample(NAMES, 12)), preset("tabletop")
     assert (config.demonstrations.held_out, config.evaluation.known) == (drawn[:4], drawn[8:])
+
+
+def test_the_shipped_agent_picks_up_a_held_out_kind(cli):
+    row = cli("evaluate", "pretrained-tabletop", "--object", "mustard", "--episodes", 20, "--seed", 9, "--json")
+    assert "mustard" in row["held_out"] and row["reward"] >= 0.75 > 0.5 > row["chance_reward"]
+
+
+def test_an_animation_has_heat_maps_and_the_world_s_clock(cli, tmp_path):
+    cli("demo", "pretrained-tabletop", "--episodes", 1, "--out", tmp_path / "demo.gif")
+    with Image.open(tmp_path / "demo.gif") as film:
+        assert film.info["duration"] == 200
+        seen, heat = np.split(np.asarray(film.convert("L"), float)[BAR : BAR + film.width], 2)
+    assert 0.3 < heat.mean() / seen.mean() < 0.6
