@@ -30,7 +30,8 @@ def test_the_tables_in_the_docs_match_the_results():
 
 def test_every_published_score_is_of_the_full_evaluation():
     rows = [row for path in ROOT.glob("results/**/results.json") for row in json.loads(path.read_text())["rows"]]
-    assert {(row["episodes"], row["eval_seed"]) for row in rows} == {(1000, 0)}
+    found = {(row.get("environment") == "tabletop", row["episodes"], row["eval_seed"]) for row in rows}
+    assert found == {(False, 1000, 0), (True, preset("tabletop").evaluation.episodes, 0)}
 
 
 @pytest.mark.parametrize("name", [path.parent.name for path in sorted(ROOT.glob("results/studies/*/results.json"))])
@@ -43,7 +44,12 @@ def test_a_published_study_has_every_run_on_one_preset(name):
 
 @pytest.mark.parametrize(
     ("agent", "study"),
-    [("pretrained", "studies/robustness"), ("pretrained-learner", "learner"), ("pretrained-babyai", "studies/babyai")],
+    [
+        ("pretrained", "studies/robustness"),
+        ("pretrained-learner", "learner"),
+        ("pretrained-babyai", "studies/babyai"),
+        ("pretrained-tabletop", "studies/tabletop"),
+    ],
 )
 def test_the_shipped_weights_are_the_published_ones(agent, study):
     rows = [row for row in published(study)["rows"] if (row["condition"], row["seed"]) == ("bc+cm", 0)]

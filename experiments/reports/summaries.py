@@ -86,7 +86,7 @@ def pooled(rows: Sequence[Row]) -> list[Row]:
         means = {
             name: None if None in own else float(np.average(own, weights=episodes)) for name, own in shares.items()
         }
-        failures = sum((Counter(row["failures"]) for row in group), Counter())
+        failures = sum((Counter(row["failures"]) for row in group), Counter[str]())
         merged.append({**group[0], **means, "object": words, "episodes": sum(episodes), "failures": failures})
     return merged
 
