@@ -8,8 +8,8 @@ import numpy as np
 
 from ...data.files import FORMAT, write_text
 from ...envs.types import OUTCOMES, SUCCESS
-from ..reports.animation import to_gif, with_heat
-from ..reports.pages import data_url, image_url, render_page
+from ..reports.animation import for_page, with_heat
+from ..reports.pages import image_url, render_page
 from ..runtime import hosts
 from ..runtime.progress import progress
 from ..scoring.actor import Actor
@@ -56,7 +56,7 @@ def _frames(evidence: Evidence, word: str, heat: np.ndarray) -> dict[str, list[s
 
 def _failures(episodes: Sequence[Watched], model: TrainedAgent) -> list[dict[str, Any]]:
     failed = [episode for episode in episodes if episode.outcome != OUTCOMES[SUCCESS]][:SHOWN_FAILURES]
-    return [{"gif": data_url(to_gif([film], model), "gif"), **film._asdict()} for film in map(Watched.film, failed)]
+    return [for_page(episode.film(), model) for episode in failed]
 
 
 def explanation_of(run: Path, words: Sequence[str] = ()) -> Explanation:

@@ -4,7 +4,7 @@ import io
 import textwrap
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import dm_env
 import jax
@@ -24,6 +24,7 @@ from ..scoring.evaluation import filmed_episodes
 from ..scoring.examiners import Examiner, HouseExaminer, trial_lanes
 from ..scoring.rows import Trial
 from ..training.models import TrainedAgent
+from .pages import data_url
 
 WIDTH, HEIGHT = 320, 240
 BAR, LINE = 26, 17
@@ -139,3 +140,7 @@ def to_gif(films: Sequence[Film], model: TrainedAgent) -> bytes:
     file = io.BytesIO()
     frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
     return file.getvalue()
+
+
+def for_page(film: Film, model: TrainedAgent) -> dict[str, Any]:
+    return {"gif": data_url(to_gif([film], model), "gif"), **film._asdict()}

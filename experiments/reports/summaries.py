@@ -1,7 +1,7 @@
 """Rows of several seeds, summed up as a mean and an interval."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +57,13 @@ def _interval(group: Sequence[Row]) -> tuple[float, float]:
     return float(np.mean(rewards)) - half, float(np.mean(rewards)) + half
 
 
+def grouped(rows: Iterable[Row], key: Callable[[Row], Any]) -> dict[Any, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return groups
+
+
 def cell_of(row: Row) -> str:
     return row.get("cell", row["condition"])
 
@@ -75,12 +82,10 @@ def pooled(rows: Sequence[Row]) -> list[Row]:
     have no interval that pooling can recover, so with any of those the rows stay as they are."""
     if not _is_rate(rows):
         return list(rows)
-    groups = defaultdict(list)
-    for row in rows:
-        words = "held-out words" if is_held_out(row) else "known words"
-        groups[cell_of(row), row["seed"], row["task"], words].append(row)
+    groups = grouped(rows, lambda row: (cell_of(row), row["seed"], row["task"], is_held_out(row)))
     merged: list[Row] = []
-    for (*_, words), group in groups.items():
+    for (*_, held_out), group in groups.items():
+        words = "held-out words" if held_out else "known words"
         episodes = [row["episodes"] for row in group]
         shares = {name: [row[name] for row in group] for name in POOLED}
         means = {
@@ -92,11 +97,9 @@ def pooled(rows: Sequence[Row]) -> list[Row]:
 
 
 def summarize(rows: Sequence[Row]) -> list[Summary]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[cell_of(row), row["task"], row["object"]].append(row)
+    groups = grouped(rows, lambda row: (cell_of(row), row["task"], row["object"]))
     summaries = []
-    for key, group in groups.items():
+    for (cell, task, word), group in groups.items():
         rewards, shares = [row["reward"] for row in group], [row["normalized"] for row in group]
         failures = {
             name: float(np.mean([(row["failures"] or {}).get(name, 0) / row["episodes"] for row in group]))
@@ -104,7 +107,9 @@ def summarize(rows: Sequence[Row]) -> list[Summary]:
         }
         summaries.append(
             Summary(
-                *key,
+                cell,
+                task,
+                word,
                 seeds={row["seed"]: row["reward"] for row in group},
                 mean=float(np.mean(rewards)),
                 interval=_interval(group),

@@ -1,15 +1,14 @@
 """Stored results as tables of text."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, get_args
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from ...agents.config import Method
 from ..config.settings import flatten
-from .summaries import Row, cell_of, failure_names, is_held_out, pooled, summarize
+from .summaries import Row, cell_of, failure_names, grouped, is_held_out, pooled, summarize
 
 TASK_TITLES = {"lift": "lift", "ask_color": "ask colour of"}
 MOST_COLUMNS = 8
@@ -49,13 +48,6 @@ def trial_title(task: str, name: str) -> str:
     return f"{TASK_TITLES.get(task, task.replace('_', ' '))} {name}"
 
 
-def _grouped(rows: Iterable[Row], key: Callable[[Row], Any]) -> dict[Any, list[Row]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[key(row)].append(row)
-    return groups
-
-
 def scores_table(rows: Sequence[Row]) -> TextTable:
     """A line for each cell: its mean rewards, with their intervals. Too many trials for a page are pooled."""
     if len({(row["task"], row["object"]) for row in rows}) > MOST_COLUMNS:
@@ -63,12 +55,12 @@ def scores_table(rows: Sequence[Row]) -> TextTable:
     found = {summary[:3]: summary for summary in summarize(rows)}
     trials = {(task, name): None for _, task, name in found}
     lines = []
-    for cell, group in _grouped(rows, cell_of).items():
+    for cell, group in grouped(rows, cell_of).items():
         summaries = [found.get((cell, *trial)) for trial in trials]
         scores = [f"{s.mean:.2f} ({s.interval[0]:.2f}–{s.interval[1]:.2f})" if s else "" for s in summaries]
         lines.append([cell, str(len({row["seed"] for row in group})), *scores])
     for name in ("demonstrator", "chance"):
-        by_trial = _grouped(rows, lambda row: (row["task"], row["object"]))
+        by_trial = grouped(rows, lambda row: (row["task"], row["object"]))
         rewards = [{row[f"{name}_reward"] for row in by_trial[trial]} - {None} for trial in trials]
         if any(rewards):
             lines.append([name, "", *map(_span, rewards)])
@@ -82,7 +74,7 @@ def worlds_table(worlds: Mapping[str, Sequence[Row]]) -> TextTable:
     columns = [(cell, held_out) for held_out in (True, False) for cell in ("bc", "bc+cm")]
     lines = []
     for name, rows in worlds.items():
-        groups = _grouped(rows, lambda row: (cell_of(row), is_held_out(row)))
+        groups = grouped(rows, lambda row: (cell_of(row), is_held_out(row)))
         means = [float(np.mean([row["reward"] for row in groups[key]])) if key in groups else None for key in columns]
         words = dict.fromkeys(row["object"] for row in rows if is_held_out(row))
         lines.append([name.rpartition(":")[2], ", ".join(words), *(_number(mean, 2) for mean in means)])
@@ -108,7 +100,7 @@ def details_table(rows: Sequence[Row]) -> TextTable:
 
 
 def swaps_table(rows: Sequence[Row]) -> TextTable:
-    groups = _grouped(rows, lambda row: (cell_of(row), row["task"], row["object"], row["companion"]))
+    groups = grouped(rows, lambda row: (cell_of(row), row["task"], row["object"], row["companion"]))
     lines = [
         [
             cell,
@@ -146,7 +138,7 @@ def _quality_table(titles: Sequence[str], groups: Mapping[tuple[str, ...], Seque
 
 def scaling_table(rows: Sequence[Row]) -> TextTable:
     rows = sorted(rows, key=lambda row: (row["labels"], get_args(Method).index(row["method"]), row["seed"]))
-    return _quality_table(["labels", "method"], _grouped(rows, lambda row: (f"{row['labels']:,}", row["method"])))
+    return _quality_table(["labels", "method"], grouped(rows, lambda row: (f"{row['labels']:,}", row["method"])))
 
 
 def captioners_table(runs: Sequence[Row]) -> TextTable | None:
@@ -156,7 +148,7 @@ def captioners_table(runs: Sequence[Row]) -> TextTable | None:
     any_alone = any(row.get("agent", "") is None for row in rows)
     if not (differ or any_alone) or len({tuple(row["held_out"]) for row in rows}) > 1:
         return None
-    return _quality_table([""], _grouped(rows, lambda row: (row["cell"],)))
+    return _quality_table([""], grouped(rows, lambda row: (row["cell"],)))
 
 
 def own_images_table(rows: Sequence[Row]) -> TextTable:

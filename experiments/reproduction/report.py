@@ -5,9 +5,9 @@ from typing import Any
 from ...envs.domain import Domain
 from ..explaining.explanation import explanation_of
 from ..reports import figures
-from ..reports.animation import film_episodes, to_gif
+from ..reports.animation import film_episodes, for_page
 from ..reports.findings import findings, key_to_conditions
-from ..reports.pages import data_url, image_url, render_page
+from ..reports.pages import image_url, render_page
 from ..reports.summaries import failure_names
 from ..training.curves import read_curves
 from ..training.describing import greedy_captions
@@ -48,5 +48,5 @@ def run_report(pipeline: Pipeline, results: dict[str, Any]) -> str:
         explanation=explanation_of(pipeline.workspace.root, words) if star.holds_out else None,
         failures=failure_names(results["rows"]),
         audited_steps=type(pipeline.domain).involves is not Domain.involves,
-        films=[{"gif": data_url(to_gif([film], model), "gif"), **film._asdict()} for film in films],
+        films=[for_page(film, model) for film in films],
     )

@@ -34,7 +34,10 @@ from .origin import Origin
 from .weights import params_sha256, read_weights, write_weights
 
 WEIGHTS = "weights.safetensors"
-SHIPPED = {folder.name: folder for folder in sorted(Path(__file__).parents[1].glob("pretrained*"))}
+SHIPPED = {
+    name: Path(__file__).parents[1] / name
+    for name in ("pretrained", "pretrained-babyai", "pretrained-learner", "pretrained-tabletop")
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -189,7 +189,7 @@ def test_captions_keep_the_dataset_s_episode_numbers(tmp_path):
 def test_label_names_a_command_that_takes_the_same_frames(tmp_path):
     root, selection = create(tmp_path / "set"), Selection(episodes=(1,), leave_out=(WRIST,), height=16)
     _, words = Label(root, out=tmp_path / "labels", selection=selection)._subjects(tmp_path / "captions.jsonl")
-    assert words[:3] == ["lerobot", "train", str(root)]
+    assert words[:5] == ["lerobot", "train", str(root), "--captions", str(tmp_path / "captions.jsonl")]
     assert f"--leave-out {WRIST} --episodes 1 --height 16" in " ".join(words)
 
 
