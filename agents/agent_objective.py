@@ -1,23 +1,34 @@
-"""The agent's losses: cloning, the frame-instruction contrastive loss, and the two on inner speech."""
+"""The agent's losses: cloning, the frame-instruction contrastive loss, and those on captions."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 
 import jax
 import jax.numpy as jnp
 
 from ..data.batches import AgentBatch
 from ..data.vocabulary import END, PAD
-from ..losses import cloning_loss, contrastive_log_likelihood, masked_mean, token_cross_entropy
+from ..losses import (
+    cloning_loss,
+    flow_interpolant,
+    flow_matching_loss,
+    match_penalty,
+    mention_loss,
+    symmetric_matching_loss,
+    token_cross_entropy,
+)
 from .augment import augment
 from .config import AgentLossConfig
 from .extra_losses import ExtraLosses, agent_params, by_frame, extra_values
-from .networks.agent import ANSWERING, DESCRIBING, Agent, Memory, Percept
+from .lab import X
+from .networks.agent import ANSWERING, DESCRIBING, Agent, Percept
 from .networks.fusion import Matches, in_groups
+from .networks.language import mentions
+from .networks.lstm import Memory
 from .update import Metrics, Objective, Params, cast
 
-NEVER = -1e9  # a score
-SURE_MATCH = 0.25  # the probability from which a match counts as right. Several texts may be true of one frame.
+FLOW_DRAWS = X("draws", 4)  # of noise and time, for each frame
+FLOW_WEIGHT = X("flow", 2)  # beside the cross-entropy of discrete fields
 
 
 def group_size(frames: int, negatives: int) -> int:
@@ -34,61 +45,95 @@ def matching_value(matches: Matches, tokens: jax.Array, episodes: jax.Array, cos
     tokens, episodes = in_groups(tokens, size), in_groups(episodes, size)
     has_text = tokens[..., 0] > END
     differs = (tokens[:, :, None] != tokens[:, None]).any(axis=-1) & (episodes[:, :, None] != episodes[:, None])
-    allowed = (differs & has_text[:, :, None] & has_text[:, None]) | jnp.eye(size, dtype=bool)
-    scores = jnp.where(allowed, matches.scores.astype(jnp.float32), NEVER)
-    log_p = (contrastive_log_likelihood(scores) + contrastive_log_likelihood(scores.swapaxes(1, 2))) / 2
-    # A cost counts only as far as the match is right, so that it does not get in the way of learning to match.
-    is_right = jax.lax.stop_gradient(jnp.minimum(jnp.exp(log_p) / SURE_MATCH, 1)) ** 2
-    return masked_mean(cost_weight * is_right * matches.costs - log_p, has_text) + matches.loss
+    mask = (differs | jnp.eye(size, dtype=bool)) & has_text[:, :, None] & has_text[:, None]
+    penalty = match_penalty(matches.costs, matches.scores, mask)
+    return symmetric_matching_loss(matches.scores, mask) + cost_weight * penalty + matches.loss
+
+
+def movement_value(bound: Agent, percept: Percept, steps: AgentBatch, key: jax.Array) -> jax.Array:
+    """Cloning, by a softmax for the discrete fields and by flow matching for the continuous ones."""
+    value, played = jnp.float32(0), bound.config.actions_per_observation
+    if bound.discrete:
+        choices = steps.movement[:, :played, bound.discrete].astype(jnp.int32)
+        value += cloning_loss(bound.movement_logits(percept), choices, steps.movement_mask[:, :played])
+    if bound.chunking:
+        target = bound.chunking.encode(steps.movement[..., bound.continuous], steps.state)[:, None]
+        time_key, noise_key = jax.random.split(key)
+        time = jax.random.uniform(time_key, (len(target), FLOW_DRAWS))
+        noisy = flow_interpolant(jax.random.normal(noise_key, (*time.shape, target.shape[-1])), target, time)
+        value += FLOW_WEIGHT * flow_matching_loss(bound.denoiser(percept.thought, noisy, time), target, time)
+    return value
 
 
 def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | None = None) -> Objective:
     """The carry is the recurrent state of each lane."""
     extra = extra or {}
     weights = config.weights | {name: weight for name, (weight, _) in extra.items()}
+    # Where captions teach what a word fits, nothing else does, so a known word points just as a held-out one does.
+    fixed_fit = bool(config.caption or config.caption_matching) and bool(X("fix", 2))
 
     def losses(params: Params, memory: Memory, batch: AgentBatch, key: jax.Array) -> tuple[Metrics, Memory]:
-        params, unroll = cast(params, agent.config.dtype), batch.first.shape[1]
-        augment_key, dropout_key, extra_key = jax.random.split(key, 3)
+        params, (lanes, unroll) = cast(params, agent.config.dtype), batch.first.shape
+        ending_key, written_key, flow_key, dropout_key, extra_key = jax.random.split(key, 5)
         bound = agent.bind({"params": agent_params(params)}, rngs={"dropout": dropout_key})
-        memory, percept = bound.perceive(memory, batch.image, batch.text, batch.first, state=batch.state)
+        image, shift = batch.image, None
+        if s := X("shift", 0):
+            flat = image.reshape(-1, *image.shape[2:])
+            padded = jnp.pad(flat, ((0, 0), (s, s), (s, s), (0, 0)), "edge")
+            corners = jax.random.randint(jax.random.fold_in(key, 9), (len(flat), 2), 0, 2 * s + 1)
+            image = jax.lax.optimization_barrier(jax.vmap(lambda x, at: jax.lax.dynamic_slice(x, (*at, 0), flat.shape[1:]))(padded, corners)).reshape(image.shape)
+            shift = (corners - s) / agent.config.cell_size if X("comp", 1) else None
+        memory, percept = bound.perceive(memory, image, batch.text, batch.first, None, batch.state, fixed_fit, shift)
         steps = by_frame(batch)
 
-        def saying(purpose: int, tokens: jax.Array) -> jax.Array:
-            return token_cross_entropy(bound.speech_logits(percept, purpose, tokens), tokens, tokens != PAD)
+        def saying(seen: Percept, purpose: int, tokens: jax.Array) -> jax.Array:
+            return token_cross_entropy(bound.speech_logits(seen, purpose, tokens), tokens, tokens != PAD)
 
         @cache
         def final_frames() -> Percept:
-            return bound.glimpse(augment(augment_key, steps.ending_image, flip=False))
+            """Each is seen as if its episode began there."""
+            image, text = augment(ending_key, steps.ending_image, flip=False)[:, None], steps.ending_text[:, None]
+            blank, first = agent.blank_memory(len(text)), jnp.ones((len(text), 1), bool)
+            return bound.perceive(blank, image, text, first, None, steps.ending_state, fixed_fit)[1]
 
-        def matching(match: Callable[..., Matches], seen: Percept, tokens: jax.Array, per_episode: int) -> jax.Array:
-            size = group_size(len(tokens), config.negatives or bound.fusion.negatives)
-            matches = match(seen.grid, seen.grounding, tokens, size)
-            return matching_value(matches, tokens, jnp.arange(len(tokens)) // per_episode, config.match_costs)
-
-        def caption_matching() -> jax.Array:
-            match = partial(bound.fusion.match_captions, word_pairs=config.word_pairs)
-            return matching(match, percept, steps.caption, unroll)
+        def size_for(tokens: jax.Array) -> int:
+            return group_size(len(tokens), config.negatives or bound.fusion.negatives)
 
         def instruction_matching() -> jax.Array:
-            if config.endings:
-                return matching(bound.fusion.match_instructions, final_frames(), steps.ending_text, 1)
-            return matching(bound.fusion.match_instructions, percept, steps.text, unroll)
+            seen, tokens = (final_frames(), steps.ending_text) if config.endings else (percept, steps.text)
+            grounding = jax.lax.stop_gradient(seen.grounding) if fixed_fit and X("fix", 2) == 2 else seen.grounding
+            matches = bound.fusion.match_instructions(seen.grid, grounding, tokens, size_for(tokens))
+            episodes = jnp.arange(len(tokens)) // (1 if config.endings else unroll)
+            return matching_value(matches, tokens, episodes, config.match_costs)
 
         def ending_speech() -> jax.Array:
             """Only what to say. When to speak depends on the steps before."""
             tokens = steps.ending_speech
             return token_cross_entropy(bound.speech_logits(final_frames(), ANSWERING, tokens), tokens, tokens > END)
 
+        def caption_losses(seen: Percept, tokens: jax.Array, per_episode: int) -> Metrics:
+            found = {"caption": saying(seen, DESCRIBING, tokens)} if config.caption else {}
+            if config.caption_matching:
+                fusion, episodes = bound.fusion, jnp.arange(len(tokens)) // per_episode
+                matches = fusion.match_captions(seen.grid, seen.grounding, tokens, size_for(tokens), config.word_pairs)
+                found["caption_matching"] = X("contr", 1) * matching_value(matches, tokens, episodes, config.match_costs * X("ccost", 1))
+                found["mention"] = mention_loss(*mentions(seen.grounding, tokens, matches.threshold))
+            return found
+
         terms: dict[str, Callable[[], jax.Array]] = {
-            "movement": lambda: cloning_loss(bound.movement_logits(percept), steps.movement, steps.movement_mask),
-            "speech": lambda: saying(ANSWERING, steps.speech),
+            "movement": lambda: movement_value(bound, percept, steps, flow_key),
+            "speech": lambda: saying(percept, ANSWERING, steps.speech),
             "instruction_matching": instruction_matching,
-            "caption": lambda: saying(DESCRIBING, steps.caption),
-            "caption_matching": caption_matching,
             "ending_speech": ending_speech,
         }
         values = {name: term() for name, term in terms.items() if name in weights}
+        has_inner_speech = steps.caption is not None and steps.caption.shape[-1] > 1
+        sources = [caption_losses(percept, steps.caption, unroll)] if has_inner_speech else []
+        if steps.written_caption is not None:
+            written = bound.glimpse(augment(written_key, steps.written_image, flip=False))
+            sources.append(caption_losses(written, steps.written_caption, 1))
+        means = jax.tree.map(lambda *each: sum(each) / len(each), *sources) if sources else {}
+        values |= {name: mean for name, mean in means.items() if name in weights}
         values |= extra_values(extra, params, bound, percept, steps, extra_key)
         return values, memory
 

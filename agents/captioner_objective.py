@@ -6,70 +6,49 @@ import optax
 
 from ..data.batches import CaptionerBatch
 from ..data.vocabulary import PAD
-from ..losses import caption_reward, sequence_kl, sequence_log_prob, token_cross_entropy, vmpo_loss
+from ..losses import caption_reward, mention_loss, sequence_kl, sequence_log_prob, token_cross_entropy, vmpo_loss
 from .augment import Augmentation
 from .config import UnpairedConfig
 from .networks.captioner import Captioner
 from .networks.image_model import Autoencoder
+from .networks.language import FIRST_THRESHOLD, mentions
+from .lab import X
 from .update import Metrics, Objective, Params, cast
 
 # An image's codes hold far more nats than a caption, and would take up all of the clipped gradient.
 LIKELIHOOD_WEIGHTS = {"contrastive": 0.3, "generative": 0.05}
-SURE = 0.75
 
 
 def _paired_losses(online: Captioner, image: jax.Array, tokens: jax.Array) -> Metrics:
     view, mask = online.look(image), tokens != PAD
     losses = {"caption": token_cross_entropy(online.caption_logits(view, tokens[:, None])[:, 0], tokens, mask)}
+    losses["mention"] = mention_loss(*mentions(view.grounding, tokens, FIRST_THRESHOLD))
     if online.method != "supervised":
         losses["prior"] = token_cross_entropy(online.prior_logits(tokens), tokens, mask)
         losses["likelihood"] = -online.log_likelihood(view, tokens[:, None]).mean()
     return losses
 
 
-def sure_rarity(logits: jax.Array, tokens: jax.Array, word_rarity: jax.Array) -> jax.Array:
-    """For each of `tokens`, `[image, text, length]`: the rarity of its rarest word among those said with confidence.
-
-    A rare synonym is never sure, since the usual name competes with it. The only name of a rare thing is.
-    A name counts by its first word: "bear" is sure after "teddy" whatever the image shows.
-    """
-    chances = jnp.take_along_axis(jax.nn.softmax(logits.astype(jnp.float32)), tokens[..., None], axis=-1)[..., 0]
-    rarity = jax.vmap(jnp.take)(word_rarity, tokens)
-    follows_rare = jnp.pad(rarity[..., :-1], ((0, 0), (0, 0), (1, 0))) > 0
-    return jnp.where((chances > SURE) & ~follows_rare, rarity, 0).max(axis=-1)
-
-
 def _unpaired_losses(
-    online: Captioner,
-    sampler: Captioner,
-    config: UnpairedConfig,
-    batch: CaptionerBatch,
-    taught_on: jax.Array,
-    key: jax.Array,
+    online: Captioner, sampler: Captioner, config: UnpairedConfig, image: jax.Array, length: int, key: jax.Array
 ) -> Metrics:
-    """The sampler captions the batch's unpaired images and rewards its captions. The encoder learns on `taught_on`."""
-    view, length = sampler.look(batch.unpaired), batch.caption.shape[1]
-    tokens = sampler.describe(
-        view, jax.random.split(key, len(view.image)), (config.samples, length), config.temperature
-    )
+    """The sampler captions the images and rewards its captions."""
+    view = sampler.look(image)
+    tokens = sampler.describe(view, jax.random.split(key, len(image)), (config.samples, length))
     mask = tokens != PAD
     sampler_logits = sampler.caption_logits(view, tokens)
     sampler_log_q = sequence_log_prob(sampler_logits, tokens, mask)
     log_prior = sampler_log_q  # leaves the KL term at zero, without running the prior
     if config.prior_weight:
         log_prior = sequence_log_prob(sampler.prior_logits(tokens), tokens, mask)
-    fit = jnp.zeros_like(log_prior) if online.method == "supervised" else sampler.log_likelihood(view, tokens)
-    rewards = caption_reward(fit, sampler_log_q, log_prior, config.prior_weight)
-    rewards += config.confidence * sampler_log_q
-    if batch.word_rarity is not None:
-        rewards += config.rare_bonus * sure_rarity(sampler_logits, tokens, batch.word_rarity)
-    view = online.look(taught_on)
+    rewards = caption_reward(sampler.log_likelihood(view, tokens), sampler_log_q, log_prior, config.prior_weight)
+    view = online.look(image)
     logits = online.caption_logits(view, tokens)
     log_q, kl = sequence_log_prob(logits, tokens, mask), sequence_kl(sampler_logits, logits, mask)
-    losses = {"unpaired": vmpo_loss(log_q, rewards, kl, online.duals(), kl_bound=config.kl_bound)}
-    if config.likelihood_learns:
-        losses["unpaired_likelihood"] = -online.log_likelihood(view, tokens[:, :1]).mean()
-    return losses
+    return {
+        "unpaired": vmpo_loss(log_q, rewards, kl, online.duals(), kl_bound=config.kl_bound),
+        "unpaired_likelihood": -online.log_likelihood(view, tokens[:, :1]).mean(),
+    }
 
 
 def captioner_objective(
@@ -79,25 +58,22 @@ def captioner_objective(
 
     The carry is the sampler: a moving average of the weights.
     """
-    weights = {"caption": 1.0}
+    weights = {"caption": 1.0, "mention": X("cmention", 1.0)}
     if captioner.method != "supervised":
         weights |= {"prior": 1.0, "likelihood": LIKELIHOOD_WEIGHTS[captioner.method]}
     if unpaired:
-        weights["unpaired"] = unpaired.weight
-    if unpaired and unpaired.likelihood_learns:
-        weights["unpaired_likelihood"] = unpaired.weight * weights["likelihood"]
+        weights |= {"unpaired": unpaired.weight, "unpaired_likelihood": unpaired.weight * weights["likelihood"]}
 
     def bind(params: Params) -> Captioner:
         return captioner.bind({"params": cast(params | (frozen or {}), captioner.config.dtype)})
 
     def losses(params: Params, average: Params, batch: CaptionerBatch, key: jax.Array) -> tuple[Metrics, Params]:
-        paired_key, unpaired_key, sample_key = jax.random.split(key, 3)
+        paired_key, sample_key = jax.random.split(key)
         online = bind(params)
         values = _paired_losses(online, augment(paired_key, batch.image), batch.caption)
         if not unpaired:
             return values, params
-        taught_on = augment(unpaired_key, batch.unpaired) if unpaired.two_views else batch.unpaired
-        values |= _unpaired_losses(online, bind(average), unpaired, batch, taught_on, sample_key)
+        values |= _unpaired_losses(online, bind(average), unpaired, batch.unpaired, batch.caption.shape[1], sample_key)
         return values, optax.incremental_update(params, average, 1 - unpaired.sampler_decay)
 
     return Objective(losses, weights)

@@ -22,7 +22,7 @@ class VisionConfig:
     """patch, which suits a CPU, resnet, a Flax module of your own as package.module:Class, or a frozen DINOv2, such
     as facebook/dinov2-small or ./its-folder."""
     vision_width: Annotated[int, Ge(4)] = 96
-    vision_blocks: Count = 1
+    vision_blocks: Whole = 1
     """Residual blocks: in all, or at each scale for `resnet`."""
     word_width: Count = 32
     """Of the embedding by which a word meets the image."""
@@ -47,16 +47,20 @@ class VisionConfig:
     @property
     def own_parts(self) -> dict[str, str]:
         """The parts that are a user's."""
-        named = {} if self.is_retired else self.parts
+        named = {part: name for part, name in self.parts.items() if not name.startswith(RETIRED)}
         return {part: name for part, name in named.items() if name not in (*BUILT_IN_PARTS[part], self.encoder)}
 
     @property
     def encoder(self) -> str | None:
         """The pretrained one that it sees through, if any."""
-        return self.vision if "/" in self.vision and ":" not in self.vision and not self.is_retired else None
+        return self.vision if "/" in self.vision and ":" not in self.vision and not self.predates_format_3 else None
 
     @property
     def is_retired(self) -> bool:
+        return any(name.startswith(RETIRED) for name in self.parts.values())
+
+    @property
+    def predates_format_3(self) -> bool:
         return self.vision.startswith(RETIRED)
 
 
@@ -81,16 +85,18 @@ class NetworkConfig(VisionConfig):
     """The policy takes a heat map to this power, so that a faint sighting still shows."""
     heat_noise: Share = 0.5
     """The share of training frames whose heat maps are dimmed at random, so that the policy follows faint ones too."""
+    keypoints: Count = 16
+    """Learned maps, whose centroid in each camera the policy gets."""
     glance_width: Count = 4
     """Of each cell, as the policy sees it apart from the text: enough to steer round things."""
     core_width: Annotated[int, Ge(2)] = 96
-    """Of the agent's LSTM."""
+    """Of the policy's layers."""
+    memory_width: Whole = 96
+    """Of its LSTM. At 0 it has none, and acts on the current observation alone."""
     longest_memory: Whole = 128
     """A third of the LSTM's units start slow to forget, the slowest over this many steps."""
     actions_per_observation: Count = 1
-    """Above 1, a low-level LSTM controller emits this many movements from one observation."""
-    grounded_speech: bool = True
-    """An answer must attend to where the instruction points."""
+    """It plays so many actions from each observation. Continuous ones are the first half of a chunk twice as long."""
     tied_speech: bool = True
     """The agent speaks by the embedding that it hears by. Without that, the caption loss cannot teach it a word."""
 
@@ -100,9 +106,7 @@ class ActingConfig:
     """How a trained agent's probabilities become actions. Any agent can act by any of these."""
 
     temperature: Temperature = 0.5
-    """Of its movements."""
-    wary: bool = True
-    """Hold back an unsure answer, and move more randomly for as long as nothing changes."""
+    """Of its discrete movements. For continuous ones it scales the noise from which a chunk is drawn."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +137,8 @@ class AgentLossConfig:
     instruction_matching: Amount = 4.0
     caption: Amount = 0.5
     caption_matching: Amount = 2.0
+    mention: Amount = 0.5
+    """Of the mention loss, which is a part of caption matching. So it is multiplied by that weight."""
     negatives: Count | None = None
     """A matching loss sets at least this many other texts against each frame's own. By default the fusion decides:
     255 for the built-in ones, and 3 for one that needs a pass for every pair."""
@@ -150,7 +156,8 @@ class AgentLossConfig:
         """Of the losses that are computed."""
         names = ["movement", "speech", "instruction_matching", "caption", "caption_matching"]
         names += ["ending_speech"] if self.endings else []
-        return {name: weight for name in names if (weight := getattr(self, name))}
+        weights = {name: getattr(self, name) for name in names} | {"mention": self.mention * self.caption_matching}
+        return {name: weight for name, weight in weights.items() if weight}
 
 
 @dataclass(frozen=True)
@@ -160,20 +167,9 @@ class UnpairedConfig:
     weight: Amount = 1.0
     samples: Annotated[int, Ge(2)] = 4
     """Captions drawn for each image."""
-    temperature: Temperature = 0.8
-    """Of that sampling."""
     prior_weight: Amount = 0.0
-    """Of the KL divergence from the language prior. At 1 the reward is the evidence lower bound, if `confidence` and
-    `rare_bonus` are 0 and `temperature` is 1."""
-    confidence: Amount = 0.3
-    """Of a reward for the sampler's own log-probability, which keeps captions to what it is sure of."""
-    rare_bonus: Amount = 2.0
-    """Of a reward for a rare word that the sampler is sure of. Without it, samples slowly drop rare words."""
+    """Of the KL divergence from the language prior. At 1 the reward is the paper's evidence lower bound."""
     sampler_decay: Share = 0.995
     """Of the moving average of the weights that draws the samples."""
     kl_bound: Amount = 3.0
     """V-MPO's bound on the encoder's divergence from that sampler, in nats a caption."""
-    two_views: bool = True
-    """Sample from the clean image, and teach the encoder on an augmented one."""
-    likelihood_learns: bool = False
-    """Train the classifier or the image decoder on sampled captions too."""

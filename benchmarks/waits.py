@@ -84,7 +84,6 @@ WAITS = {
         "lerobot train {given}/dataset --out {out} --agent.optimizer.updates 25",
         needs="lerobot_export",
     ),
-    "finetune": Wait("finetune", "finetune --out {out} --optimizer.updates 2 --evaluation.episodes 8"),
     "learner_train": Wait(
         "learner train", "learner train --out {out} --kinds 50 --familiar-portraits 40 --optimizer.updates 25"
     ),

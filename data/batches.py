@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from .chunks import chunk_rows
 from .demonstrations import Demonstrations
 from .table import Table
 from .vocabulary import PAD, UNKNOWN
@@ -43,7 +44,7 @@ class AgentBatch(NamedTuple):
     image: Any  # uint8 [..., height, width, 3]
     first: Any  # bool [...]: the recurrent state starts afresh
     text: Any  # int32 [..., length]: the instruction's tokens
-    movement: Any  # [..., action, field]: the actions that follow each observation, as `Demonstrations.choices`
+    movement: Any  # [..., action, field]: the actions that follow each observation, as `Demonstrations.targets`
     movement_mask: Any  # bool [..., action]: false once the episode is over
     speech: Any  # int32 [..., length]: the demonstrator's tokens
     caption: Any  # int32 [..., length]: the tokens of inner speech, all PAD where there is none
@@ -51,13 +52,15 @@ class AgentBatch(NamedTuple):
     ending_text: Any = None  # their instructions
     ending_speech: Any = None  # and what the demonstrator said
     state: Any = None  # float32 [..., number], in its own units, if the agent senses any
+    ending_state: Any = None
+    written_image: Any = None  # [lane, caption, ...], if the agent learns from written captions: their frames
+    written_caption: Any = None  # and their tokens
 
 
 class CaptionerBatch(NamedTuple):
     image: Any  # uint8 [paired, height, width, 3]
     caption: Any  # tokens
     unpaired: Any  # uint8 [unpaired, height, width, 3], or None
-    word_rarity: Any = None  # [unpaired, word]: the log of each word's boost, the same in every row
 
 
 @lru_cache(maxsize=4)
@@ -65,9 +68,24 @@ def _shuffled(seed: int, epoch: int, count: int) -> np.ndarray:
     return np.random.default_rng([seed, epoch]).permutation(count)
 
 
+class WrittenCaptions(NamedTuple):
+    """Captions of some frames, and how often each is drawn."""
+
+    rows: np.ndarray  # the frame of each
+    tokens: np.ndarray
+    cumulative_weights: np.ndarray
+
+    def draw(self, uniform: np.ndarray) -> tuple[Rows, np.ndarray]:
+        chosen = np.searchsorted(self.cumulative_weights, uniform * self.cumulative_weights[-1])
+        return Rows(self.rows[chosen].astype(np.int32)), self.tokens[chosen]
+
+
 @dataclass(frozen=True)
 class AgentBatches:
-    """Lanes read the demonstrations in shuffled legs, each leg a run of consecutive windows."""
+    """Lanes read the demonstrations in shuffled legs, each leg a run of consecutive windows.
+
+    An agent without memory has no use for the order, and gets independent frames.
+    """
 
     demonstrations: Demonstrations
     inner_speech: Table | None  # tokens `[sample, length]` for each frame
@@ -79,13 +97,19 @@ class AgentBatches:
     seed: int
     share: Callable[[int], slice] = slice
     endings: int = 0  # for each lane
-    longest_memory: int = 0  # in steps
+    longest_memory: int | None = 0  # in steps, or None without any memory
+    chunk: int | None = None  # the actions to learn from each observation, if more than are played
+    written: WrittenCaptions | None = None
+    written_per_lane: int = 0
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return self.demonstrations.starts()
 
     @cached_property
     def _late_rows(self) -> np.ndarray:
-        first = np.concatenate([steps["first"] for steps in self.demonstrations.steps.shards()])
-        late = range(LAST_OBSERVATIONS * self.actions_per_observation)
-        return np.flatnonzero(np.any([np.roll(first, -1 - steps) for steps in late], axis=0))
+        late = np.arange(LAST_OBSERVATIONS * self.actions_per_observation)
+        return np.unique((self._starts[:, None] - 1 - late) % len(self.demonstrations))
 
     @cached_property
     def _steps(self) -> Callable[[np.ndarray], np.ndarray]:
@@ -95,54 +119,72 @@ class AgentBatches:
     def _samples(self) -> Callable[[np.ndarray], np.ndarray] | None:
         return None if self.inner_speech is None else self.inner_speech.reader()
 
-    def __call__(self, step: int) -> AgentBatch:
-        share, stride = self.share(self.lanes), self.actions_per_observation
+    def _observed(self, step: int, share: slice) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of each lane's observations, and at which of them its memory starts afresh."""
+        total, stride = len(self.demonstrations), self.actions_per_observation
+        if self.longest_memory is None:
+            rows = np.random.default_rng([self.seed, step, 3]).integers(total, size=(self.lanes, self.unroll))[share]
+            return rows, np.ones(rows.shape, bool)
         span = self.unroll * stride
         windows = max(WINDOWS_PER_LEG, MEMORIES_PER_LEG * self.longest_memory // span)
-        legs = -(-len(self.demonstrations) // (span * windows))
+        legs = -(-total // (span * windows))
         round_, window = divmod(step, windows)
         starts = []
         for lane in range(self.lanes)[share]:
             epoch, place = divmod(round_ * self.lanes + lane, legs)
             leg = _shuffled(self.seed, epoch, legs)[place]
             starts.append((leg * windows + window) * span + epoch)
-
-        rows = (np.array(starts)[:, None] + np.arange(1 - stride, span)) % len(self.demonstrations)
-        observed = rows[:, stride - 1 :: stride]
-        # The steps just before the window say whether an episode began since the last observation.
-        steps = self._steps(rows)
-        first = steps["first"][:, :span].reshape(-1, self.unroll, stride).max(axis=-1)
+        rows = (np.array(starts)[:, None] + np.arange(0, span, stride)) % total
+        first = rows - self._starts[np.searchsorted(self._starts, rows, "right") - 1] < stride
         first[:, 0] |= window == 0
-        steps = steps[:, stride - 1 :].reshape(-1, self.unroll, stride)
-        begun = steps["first"].cumsum(axis=-1)
+        return rows, first
 
-        caption = np.zeros((*first.shape, 1), np.int32)
+    def __call__(self, step: int) -> AgentBatch:
+        data, share = self.demonstrations, self.share(self.lanes)
+        rows, first = self._observed(step, share)
+        following, within = chunk_rows(rows, self.chunk or self.actions_per_observation, self._starts, len(data))
+        chunks = self._steps(following)
+        steps, caption = chunks[..., 0], np.zeros((*first.shape, 1), np.int32)
         if self._samples:
-            samples = self._samples(observed)
+            samples = self._samples(rows)
             picks = np.random.default_rng([self.seed, step]).integers(
                 samples.shape[2], size=(self.lanes, self.unroll, 1, 1)
             )
             caption = np.take_along_axis(samples, picks[share], axis=2)[:, :, 0].astype(np.int32)
         return AgentBatch(
-            image=Rows(observed.astype(np.int32)),
+            image=Rows(rows.astype(np.int32)),
             first=first,
-            text=self.text_tokens[steps["text"][..., 0]],
-            movement=self.demonstrations.choices(steps["movement"]),
-            movement_mask=begun == begun[..., :1],
-            speech=self.text_tokens[steps["speech"][..., 0], : self.speech_length],
+            text=self.text_tokens[steps["text"]],
+            movement=data.targets(chunks["movement"]),
+            movement_mask=within,
+            speech=self.text_tokens[steps["speech"], : self.speech_length],
             caption=caption,
-            state=steps["state"][:, :, 0] if "state" in (steps.dtype.names or ()) else None,
-            **(self._endings(step, share) if self.endings else {}),
+            state=_state_of(steps),
+            **self._endings(step, share),
+            **self._written(step, share),
         )
 
     def _endings(self, step: int, share: slice) -> dict[str, Any]:
+        if not self.endings:
+            return {}
         rows = np.random.default_rng([self.seed, step, 1]).choice(self._late_rows, (self.lanes, self.endings))[share]
         steps = self._steps(rows)
         return {
             "ending_image": Rows(rows.astype(np.int32)),
             "ending_text": self.text_tokens[steps["text"]],
             "ending_speech": self.text_tokens[steps["speech"], : self.speech_length],
+            "ending_state": _state_of(steps),
         }
+
+    def _written(self, step: int, share: slice) -> dict[str, Any]:
+        if not self.written:
+            return {}
+        draws = np.random.default_rng([self.seed, step, 2]).random((self.lanes, self.written_per_lane))[share]
+        return dict(zip(("written_image", "written_caption"), self.written.draw(draws), strict=True))
+
+
+def _state_of(steps: np.ndarray) -> np.ndarray | None:
+    return steps["state"] if "state" in (steps.dtype.names or ()) else None
 
 
 def word_boosts(captions: np.ndarray, vocabulary_size: int, rare_below: float | None, max_boost: float) -> np.ndarray:
@@ -158,31 +200,23 @@ def word_boosts(captions: np.ndarray, vocabulary_size: int, rare_below: float | 
     return np.clip(mark / np.where(frequency > 0, frequency, 1), 1, max_boost)
 
 
+def weighted_captions(rows: Any, tokens: np.ndarray, boosts: np.ndarray) -> WrittenCaptions:
+    """A caption is drawn as often as its rarest word asks."""
+    return WrittenCaptions(np.asarray(rows), tokens, np.cumsum(boosts[tokens].max(axis=1)))
+
+
 @dataclass(frozen=True)
 class CaptionerBatches:
     images: Table
-    captioned_rows: np.ndarray  # the image of each caption
-    captions: np.ndarray  # tokens
-    boosts: np.ndarray  # for each word
+    captions: WrittenCaptions
     unpaired_rows: np.ndarray | range
     paired: int
     seed: int
     share: Callable[[int], slice] = slice
 
-    @cached_property
-    def _cumulative_weights(self) -> np.ndarray:
-        """A caption is drawn as often as its rarest word asks."""
-        return np.cumsum(self.boosts[self.captions].max(axis=1))
-
     def __call__(self, step: int, unpaired: int) -> CaptionerBatch:
         rng = np.random.default_rng([self.seed, step])
-        draws = rng.random(self.paired)[self.share(self.paired)]
-        chosen = np.searchsorted(self._cumulative_weights, draws * self._cumulative_weights[-1])
+        paired = self.captions.draw(rng.random(self.paired)[self.share(self.paired)])
         others = rng.integers(len(self.unpaired_rows), size=unpaired)[self.share(unpaired)]
-        rarity = np.tile(np.log(self.boosts, dtype=np.float32), (len(others), 1))
-        return CaptionerBatch(
-            image=Rows(self.captioned_rows[chosen].astype(np.int32)),
-            caption=self.captions[chosen],
-            unpaired=Rows(np.array([self.unpaired_rows[index] for index in others], np.int32)) if unpaired else None,
-            word_rarity=rarity if rarity.any() else None,
-        )
+        rows = np.array([self.unpaired_rows[index] for index in others], np.int32)
+        return CaptionerBatch(*paired, Rows(rows) if unpaired else None)

@@ -88,15 +88,22 @@ class Demonstrations:
         """The first step of each episode."""
         return np.flatnonzero(np.concatenate([steps["first"] for steps in self.steps.shards()]))
 
-    def choices(self, movement: np.ndarray) -> np.ndarray:
-        """`[..., field]`, counting up from zero. A continuous value is a place between two bins."""
-        if movement.dtype.kind != "f":  # which format 2 also used for continuous fields, with the nearest bin
+    def targets(self, movement: np.ndarray) -> np.ndarray:
+        """`[..., field]`: choices that count up from zero, and continuous numbers in their own units."""
+        if not self.ranges:
             return movement.astype(np.int32)
-        places = movement.copy()
-        for index, (name, bins) in enumerate(self.movement.items()):
-            if name in self.ranges:
-                places[..., index] = np.interp(movement[..., index], self.ranges[name], bins)
-        return places
+        lowest = [0 if name in self.ranges else low for name, (low, _) in self.movement.items()]
+        return (self.actions(movement) - lowest).astype(np.float32)
+
+    def extremes(self) -> dict[str, tuple[float, float]]:
+        """The lowest and highest value of each continuous field. The `ranges` of format 3 left out rare ones."""
+        shards = (self.actions(steps["movement"]) for steps in self.steps.shards()) if self.ranges else ()
+        ends = np.array([(values.min(axis=0), values.max(axis=0)) for values in shards])
+        return {
+            name: (float(ends[..., index].min()), float(ends[..., index].max()))
+            for index, name in enumerate(self.movement)
+            if name in self.ranges
+        }
 
     def actions(self, movement: np.ndarray) -> np.ndarray:
         """`[..., field]`, in the environment's own units."""
@@ -104,7 +111,7 @@ class Demonstrations:
         for index, (name, bounds) in enumerate(self.movement.items()):
             if name not in self.ranges:
                 values[..., index] += bounds[0]
-            elif movement.dtype.kind != "f":
+            elif movement.dtype.kind != "f":  # format 2 stored the nearest bin
                 values[..., index] = np.interp(movement[..., index], bounds, self.ranges[name])
         return values
 

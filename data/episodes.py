@@ -13,7 +13,7 @@ from .demonstrations import STEPS, seal_demonstrations, step_dtype
 from .observations import IMAGE, Camera, Observed, scaled, side_by_side
 from .shards import shard_path
 from .spaces import Field
-from .spans import BINS, action_span, state_spans
+from .spans import state_spans
 
 SAMPLED_STEPS = 2**18  # about as many as decide the spans
 
@@ -114,24 +114,21 @@ class Recorder:
     def seal(
         self, folder: Path, shards: int, observed: Observed | None, report: Callable[[str], object], **details: Any
     ) -> None:
-        """Adds the cameras and the states' spans to `observed`. `report` hears how continuous actions are scaled."""
+        """Adds the cameras and the states' spans to `observed`. `report` hears of actions beyond their bounds."""
         paths = [shard_path(folder / STEPS, index) for index in range(shards)]
         total = sum(len(np.load(path, mmap_mode="r")) for path in paths)
         rng, share = np.random.default_rng(0), SAMPLED_STEPS / total
         sample = np.concatenate([steps[rng.random(len(steps)) < share] for steps in map(np.load, paths)])
+        ends = np.array([(own["movement"].min(axis=0), own["movement"].max(axis=0)) for own in map(np.load, paths)])
         movement, spans = {}, {}
-        for values, field in zip(sample["movement"].T, self._fields, strict=True):
-            movement[field.name] = (0, BINS - 1) if field.continuous else (int(field.low), int(field.high))
+        for values, field in zip(ends.T, self._fields, strict=True):
+            movement[field.name] = (0, 0) if field.continuous else (int(field.low), int(field.high))
             if field.continuous:
-                low, high = spans[field.name] = action_span(values)
-                if outside := self._clipped[field.name]:
-                    report(
-                        f"{field.name}: clipped {outside:,} of {total:,} actions to {field.low:g} to {field.high:g}."
-                    )
-                if beyond := np.count_nonzero((values < low) | (values > high)):
-                    report(f"{field.name}: clipped {beyond:,} outlying of {len(values):,} to {low:g} to {high:g}.")
+                spans[field.name] = float(values.min()), float(values.max())
+            if outside := self._clipped[field.name]:
+                report(f"{field.name}: clipped {outside:,} of {total:,} actions to {field.low:g} to {field.high:g}.")
         if observed:
-            ends = itertools.pairwise([0, *itertools.accumulate((sizes := self.state_sizes or {}).values())])
-            states = {name: state_spans(sample["state"][:, a:b]) for name, (a, b) in zip(sizes, ends, strict=True)}
+            pairs = itertools.pairwise([0, *itertools.accumulate((sizes := self.state_sizes or {}).values())])
+            states = {name: state_spans(sample["state"][:, a:b]) for name, (a, b) in zip(sizes, pairs, strict=True)}
             details["observed"] = asdict(replace(observed, cameras=self.cameras, states=states))
         seal_demonstrations(folder, shards, list(self.texts), movement, spans, **details)

@@ -14,7 +14,7 @@ import chardet
 from .errors import InputError
 
 FORMAT = 1
-SETTINGS_FORMAT = 3  # of a document that holds settings: a model's card, a stage's record, a config or results
+SETTINGS_FORMAT = 4  # of a document that holds settings: a model's card, a stage's record, a config or results
 MAX_TEXT_BYTES = 1_000_000
 WRITE_WATCHERS: list[Callable[[Path], object]] = []
 """Each is told of every file that is written."""

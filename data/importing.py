@@ -39,6 +39,7 @@ class Dataset(Protocol):
     fields: list[Field]
     parts: Parts
     height: int | None
+    fps: float | None
 
     def files(self) -> Sequence[Path]:
         """Those that hold the chosen episodes."""

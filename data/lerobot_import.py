@@ -91,6 +91,7 @@ class LerobotDataset:
     """A `Dataset`. Every file that the chosen episodes need is known to be there once it has opened."""
 
     height: int | None
+    fps: Any
 
     def __init__(self, folder: str, selection: Selection = Selection()) -> None:
         self._root, self.name, self.height = Path(folder), NAME, selection.height or HEIGHT

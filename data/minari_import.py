@@ -51,6 +51,7 @@ class MinariDataset:
         if str(getattr(dataset.env_spec, "entry_point", "")).startswith("minigrid.") and "direction" in roles:
             roles["direction"] = "needless"  # no mission refers to its compass
         self.parts, (self.fields, self._speech) = chosen_parts(roles, selection), action_fields(dataset.action_space)
+        self.fps: float | None = None
         self.name, self.height, self.numbers = dataset.id, selection.height, list(range(len(dataset)))
         self.chosen = chosen_episodes(self.numbers, selection)
         self._records = list(dataset.storage.get_episode_metadata(dataset.episode_indices[self.chosen]))

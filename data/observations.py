@@ -60,6 +60,11 @@ class Observed:
     opening: tuple[int, ...] = ()
     """A thumbnail of the episodes' first frames, which tells views apart where there is no `source`."""
 
+    @property
+    def state_names(self) -> list[str]:
+        """Of each number of the states, in their order."""
+        return [f"{name}.{index}" for name, spans in self.states.items() for index in range(len(spans))]
+
     def cameras_of(self, width: int, height: int) -> tuple[Camera, ...]:
         """Of frames of this size. Where none is recorded, the whole frame is one camera's."""
         return self.cameras or (Camera(IMAGE, (width, height), (width, height)),)

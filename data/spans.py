@@ -1,8 +1,7 @@
-"""The spans by which continuous actions and states are scaled. They follow the data, since a space may be far wider."""
+"""The spans by which states are scaled. They follow the data, since a space may be far wider."""
 
 import numpy as np
 
-BINS = 21  # of a continuous action. A value is shared between the two that it lies between, so none is rounded.
 OUTLYING = 0.005  # the share of values, at each end, that may be taken for outliers
 CROWDING = 4  # they are, if they make the span this many times as wide
 
@@ -21,13 +20,3 @@ def _span(values: np.ndarray) -> Span:
 def state_spans(states: np.ndarray) -> tuple[Span, ...]:
     """For each number of `[step, number]`."""
     return tuple(map(_span, states.T))
-
-
-def action_span(values: np.ndarray) -> Span:
-    """The centres of its first and last bin."""
-    low, high = _span(values)
-    if low < 0 < high:  # standing still is common and must be exact, so the bins widen until one is centred on zero
-        below = int(np.clip(np.rint((BINS - 1) * low / (low - high)), 1, BINS - 2))
-        step = max(-low / below, high / (BINS - 1 - below))
-        low, high = min(low, -below * step), max(high, (BINS - 1 - below) * step)
-    return low, high

@@ -17,7 +17,7 @@ from .commands.browser import Label, Play
 from .commands.captioner import Caption, ContrastiveLimit, DrawCaptioner, Scaling, TrainCaptioner
 from .commands.datasets import LerobotExport, LerobotTrain, MinariExport, MinariTrain
 from .commands.explain import Explain
-from .commands.improve import Finetune, Teach
+from .commands.improve import Teach
 from .commands.learner import ScoreLearner, TrainLearner
 from .commands.options import named_settings, short_help
 from .commands.run import Demo, Evaluate, Reproduce
@@ -25,7 +25,7 @@ from .commands.studies import Ablate, Report
 from .commands.user_data import DataCheck, Score
 from .commands.vouch import Vouch
 from .config.checks import check_settings
-from .config.retired import check_names
+from .config.retired import check_command, check_names
 
 COMMANDS: dict[str, Any] = {
     "reproduce": Reproduce,
@@ -40,7 +40,6 @@ COMMANDS: dict[str, Any] = {
     "teach": Teach,
     "learner train": TrainLearner,
     "learner score": ScoreLearner,
-    "finetune": Finetune,
     "minari export": MinariExport,
     "minari train": MinariTrain,
     "lerobot export": LerobotExport,
@@ -65,6 +64,7 @@ def _run(arguments: list[str]) -> None:
     name = next((name for name in COMMANDS if arguments[: len(name.split())] == name.split()), None)
     if name is None:
         if arguments and not {"-h", "--help"} & set(arguments):
+            check_command(arguments[0])
             raise InputError(f"There is no command {' '.join(arguments[:2])!r}: choose from {', '.join(COMMANDS)}.")
         print(_usage())
         return

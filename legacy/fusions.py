@@ -1,4 +1,4 @@
-"""The fusions of formats 1 and 2, as far as acting needs them."""
+"""The fusions of formats 1 to 3, as far as acting needs them."""
 
 import math
 
@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 
 from ..agents.config import NetworkConfig
+from ..agents.networks.alignment import Alignment
 from ..agents.networks.fusion import Fused
 from ..agents.networks.language import Grounding, shift_right
 from ..agents.networks.layers import Dense
-from ..agents.networks.parsing import ParsingFusion
 from ..data.vocabulary import END, MAX_TEXT_LENGTH, UNKNOWN
 
 IDENTITY_WIDTH, CONTEXT_WORDS, ROLE_WIDTH, READ_WIDTH, GAIN, NEVER = 6, 3, 32, 8, 4, -1e4
@@ -121,8 +121,36 @@ class CrossAttentionFusion(nn.Module):
         return nn.LayerNorm()(_feed_forward(summary, 4 * width)), focus
 
 
-class RetiredParsingFusion(ParsingFusion):
-    """It also read the appearance of what a slot pointed at, and ordered the slots by the frame."""
+class HeatMapFusion(Alignment):
+    """Format 3's parsing fusion, which gave the policy whole heat maps, in an order that the task chose."""
+
+    def setup(self) -> None:
+        super().setup()
+        self.encode, self.order = Dense(self.config.fusion_width), Dense(self.config.fusion_heads**2)
+
+    def _slots(self, grounding: Grounding, tokens: jax.Array, softness: float) -> tuple[jax.Array, ...]:
+        """Of one text for each frame: its focus, its heat maps, how sure they are, and its sentence embedding."""
+        weights, sentence = self._read(grounding, tokens[:, 0])
+        log_heat = softness * jnp.einsum("fls,flc->fsc", weights, self._log_fit(grounding, tokens[:, 0]))[:, None]
+        log_peak = log_heat.max(axis=-1, keepdims=True)
+        sureness = [GAIN * jnp.exp(log_peak) - GAIN // 2, jnp.maximum(log_peak, LEAST_SURE) / GAIN + 1]
+        focus = nn.softmax(2 * log_heat) * jnp.exp(log_peak)
+        return focus, GAIN // 2 * jnp.exp(log_heat), jnp.concatenate(sureness, axis=-1), sentence[:, None]
+
+    def _encoded(self, logits: jax.Array, slots: jax.Array, sentence: jax.Array) -> jax.Array:
+        ordered = (nn.softmax(logits) @ slots).reshape(len(slots), 1, -1)
+        return nn.relu(self.encode(jnp.concatenate([ordered, sentence], axis=-1)))
+
+    def __call__(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array) -> Fused:
+        focus, heat, sureness, sentence = self._slots(grounding, tokens, self.config.softness)
+        slots = jnp.concatenate([GAIN * focus, heat, sureness], axis=-1)
+        order = self.order(jnp.concatenate([slots.reshape(len(grid), 1, -1), sentence], axis=-1))
+        order = order.reshape(*slots.shape[:3], -1) + 2 * jnp.eye(slots.shape[2], dtype=slots.dtype)
+        return Fused(self._encoded(nn.log_softmax(order, axis=-2), slots, sentence), focus)
+
+
+class RetiredParsingFusion(HeatMapFusion):
+    """Format 2's also read the appearance of what a slot pointed at, and ordered the slots by the frame."""
 
     def setup(self) -> None:
         super().setup()
@@ -130,14 +158,8 @@ class RetiredParsingFusion(ParsingFusion):
         self.task_order, self.frame_order = (Dense(self.config.fusion_heads**2) for _ in range(2))
 
     def __call__(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array) -> Fused:
-        weights, sentence = self._read(grounding, tokens[:, 0])
-        log_heat = SOFTNESS * jnp.einsum("fls,flc->fsc", weights, self._log_fit(grounding, tokens[:, 0]))[:, None]
-        log_peak, sentence = log_heat.max(axis=-1, keepdims=True), sentence[:, None]
-        focus = nn.softmax(2 * log_heat) * jnp.exp(log_peak)
+        focus, heat, sureness, sentence = self._slots(grounding, tokens, SOFTNESS)
         read = jnp.einsum("ftsc,fcr->ftsr", focus, self.look(grid))
-        sureness = [GAIN * jnp.exp(log_peak) - GAIN // 2, jnp.maximum(log_peak, LEAST_SURE) / GAIN + 1]
-        slots = jnp.concatenate([GAIN * focus, GAIN // 2 * jnp.exp(log_heat), read, *sureness], axis=-1)
+        slots = jnp.concatenate([GAIN * focus, heat, read, sureness], axis=-1)
         order = (self.task_order(sentence) + self.frame_order(grid).max(axis=1)[:, None]).reshape(*slots.shape[:3], -1)
-        slots = (nn.softmax(order + 2 * jnp.eye(slots.shape[2], dtype=slots.dtype)) @ slots).reshape(len(grid), 1, -1)
-        encoding = nn.relu(self.encode(jnp.concatenate([slots, sentence], axis=-1)))
-        return Fused(encoding, focus)
+        return Fused(self._encoded(order + 2 * jnp.eye(slots.shape[2], dtype=slots.dtype), slots, sentence), focus)

@@ -1,4 +1,4 @@
-"""Brings any stored document with settings in it up to the current format, in memory.
+"""Brings any stored document with settings in it up to the current format, in memory: first to format 3, and then to 4.
 
 The values here are what the earlier releases did, so they must never follow a change of today's defaults.
 """
@@ -18,13 +18,14 @@ Document = dict[str, Any]
 
 # Fields that format 1 or 2 could lack, with the value that gives the behaviour of the time.
 _SECTIONS: dict[str, Document] = {
-    "demonstrations": {"varied": False, "curiosity": 0.0},
+    "demonstrations": {"varied": False},
     "captions": {"function": None},
     "evaluation": {"variation": "none", "houses": "evaluation"},
     "recognizer": {"finder_vision": RETIRED + "contour"},
 }
+_ACTING = {"temperature": 0.5}
 _START = {"vision": {"weights": None, "frozen": False}}
-_CAPTIONER = {"augment": True, "aided": False} | _START
+_CAPTIONER = {"augment": True} | _START
 _LOSSES = {"endings": 0, "ending_speech": 0.0, "match_costs": 1.0, "word_pairs": False}
 _VISION = ("vision_width", "vision_blocks", "word_width", "decoder_width", "dtype", "rematerialize")
 _NETWORK: Document = {"longest_memory": 0, "grounded_speech": False, "tied_speech": True, "heat_noise": 0.0}
@@ -51,10 +52,6 @@ def _network(old: Document) -> Document:
     return _NETWORK | kept | _vision(old) | {"fusion": RETIRED + old["fusion"]}
 
 
-def _acting(old_network: Document) -> Document:
-    return {"temperature": 0.5, "wary": old_network.get("wary", False)}
-
-
 def _settings(old: Any) -> Any:
     """Of a whole experiment or of a stage, or anything that holds such."""
     if isinstance(old, list):
@@ -69,7 +66,7 @@ def _settings(old: Any) -> Any:
             network, losses = section["network"], _LOSSES | section["losses"]
             losses["word_pairs"] &= network["fusion"] == "parsing"
             new[name] = _START | section | {"network": _network(network), "losses": losses}
-            new["acting"] = _acting(network)
+            new["acting"] = _ACTING
         elif name in ("captioner", "captioning") and "network" in section:
             new[name] = _CAPTIONER | section | {"network": _vision(section["network"])}
         elif name in _SECTIONS:
@@ -80,7 +77,7 @@ def _settings(old: Any) -> Any:
 def _card(old: Document) -> Document:
     if "method" in old:  # a captioner's
         return old | {"network": _vision(old["network"]), "code": {}, "revision": None}
-    changes = {"network": _network(old["network"]), "acting": _acting(old["network"]), "code": {}}
+    changes = {"network": _network(old["network"]), "acting": _ACTING, "code": {}}
     observed = observed_by(old.get("observation_keys", {}), (old["width"], old["height"]))
     return _AGENT_CARD | _settings(old) | changes | {"observed": observed, "revision": None}
 
@@ -119,10 +116,46 @@ def _results(old: Document) -> Document:
     return with_config(old) | ({"runs": list(map(with_config, old["runs"]))} if "runs" in old else {})
 
 
+# Settings that format 4 has dropped, by their section, and those that it has added.
+_DROPPED = {
+    "demonstrations": ("curiosity",),
+    "acting": ("wary",),
+    "network": ("grounded_speech",),
+    "captioner": ("aided",),
+    "captioning": ("aided",),
+    "unpaired": ("temperature", "confidence", "rare_bonus", "two_views", "likelihood_learns"),
+}
+_AGENT: Document = {"caption_source": "inner-speech", "written_per_lane": 1}
+
+
+def _section(name: str, old: Any) -> Any:
+    """Any part of a document of format 3, as format 4 has it."""
+    if isinstance(old, list):
+        return [_section(name, each) for each in old]
+    if not isinstance(old, dict):
+        return old
+    new = {key: _section(key, value) for key, value in old.items() if key not in _DROPPED.get(name, ())}
+    if name == "network" and "fusion" in new:
+        fusion = RETIRED + new["fusion"].removeprefix(RETIRED)
+        return new | {"fusion": fusion, "keypoints": 1, "memory_width": new["core_width"]}
+    if name == "agent" and "network" in new:
+        return new | _AGENT | {"losses": new["losses"] | {"mention": 0.0}}
+    return new
+
+
+def _to_format_4(old: Document) -> Document:
+    """An agent's card, and the record of its training, keep what a retired network needs beside its settings."""
+    network = old.get("network") or old.get("settings", {}).get("agent", {}).get("network", {})
+    kept = {"grounded_speech": network["grounded_speech"]} if "grounded_speech" in network else {}
+    return _section("", old) | kept | ({"scalings": {}} if "ranges" in old else {})
+
+
 def read_current(path: Path, *required: str) -> Document:
     """A model's card, a stage's record, a config or results, as this release would have stored it."""
     version, document = read_versioned(path, newest=SETTINGS_FORMAT)
-    if version < SETTINGS_FORMAT:
-        with well_formed(path):
+    with well_formed(path):
+        if version < 3:
             document = (_card if "network" in document else _stage if "settings" in document else _results)(document)
+        if version < 4:
+            document = _to_format_4(document)
     return with_keys(document, required, path)

@@ -3,9 +3,9 @@
 import hashlib
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -17,7 +17,8 @@ from ..data.demonstrations import Demonstrations, has_demonstrations
 from ..data.errors import InputError
 from ..data.places import plain_path
 from ..data.table import Table, is_sealed
-from ..data.vocabulary import Vocabulary
+from ..data.vocabulary import SPECIAL_WORDS, Vocabulary, token_length
+from .imports import observed_in
 from .migrate import Document, observed_by, read_current
 from .words import RetiredVocabulary, retired_length
 
@@ -48,24 +49,27 @@ def _step(path: Path) -> int:
     return int(path.name) if path.name.isdigit() else -1
 
 
-def _caption_words(folder: Path) -> Iterator[tuple[Vocabulary | None, int]]:
+class _Reading(NamedTuple):
+    """How a release split and counted words."""
+
+    vocabulary: type[Vocabulary]
+    length: Callable[[Iterable[str]], int]
+
+
+def _caption_words(folder: Path, reading: _Reading) -> Iterator[tuple[Vocabulary, int]]:
     """Each vocabulary that the agent's may begin with, and the length of its captions."""
     if is_sealed(folder / "inner-speech"):
         speech = Table(folder / "inner-speech")
-        yield RetiredVocabulary(tuple(speech.details["vocabulary"])), speech.row_shape[1]
+        yield reading.vocabulary(tuple(speech.details["vocabulary"])), speech.row_shape[1]
     for path in sorted(folder.absolute().parent.glob(f"*/{frame_captions.FILE}")):
         texts = [caption.text for caption in frame_captions.read_frame_captions(path.parent)]
-        yield RetiredVocabulary.from_texts(texts), retired_length(texts)
-    yield None, 2
+        yield reading.vocabulary.from_texts(texts), reading.length(texts)
+    yield reading.vocabulary.from_texts([]), 2
 
 
-def _vocabulary(data: Demonstrations, caption_words: Vocabulary | None) -> Vocabulary:
-    return (caption_words or RetiredVocabulary.from_texts([])).extended(data.texts)
-
-
-def _fits(data: Demonstrations, captions: tuple[Vocabulary | None, int], inputs: Document, words: int) -> bool:
+def _fits(data: Demonstrations, captions: tuple[Vocabulary, int], inputs: Document, words: int) -> bool:
     """Format 1 did not record a stage's inputs, which leaves only the number of words to go by."""
-    vocabulary = _vocabulary(data, captions[0])
+    vocabulary = captions[0].extended(data.texts)
     fingerprint = hashlib.sha256(json.dumps(vocabulary.words).encode()).hexdigest()[:10]
     found = {"demonstrations": data.digest(), "vocabulary": fingerprint}
     return len(vocabulary) == words and all(inputs.get(name, value) == value for name, value in found.items())
@@ -84,39 +88,44 @@ def is_unfinished(folder: Path) -> bool:
     if not ((folder / "stage.json").exists() and any(folder.glob("checkpoints/*/_CHECKPOINT_METADATA"))):
         return False
     agent = read_current(folder / "stage.json", "settings")["settings"].get("agent", {})
-    return agent.get("network", {}).get("vision", "").startswith(RETIRED)
+    return agent.get("network", {}).get("fusion", "").startswith(RETIRED)
 
 
 def read_unfinished(folder: Path) -> tuple[Document, Any]:
     """The card that it would have had, and its weights. Its data must lie in a folder beside it."""
     record, (updates, params) = read_current(folder / "stage.json"), _last_weights(folder)
     settings, inputs = record["settings"], record["inputs"]
+    is_format_3 = not settings["agent"]["network"]["vision"].startswith(RETIRED)
+    reading = _Reading(Vocabulary, token_length) if is_format_3 else _Reading(RetiredVocabulary, retired_length)
     beside = map(Demonstrations, filter(has_demonstrations, sorted(folder.absolute().parent.iterdir())))
     rows = len(params["grounder"]["embedding"])
-    fitting = [pair for pair in itertools.product(beside, _caption_words(folder)) if _fits(*pair, inputs, rows)]
+    fitting = [pair for pair in itertools.product(beside, _caption_words(folder, reading)) if _fits(*pair, inputs, rows)]
     if not fitting:
         raise InputError(
             f"The training in {folder} never ended, so only its demonstrations and captions can tell what its weights "
             "mean. Put their folders, or links to them, beside it."
         )
     data, (words, length) = fitting[0]
-    vocabulary = _vocabulary(data, words)
+    vocabulary = words.extended(data.texts)
+    keys = data.steps.details.get("observation_keys", {})
     return {
         "network": settings["agent"]["network"],
-        "acting": settings["acting"],
+        "acting": settings.get("acting", {"temperature": 0.5}),
         "vocabulary": vocabulary.words,
         "height": data.frames.row_shape[0],
         "width": data.frames.row_shape[1],
         "caption_length": length,
         "origin": _origin(settings, updates),
         "movement": data.movement,
-        "text_length": retired_length(data.texts),
-        "speech_length": retired_length(data.texts_in("speech")),
+        "text_length": reading.length(data.texts),
+        "speech_length": reading.length(data.texts_in("speech")),
         "ranges": data.ranges,
-        "uncaptioned": vocabulary.words[len(words) :] if words else (),
-        "observed": observed_by(data.steps.details.get("observation_keys", {}), data.frames.row_shape[1::-1]),
-        "revision": None,
-        "code": {},
+        "uncaptioned": vocabulary.words[len(words) :] if len(words) > len(SPECIAL_WORDS) else (),
+        "scalings": {},
+        "grounded_speech": record["grounded_speech"],
+        "observed": observed_in(data) if is_format_3 else observed_by(keys, data.frames.row_shape[1::-1]),
+        "revision": inputs.get("encoder"),
+        "code": settings.get("code", {}) if is_format_3 else {},
         "added_kinds": [],
         "recognizer": None,
         "learned": [],

@@ -1,6 +1,8 @@
 """The agent: vision, fusion with text, a recurrent core, a movement policy and a language policy."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -8,14 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..config import NetworkConfig
-from .fusion import Fused, Fusion
-from .language import Decoder, Grounder, Grounding
+from ..lab import X
+from .flow import Chunking, Denoiser
+from .language import Decoder, Grounder, Grounding, Guide, following
 from .layers import Dense
+from .lstm import Lstm, Memory
 from .parts import Vision, fusion_of
+from .places import Layout, heat_of, keypoints, near, pointed_at
 
-Memory = tuple[jax.Array, jax.Array]  # the LSTM's cell and output, `[lane, width]`
 ANSWERING, DESCRIBING = range(2)
-MAX_STATE = 2  # where the demonstrations span −1 to 1
 
 
 class Percept(NamedTuple):
@@ -27,80 +30,78 @@ class Percept(NamedTuple):
     thought: jax.Array  # [frame, core_width]: what the policies act on
 
 
-class Lstm(nn.Module):
-    width: int
-    longest_memory: int = 0
+def scaled_state(state: jax.Array, spans: Sequence[tuple[float, float]]) -> jax.Array:
+    """Each span becomes −1 to 1. A number that never changed in training is ignored, since nothing has taught what
+    its changes mean."""
+    low, high = np.array(spans, np.float32).T
+    gain = np.divide(2, high - low, out=np.zeros_like(low), where=high > low)
+    return gain * (state.reshape(-1, len(low)) - (low + high) / 2)
 
-    @nn.compact
-    def __call__(self, memory: Memory, inputs: jax.Array, first: jax.Array) -> tuple[Memory, jax.Array]:
-        """An LSTM over `[lane, time, ...]`, which forgets everything at the `first` step of an episode."""
-        kernel = self.param("kernel", nn.initializers.lecun_normal(), (self.width, 4 * self.width))
 
-        def step(memory: Memory, inputs: tuple[jax.Array, jax.Array]) -> tuple[Memory, jax.Array]:
-            projected, first = inputs
-            cell, output = (jnp.where(first[:, None], 0, part) for part in memory)
-            write, keep, read, new = jnp.split(projected + output @ kernel, 4, axis=-1)
-            cell = nn.sigmoid(keep) * cell + nn.sigmoid(write) * jnp.tanh(new)
-            output = nn.sigmoid(read) * jnp.tanh(cell)
-            return (cell, output), output
-
-        projected = Dense(4 * self.width)(inputs).swapaxes(0, 1)
-        if self.longest_memory:
-            # A unit that keeps and writes with these odds averages its input over that many steps.
-            log_odds = np.linspace(-2 * np.log(self.longest_memory), np.log(self.longest_memory), self.width).clip(0)
-            projected += np.concatenate([-log_odds, log_odds, np.zeros(2 * self.width)]).astype(projected.dtype)
-        memory = jax.tree.map(lambda part: part.astype(projected.dtype), memory)  # at `init`, weights are float32
-        memory, outputs = jax.lax.scan(step, memory, (projected, first.T))
-        return memory, outputs.swapaxes(0, 1)
+def draw_choices(logits: Sequence[jax.Array], keys: jax.Array, temperature: float) -> list[jax.Array]:
+    """From each field's `[frame, action, choice]` to its `[frame, action]`, with a key for each frame."""
+    scaled = jnp.concatenate(logits, axis=-1).astype(jnp.float32) / temperature
+    scaled += jax.vmap(lambda key: jax.random.gumbel(key, scaled.shape[1:]))(keys)
+    ends = np.cumsum([field.shape[-1] for field in logits[:-1]], dtype=int)
+    return [field.argmax(axis=-1) for field in jnp.split(scaled, ends, axis=-1)]
 
 
 class Agent(nn.Module):
     config: NetworkConfig
     vocabulary_size: int
-    movement_sizes: tuple[int, ...]
+    movement_sizes: tuple[int, ...]  # the choices of each field that is not continuous
     uncaptioned: tuple[int, ...] = ()  # the tokens that only demonstrations use
-    continuous: tuple[int, ...] = ()  # the fields whose choices are bins
+    chunking: Chunking | None = None  # if any field is continuous
     state_spans: tuple[tuple[float, float], ...] = ()  # of each number that it senses
-
-    @nn.nowrap
-    def _parts(self) -> tuple[nn.Module, Fusion, tuple[int, ...]]:
-        return Vision(self.config), fusion_of(self.config), self.uncaptioned
+    layout: Layout = Layout()
 
     def setup(self) -> None:
         config, width = self.config, self.config.core_width
-        self.vision, self.fusion, unfitted = self._parts()
+        self.vision, self.fusion = Vision(config), fusion_of(config)
         self.grounder, self.speech_grounder = (
-            Grounder(self.vocabulary_size, config.word_width, unfitted) for _ in range(2)
+            Grounder(self.vocabulary_size, config.word_width, self.uncaptioned) for _ in range(2)
         )
+        self.keypoint_maps = Dense(config.keypoints)
         self.glance = Dense(config.glance_width)
         self.surroundings = Dense(width // 2)
-        self.proprioception = Dense(width // 2)
-        self.core = Lstm(width, config.longest_memory)
+        self.join = Dense(width)
+        self.core = Lstm(config.memory_width, config.longest_memory)
         self.think = Dense(width)
         self.controller = Lstm(width)
         self.movement_head = Dense(sum(self.movement_sizes), kernel_init=nn.initializers.zeros)
+        self.denoiser = Denoiser()
         self.purpose = nn.Embed(2, width)
         self.decoder = Decoder(self.vocabulary_size, config.decoder_width, config.word_width, config.fusion_heads)
 
+    @property
+    def continuous(self) -> tuple[int, ...]:
+        """The places of the continuous fields in an action."""
+        return self.chunking.fields if self.chunking else ()
+
+    @property
+    def discrete(self) -> tuple[int, ...]:
+        return tuple(sorted(set(range(len(self.movement_sizes) + len(self.continuous))) - set(self.continuous)))
+
     @nn.nowrap
     def blank_memory(self, *lanes: int) -> Memory:
-        shape = (*lanes, self.config.core_width)
-        return jnp.zeros(shape, self.config.dtype), jnp.zeros(shape, self.config.dtype)
+        shape = (*lanes, self.config.memory_width)
+        return tuple(jnp.zeros(shape, self.config.dtype) for _ in range(2 if self.config.memory_width else 0))
 
     @nn.nowrap
-    def split_fields(self, logits: jax.Array) -> list[jax.Array]:
-        return jnp.split(logits, np.cumsum(self.movement_sizes[:-1]), axis=-1)
+    def blank_plan(self) -> jax.Array:
+        shape = self.config.actions_per_observation, len(self.discrete) + len(self.continuous)
+        return jnp.zeros(shape, jnp.float32 if self.continuous else jnp.int32)
 
-    def _fuse(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array) -> tuple[Fused, jax.Array]:
-        """What the policy gets: the frame as the text meets it, and a narrow view of each cell."""
-        return self.fusion(grid, grounding, tokens), self.glance(grid)
+    def _dimming(self, focus: jax.Array) -> jax.Array | float:
+        """Mostly slight, and now and then enough to put a camera's heat map out.
 
-    def _feel(self, state: Any) -> jax.Array:
-        """A number that never changed in training is ignored, since nothing has taught what its changes mean."""
-        low, high = np.array(self.state_spans, np.float32).T
-        gain = np.divide(2, high - low, out=np.zeros_like(low), where=high > low)
-        scaled = (gain * (state.reshape(-1, len(low)) - (low + high) / 2)).clip(-MAX_STATE, MAX_STATE)
-        return nn.relu(self.proprioception(scaled.astype(self.config.dtype)))
+        No demonstration comes close to a held-out object, so its word fades from near by, where a known one never does.
+        """
+        if not self.has_rng("dropout") or X("flat", 0) == 1:
+            return 1.0
+        shape = (*focus.shape[:2], len(self.layout.by_camera(focus)))
+        is_noisy = jax.random.bernoulli(self.make_rng("dropout"), self.config.heat_noise, (len(focus), 1, 1))
+        return jnp.exp(-(is_noisy * jax.random.exponential(self.make_rng("dropout"), shape) ** 2) / 2)
 
     def perceive(
         self,
@@ -110,54 +111,98 @@ class Agent(nn.Module):
         first: jax.Array,
         learned: jax.Array | None = None,
         state: jax.Array | None = None,
+        fixed_fit: bool = False,
+        shift=None,
     ) -> tuple[Memory, Percept]:
-        """Takes `[lane, time, ...]` images, tokens, episode starts and states, and the maps of any `learned` words."""
+        """Takes `[lane, time, ...]` images, tokens, episode starts and states, and the maps of any `learned` words.
+
+        With `fixed_fit`, no gradient reaches the fit of words and cells through the instruction.
+        """
         grid = self.vision(image.reshape(-1, *image.shape[2:]))
         grounding = self.grounder(grid)._replace(learned=learned)
-        fused, glance = self._fuse(grid, grounding, text.reshape(len(grid), 1, -1))
-        surroundings = nn.relu(self.surroundings(glance.reshape(len(grid), -1)))
-        felt = [self._feel(state)] if self.state_spans else []
-        inputs = jnp.concatenate([fused.encoding[:, 0], surroundings, *felt], axis=-1)
-        memory, outputs = self.core(memory, inputs.reshape(*first.shape, -1), first)
-        thought = nn.relu(self.think(jnp.concatenate([inputs, outputs.reshape(len(grid), -1)], axis=-1)))
-        return memory, Percept(grid, grounding, fused.focus[:, 0], thought)
-
-    def movement_logits(self, percept: Percept) -> list[jax.Array]:
-        """For each field, `[frame, action, choice]`."""
-        actions, frames = self.config.actions_per_observation, len(percept.thought)
-        plans = jnp.repeat(percept.thought[:, None], actions, axis=1)
-        if actions > 1:
-            plans += self.controller(self.blank_memory(frames), plans, jnp.zeros((frames, actions), bool))[1]
-        return self.split_fields(self.movement_head(plans))
-
-    def _topic(self, percept: Percept, purpose: int) -> tuple[Grounding, jax.Array]:
-        grounding = percept.grounding if self.config.tied_speech else self.speech_grounder(percept.grid)
-        return grounding, percept.thought + self.purpose.embedding[purpose]
-
-    def _attention(self, percept: Percept, purpose: int) -> dict[str, Any]:
-        # Free to look away from what it was asked about, an agent without captions may never learn its colours.
-        return {"focus": percept.focus, "heeds": purpose == ANSWERING and self.config.grounded_speech}
-
-    def speech_logits(self, percept: Percept, purpose: int, tokens: jax.Array) -> jax.Array:
-        """Logits for `tokens`, `[frame, length]`, when ANSWERING aloud or DESCRIBING to itself."""
-        return self.decoder(*self._topic(percept, purpose), tokens[:, None], **self._attention(percept, purpose))[:, 0]
-
-    def speak(self, percept: Percept, purpose: int, length: int, keys: jax.Array | None = None) -> jax.Array:
-        """Tokens, `[frame, length]`: sampled with a key for each frame, or else greedy."""
-        topic, attention = self._topic(percept, purpose), self._attention(percept, purpose)
-        return self.decoder.sample(*topic, keys, (1, length), **attention)[:, 0]
+        heard = jax.lax.stop_gradient(grounding) if fixed_fit else grounding
+        encoding, focus = (part[:, 0] for part in self.fusion(grid, heard, text.reshape(len(grid), 1, -1)))
+        parts = [encoding, pointed_at(focus, self.layout, self._dimming(focus), shift)]
+        if not X("nokp", 0):
+            maps = 2 * self.keypoint_maps(grid).swapaxes(1, 2)
+            if X("gate", 0):
+                maps += X("gate", 0) * near(focus, self.layout)
+            parts.append(2 * keypoints(maps, self.layout, shift))
+            if X("gate", 0):
+                peak = jnp.stack([v.max((-2, -1)) for v in self.layout.by_camera(heat_of(focus[:, :1]))], -1)
+                seen = jax.lax.stop_gradient(nn.sigmoid(12 * (peak - 0.3)))[..., None]
+                parts[-1] = (parts[-1].reshape(len(grid), maps.shape[1], -1, 2) * seen).reshape(len(grid), -1)
+            if X("kdrop", 0) and self.has_rng("dropout"):
+                parts[-1] *= jax.random.uniform(self.make_rng("dropout"), (len(grid), 1)) > X("kdrop", 0)
+            if X("knoise", 0) and self.has_rng("dropout"):
+                parts[-1] += X("knoise", 0) * jax.random.normal(self.make_rng("dropout"), parts[-1].shape)
+        if self.state_spans:
+            parts.append(2 * jnp.arcsinh(scaled_state(state, self.state_spans)))
+            if X("snoise", 0) and self.has_rng("dropout"):
+                parts[-1] += X("snoise", 0) * jax.random.normal(self.make_rng("dropout"), parts[-1].shape)
+        inputs = nn.gelu(self.join(jnp.concatenate(parts, axis=-1, dtype=grid.dtype)))
+        if X("glance", 1):
+            surroundings = nn.relu(self.surroundings(self.glance(grid).reshape(len(grid), -1)))
+            inputs = jnp.concatenate([inputs, surroundings], axis=-1)
+        if self.config.memory_width:
+            memory, outputs = self.core(memory, inputs.reshape(*first.shape, -1), first)
+            inputs = jnp.concatenate([inputs, outputs.reshape(len(grid), -1)], axis=-1)
+        return memory, Percept(grid, grounding, focus, nn.gelu(self.think(inputs)))
 
     def glimpse(self, image: jax.Array) -> Percept:
-        """Of frames seen on their own, with no thought, and no instruction to say where to look."""
+        """Of frames seen on their own, with no instruction. That is enough to describe them."""
         grid = self.vision(image)
         focus = jnp.ones((len(grid), self.config.fusion_heads, grid.shape[1]), grid.dtype)
         return Percept(grid, self.grounder(grid), focus, jnp.zeros((len(grid), self.config.core_width), grid.dtype))
+
+    def movement_logits(self, percept: Percept) -> list[jax.Array]:
+        """For each discrete field, `[frame, action, choice]`."""
+        if not self.movement_sizes:
+            return []
+        actions, frames = self.config.actions_per_observation, len(percept.thought)
+        plans = jnp.repeat(percept.thought[:, None], actions, axis=1)
+        if actions > 1:
+            blank = jnp.zeros_like(percept.thought)
+            plans += self.controller((blank, blank), plans, jnp.zeros((frames, actions), bool))[1]
+        return jnp.split(self.movement_head(plans), np.cumsum(self.movement_sizes[:-1], dtype=int), axis=-1)
+
+    def plan(self, percept: Percept, state: jax.Array | None, keys: jax.Array, temperature: float) -> jax.Array:
+        """Draws `[frame, action, field]`. Choices count up from zero, and continuous numbers are in their own units."""
+        fields: dict[int, jax.Array] = {}
+        if self.discrete:
+            fields |= zip(self.discrete, draw_choices(self.movement_logits(percept), keys, temperature), strict=True)
+        if chunking := self.chunking:
+            noise = jax.vmap(lambda key: jax.random.normal(jax.random.fold_in(key, 1), (np.size(chunking.mean),)))(keys)
+            chunk = chunking.decode(self.denoiser.sample(percept.thought, temperature * noise), state)
+            played = chunk[:, : self.config.actions_per_observation]
+            fields |= zip(self.continuous, jnp.unstack(played, axis=-1), strict=True)
+        return jnp.stack([fields[index] for index in sorted(fields)], axis=-1)
+
+    def _topic(self, percept: Percept, purpose: int) -> tuple[Grounding, jax.Array, Guide | None]:
+        """A description is of the frame alone, so that frames without an instruction can teach it."""
+        grounding = percept.grounding if self.config.tied_speech else self.speech_grounder(percept.grid)
+        context = jnp.broadcast_to(self.purpose.embedding[purpose], percept.thought.shape)
+        if purpose == DESCRIBING:
+            return grounding, context, None
+        return grounding, context + percept.thought, partial(following, percept.focus)
+
+    def speech_logits(self, percept: Percept, purpose: int, tokens: jax.Array) -> jax.Array:
+        """Logits for `tokens`, `[frame, length]`, when ANSWERING aloud or DESCRIBING to itself."""
+        grounding, context, guide = self._topic(percept, purpose)
+        return self.decoder(grounding, context, tokens[:, None], guide)[:, 0]
+
+    def speak(self, percept: Percept, purpose: int, length: int) -> jax.Array:
+        """Greedy tokens, `[frame, length]`."""
+        grounding, context, guide = self._topic(percept, purpose)
+        return self.decoder.sample(grounding, context, None, (1, length), guide=guide)[:, 0]
 
     def __call__(self, image: jax.Array, text: jax.Array) -> None:
         """Touches every parameter, for `init`."""
         first, state = jnp.ones((1, 1), bool), jnp.zeros(len(self.state_spans))
         _, percept = self.perceive(self.blank_memory(1), image[None, None], text[None, None], first, state=state)
         self.movement_logits(percept)
+        if self.chunking:
+            self.denoiser(percept.thought, jnp.zeros((1, 1, np.size(self.chunking.mean))), jnp.zeros((1, 1)))
         self.speech_logits(percept, ANSWERING, text[None])
         self.fusion.match_instructions(percept.grid, percept.grounding, text[None], 1)
         self.fusion.match_captions(percept.grid, percept.grounding, text[None], 1, word_pairs=False)

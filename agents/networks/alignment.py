@@ -9,12 +9,12 @@ import jax.numpy as jnp
 
 from ...data.vocabulary import UNKNOWN
 from ..config import NetworkConfig
+from ..lab import X
 from .fusion import Matches, in_groups
-from .language import Grounding
+from .language import FIRST_THRESHOLD, Grounding
 from .layers import product_of_rows
 from .reader import Reader, Reading
 
-FIRST_THRESHOLD = 4.0  # b starts where a word fits one cell in fifty, so that nothing is pointed at by chance
 # Matching alone leaves "the" pointing at any familiar thing, and a word too faint for the policy to follow.
 WORD_COST, DOUBT_COST = 0.2, 0.3
 
@@ -66,14 +66,13 @@ class Alignment(nn.Module):
         scores = (nn.logsumexp(log_heat, axis=2) + self.allowance * counts[:, None]).sum(axis=-1)
         # No further than even odds, or the policy would come to need surer maps than a held-out word gives.
         doubt = nn.relu(jnp.log(0.5) - jnp.diagonal(log_heat.max(axis=2), axis1=1, axis2=2)).sum(axis=1)
-        return Matches(scores, WORD_COST * counts.sum(axis=-1) + DOUBT_COST * doubt)
+        return Matches(scores, WORD_COST * counts.sum(axis=-1) + X('idoubt', 0) * DOUBT_COST * doubt)
 
     def match_captions(
         self, grid: jax.Array, grounding: Grounding, tokens: jax.Array, size: int, word_pairs: bool
     ) -> Matches:
         """How surely a frame shows all the words of a caption, anywhere."""
-        # Summed over the cells rather than at the best one, so that all of them learn from the start.
-        in_view = nn.log_sigmoid(grounding.best_fit + jnp.log(grounding.relative_fit.sum(axis=1)) - self.threshold)
+        in_view = nn.log_sigmoid(grounding.total_fit() - self.threshold)
         points = self._points(grounding, tokens)[..., None]
         bags = (nn.one_hot(tokens, in_view.shape[1], dtype=in_view.dtype) * points).max(axis=1)
         log_fit = self._log_fit(grounding, tokens) * points
@@ -81,4 +80,4 @@ class Alignment(nn.Module):
             log_fit = (log_fit[:, :-1] + log_fit[:, 1:]) / 2
         doubt = -log_fit.max(axis=-1).sum(axis=-1)
         scores = jnp.einsum("gfv,gtv->gft", in_groups(in_view, size), in_groups(bags, size))
-        return Matches(scores, DOUBT_COST * in_groups(doubt, size))
+        return Matches(scores, DOUBT_COST * in_groups(doubt, size), threshold=self.threshold)

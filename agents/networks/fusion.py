@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from ..config import NetworkConfig
-from .language import Grounding
+from .language import FIRST_THRESHOLD, Grounding
 from .layers import Dense, check_shape
 
 # Embeddings start near 0.1, and attention lies between 0 and 1. This brings both to the size that a layer expects.
@@ -25,6 +25,7 @@ class Matches(NamedTuple):
     scores: jax.Array  # [group, frame, text], with each frame's own text on the diagonal
     costs: jax.Array  # [group, frame]: of the way in which its own text fits, if the fusion prefers some ways
     loss: jax.Array | float = 0.0  # any further one that the fusion has on these frames and texts
+    threshold: jax.Array | float = FIRST_THRESHOLD  # b, from which a word fits a cell
 
 
 class Fusion(Protocol):

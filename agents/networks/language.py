@@ -1,5 +1,6 @@
 """Where words meet the image, and the token-by-token decoder that both the captioner and the agent speak with."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -9,6 +10,9 @@ import numpy as np
 
 from ...data.vocabulary import END, PAD, UNKNOWN
 from .layers import Dense, product_of_rows
+
+FIRST_THRESHOLD = 4.0  # b starts where a word fits one cell in fifty, so that nothing is pointed at by chance
+MENTION_MARGIN = 1.0  # an object covers a few cells, and each of them should pass the threshold
 
 
 class Grounding(NamedTuple):
@@ -21,6 +25,18 @@ class Grounding(NamedTuple):
     relative_fit: jax.Array  # [frame, cell, word]: exp(fit − best_fit)
     captioned: jax.Array  # [vocabulary]: false for a word that only demonstrations use
     learned: jax.Array | None = None  # [frame, word, cell]: log-probabilities, for tokens beyond the vocabulary
+
+    def total_fit(self) -> jax.Array:
+        """log Σ_c exp(e_w · k_c), `[frame, word]`. It is a sum and not the best cell's, so all cells learn at once."""
+        return self.best_fit + jnp.log(self.relative_fit.sum(axis=1))
+
+
+def mentions(grounding: Grounding, tokens: jax.Array, threshold: jax.Array | float) -> tuple[jax.Array, ...]:
+    """The arguments of `mention_loss`, for frames and their captions, `[frame, length]`."""
+    logits = grounding.total_fit() - threshold - MENTION_MARGIN
+    words = jnp.arange(logits.shape[1])
+    counted = jnp.broadcast_to(grounding.captioned[words] & (words > UNKNOWN), logits.shape)
+    return logits, (tokens[..., None] == words).any(axis=1), counted
 
 
 class Grounder(nn.Module):
@@ -93,12 +109,20 @@ class LanguagePrior(nn.Module):
         return Dense(self.vocabulary_size)(TokenGru(self.vocabulary_size, self.width)(start, shift_right(tokens)))
 
 
+Guide = Callable[[jax.Array], jax.Array]
+"""From a decoder's weights, `[frame, position, slot]`, to scores for its attention, `[frame, position, cell]`."""
+
+
+def following(focus: jax.Array, weights: jax.Array) -> jax.Array:
+    """The `Guide` of a focus, `[frame, slot, cell]`."""
+    return jnp.einsum("fps,fsc->fpc", weights, jnp.log(focus + 1e-3))
+
+
 class Decoder(nn.Module):
     """An autoregressive policy over the whole vocabulary. Saying END first is silence.
 
     For each token it attends to some cells. A word's logit is the log of its mean fit to those cells, plus
-    what grammar and context say. `focus`, `[frame, slot, cell]`, is attention from elsewhere that it may follow.
-    If it `heeds` that, it must follow the first slot.
+    what grammar and context say. A `guide` adds attention from elsewhere, as far as the decoder chooses to follow it.
     """
 
     vocabulary_size: int
@@ -113,17 +137,13 @@ class Decoder(nn.Module):
         self.mix = Dense(self.width)
         self.output = Dense(self.vocabulary_size)
 
-    def _logits(
-        self, grounding: Grounding, states: jax.Array, previous: jax.Array, focus: jax.Array | None, heeds: bool
-    ) -> jax.Array:
+    def _logits(self, grounding: Grounding, states: jax.Array, previous: jax.Array, guide: Guide | None) -> jax.Array:
         """`states` is `[frame, position, width]`, and `previous` the tokens that led to them."""
         query, echo, follow = jnp.split(self.query(states), [self.word_width, self.word_width + 1], axis=-1)
         # Looking for the word just said binds a noun to the thing that its adjective described.
         scores = jnp.einsum("fpw,fcw->fpc", query + (0.5 + echo) * grounding.words[previous], grounding.values)
-        if heeds:
-            follow = follow.at[..., 0].set(1 + nn.relu(follow[..., 0]))
-        if focus is not None:
-            scores += jnp.einsum("fps,fsc->fpc", follow, jnp.log(focus + 1e-3))
+        if guide:
+            scores += guide(follow)
         attention = nn.softmax(scores)
         seen = jnp.einsum("fpc,fcw->fpw", attention, grounding.values)
         fit = jnp.log(attention @ grounding.relative_fit + 1e-12)
@@ -140,14 +160,13 @@ class Decoder(nn.Module):
         grounding: Grounding,
         context: jax.Array,
         tokens: jax.Array,
-        focus: jax.Array | None = None,
-        heeds: bool = False,
+        guide: Guide | None = None,
     ) -> jax.Array:
         """Logits for each of `tokens`, `[frame, text, length]`, given those before it."""
         previous = shift_right(tokens)
         states = self.gru(self._first_states(context, tokens.shape[1]), previous)
         states, previous = states.reshape(len(tokens), -1, self.width), previous.reshape(len(tokens), -1)
-        return self._logits(grounding, states, previous, focus, heeds).reshape(*tokens.shape, -1)
+        return self._logits(grounding, states, previous, guide).reshape(*tokens.shape, -1)
 
     def sample(
         self,
@@ -156,8 +175,7 @@ class Decoder(nn.Module):
         keys: jax.Array | None,
         shape: tuple[int, int],
         temperature: float = 1.0,
-        focus: jax.Array | None = None,
-        heeds: bool = False,
+        guide: Guide | None = None,
     ) -> jax.Array:
         """Draws `[frame, *shape]` tokens, where `shape` is (texts, length). `keys` has one key for each frame.
 
@@ -171,7 +189,7 @@ class Decoder(nn.Module):
         ) -> tuple[tuple[jax.Array, jax.Array], jax.Array]:
             states, previous = carry
             states = decoder.gru(states, previous[..., None])[..., 0, :]
-            logits = decoder._logits(grounding, states, previous, focus, heeds).astype(jnp.float32)
+            logits = decoder._logits(grounding, states, previous, guide).astype(jnp.float32)
             if draws is None:
                 token = logits.at[..., UNKNOWN].set(-jnp.inf).argmax(axis=-1)  # a known word says more
             else:

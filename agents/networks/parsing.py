@@ -7,6 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from ..lab import X
 from .alignment import Alignment
 from .fusion import GAIN, Fused
 from .language import Grounding
@@ -35,6 +36,8 @@ class ParsingFusion(Alignment):
         weights, sentence = weights.reshape(*tokens.shape, -1), sentence.reshape(frames, texts, -1)
         log_fit = self._log_fit(grounding, tokens.reshape(frames, -1)).reshape(*tokens.shape, -1)
         log_heat = self.config.softness * jnp.einsum("ftls,ftlc->ftsc", weights, log_fit)
+        if not X("flat", 0):
+            return Fused(sentence, nn.softmax(2 * log_heat) * jnp.exp(log_heat.max(axis=-1, keepdims=True)))
         if self.has_rng("dropout"):
             log_heat -= self._noise(log_heat) * jax.lax.stop_gradient(weights.max(axis=2))[..., None]
         heat, log_peak = jnp.exp(log_heat), log_heat.max(axis=-1, keepdims=True)

@@ -5,12 +5,12 @@ import jax
 import jax.numpy as jnp
 
 from ...data.vocabulary import END, MAX_TEXT_LENGTH
-from ...losses import masked_mean
+from ...losses import presence_loss
 from ..config import NetworkConfig
-from .alignment import FIRST_THRESHOLD, Alignment
+from .alignment import Alignment
 from .attention import attend
 from .fusion import GAIN, Fused, Matches
-from .language import Grounding
+from .language import FIRST_THRESHOLD, Grounding
 from .layers import Dense
 from .reader import embed_words
 
@@ -82,10 +82,8 @@ class TransformerFusion(Alignment):
         other = jnp.roll(own, len(own) // 2, axis=0)
         logits = self._encode(grid, grounding._replace(keys=keys), jnp.stack([own, other], axis=1))[1]
         found = nn.logsumexp(logits[:, :, 0].astype(jnp.float32), axis=-1)
-        is_negative = (other[:, 0] > END) & (other != own).any(axis=-1)
-        return masked_mean(nn.softplus(-found[:, 0]), own[:, 0] > END) + masked_mean(
-            nn.softplus(found[:, 1]), is_negative
-        )
+        has_text, is_own = jnp.stack([own, other], axis=1)[..., 0] > END, jnp.array([True, False])
+        return presence_loss(found, has_text & is_own, has_text & ~is_own & (other != own).any(axis=-1)[:, None])
 
     def match_instructions(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array, size: int) -> Matches:
         matches = super().match_instructions(grid, grounding, tokens, size)

@@ -36,7 +36,6 @@ SWEEP = 10  # steps in a full turn
 DETOUR = 4
 LOOK_ROUND = SWEEP + 2  # steps after which a room counts as searched
 FIRST_LOOK_ROUND = 3 * LOOK_ROUND  # of a tour: an agent that imitates it needs more than one chance to notice
-LONGEST_LOOK = 8  # steps on the way to a decoy
 FAR_ANSWER, LOOSE_AIM = 2.1, 0.3  # the furthest from which it may name a colour, and how far off centre
 STEPS_TO_SAY_NO = 25  # on average, in a recorded tour
 WELL_INSIDE = 1.2  # the distance from a room's middle at which it stops to look round
@@ -54,8 +53,6 @@ class Mind(NamedTuple):
     tours: jax.Array  # whether it goes on to other rooms
     swept: jax.Array  # steps spent looking round `home`, or -1 on the way there
     done: jax.Array  # [room]: searched in vain
-    decoy: jax.Array  # a thing that it has yet to take a closer look at, or NOTHING
-    lured: jax.Array  # steps spent going for that
     answers_from: jax.Array  # within this distance it names the colour of a thing that is wholly in view
 
 
@@ -63,8 +60,8 @@ def start(key: jax.Array, state: State, tours: bool | jax.Array = False) -> Mind
     home = geometry.room_of(state.scene.house, state.scene.avatar.position)
     zero = jnp.int32(0)
     tour = jnp.asarray(tours), zero, jnp.zeros(ROOMS, bool)
-    habits = jnp.int32(NOTHING), zero, jnp.float32(0)
-    return Mind(jax.random.key_data(key), jnp.int32(home), jnp.int32(NOTHING), zero, zero, zero, *tour, *habits)
+    search = jnp.int32(home), jnp.int32(NOTHING), zero, zero, zero
+    return Mind(jax.random.key_data(key), *search, *tour, answers_from=jnp.float32(0))
 
 
 def _bearing(scene: Scene, point: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -133,17 +130,6 @@ def _stands_before(scene: Scene, thing: jax.Array) -> jax.Array:
     return (jnp.abs(angle) < AIM_TOLERANCE) & (distance <= STAND_OFF[1])
 
 
-def _lure(scene: Scene, mind: Mind, ids: jax.Array, searching: jax.Array) -> Mind:
-    """Keeps `lured` above zero from the decoy's first sight until it stands before it.
-
-    Without such looks, whatever a demonstration walks up to is the target, and an agent learns to take it unseen.
-    """
-    same_room = geometry.room_of(scene.house, scene.things.position[mind.decoy]) == mind.home
-    going = searching & same_room & ((mind.lured > 0) | _is_noticed(ids, mind.decoy))
-    over = going & (_stands_before(scene, mind.decoy) | (mind.lured == LONGEST_LOOK))
-    return mind._replace(decoy=jnp.where(over, NOTHING, mind.decoy), lured=jnp.where(going & ~over, mind.lured + 1, 0))
-
-
 def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind, Action]:
     """The demonstrator's next action, given the frame's map of things."""
     scene, goal, catalogue = state.scene, state.goal, world.catalogue
@@ -157,10 +143,7 @@ def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind
     in_view = instructed & _is_noticed(ids, wanted)
     seen = jnp.where(in_view, wanted, mind.seen)
     found = (seen == wanted) & (seen != NOTHING)
-
-    mind = _lure(scene, mind, ids, instructed & ~found)
-    lured = mind.lured > 0
-    searching = instructed & ~found & ~lured
+    searching = instructed & ~found
 
     arrived = found & _stands_before(scene, wanted)
     aimed = physics.aimed_at(catalogue, scene) == goal.target
@@ -203,8 +186,8 @@ def decide(world: World, mind: Mind, state: State, ids: jax.Array) -> tuple[Mind
     crossing = mind.tours & is_beyond & (pursuing | (mind.swept < 0))
     direct = crossing | (detour > 0) | (mind.swept < 0)
     movement = jnp.where(
-        (pursuing | lured) & ~crossing,
-        _approach(world, scene, jnp.where(lured, mind.decoy, wanted), carrying),
+        pursuing & ~crossing,
+        _approach(world, scene, wanted, carrying),
         _roam(scene, jnp.where(crossing, doorway, waypoint), direct, jnp.where(crossing, 0.0, 0.5)),
     )
     # Were it to stop as it gives up a tour, an agent would learn to say no only once it had stopped.

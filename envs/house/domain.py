@@ -57,19 +57,19 @@ def demonstration_of(world: World, steps: np.ndarray) -> Demonstration:
 
 
 @cache
-def _demonstrator(world: World, noise: float, varied: bool, curiosity: float) -> Player:
+def _demonstrator(world: World, noise: float, varied: bool) -> Player:
     def begin(row: jax.Array) -> tuple[State, jax.Array]:
         key, featured, held_out = episode_key(*row[:3]), row[3], row[4:] > 0
         return reset_background(world, key, held_out, featured, varied), jax.random.fold_in(key, 100)
 
-    return house_player(world, RecordedDemonstrator(world, noise, curiosity, tours=varied), begin)
+    return house_player(world, RecordedDemonstrator(world, noise, tours=varied), begin)
 
 
 class House(Domain):
     """`error_rate` is the narrator's. An object of the `featured` kind is in the room in every demonstration.
 
     `varied` demonstrations are in free words, and their target may be in another room or absent, or have a twin.
-    A world with other tasks keeps their own wordings and rules. `curiosity` is the demonstrator's.
+    A world with other tasks keeps their own wordings and rules.
     """
 
     tasks, actions = SCORED_TASKS, MOVEMENT_RANGES
@@ -82,9 +82,8 @@ class House(Domain):
         error_rate: float = 0.0,
         featured: str | None = None,
         varied: bool = False,
-        curiosity: float = 0.0,
     ) -> None:
-        self.varied, self._curiosity = varied and world.tasks == TASKS, curiosity
+        self.varied = varied and world.tasks == TASKS
         self.world, self._narrator = world, Narrator(world.kinds, error_rate, self.varied)
         self.words = [kind.name for kind in world.kinds if kind.portable]
         self._featured = NOTHING if featured is None else world.kind_index(featured)
@@ -102,7 +101,7 @@ class House(Domain):
         queue[:] = [split_index(request.split), request.seed, 0, self._featured, *held_out]
         queue[:, 2] = numbers
         ended, due = {}, 0
-        for episode in _demonstrator(world, request.noise, self.varied, self._curiosity).play(
+        for episode in _demonstrator(world, request.noise, self.varied).play(
             queue, step_limit=request.step_limit
         ):
             ended[episode.number] = episode.steps

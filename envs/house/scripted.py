@@ -12,7 +12,6 @@ from .render import pixel_shares
 from .types import NOTHING, PORTABLES_PER_ROOM, Action, Observation, State
 from .world import World
 
-OVERLOOKS, LONGEST_OVERSIGHT = 0.2, 26  # the share of recorded tours that begin blind to the target, and the most steps
 
 
 @dataclass(frozen=True)
@@ -54,33 +53,17 @@ class Baseline(Demonstrator):
         return memory, action._replace(speech=jnp.where(guessing, guess, action.speech)), {}
 
 
-def _overlooked(key: jax.Array, state: State, ids: jax.Array) -> jax.Array:
-    """`ids`, for a while without the target. The recorded choice is still to go for it.
-
-    From a demonstrator that never missed, an agent would learn that what it has once passed is not the target.
-    """
-    chance, length = jax.random.uniform(jax.random.fold_in(jax.random.wrap_key_data(key), 2**20 + 2), (2,))
-    is_blind = (chance < OVERLOOKS) & (state.time - state.goal.delay < length * LONGEST_OVERSIGHT)
-    return jnp.where(is_blind & (ids == state.goal.target), NOTHING, ids)
-
-
 @dataclass(frozen=True)
 class RecordedDemonstrator(Demonstrator):
     """Acts with noise, and records each step with the action that the demonstrator chose."""
 
     noise: float
-    curiosity: float = 0.0
-    """The share of episodes in which it takes a closer look at one other object, if it sees that first."""
 
     def start(self, key: jax.Array, state: State) -> demonstrator.Mind:
-        # A task without a landmark still has one, which is a portable object of the room that is not held out.
-        has_landmark = self.world.task_has(state.goal.task, lambda task: task.landmark is not None)
-        is_curious = ~has_landmark & jax.random.bernoulli(jax.random.fold_in(key, 2**20), self.curiosity)
-        mind = super().start(key, state)._replace(decoy=jnp.where(is_curious, state.goal.landmark, NOTHING))
         # From close by, a wide top can hide a thing's colour. Where the distance varies, a sure agent answers early.
         distances = demonstrator.STAND_OFF[1], demonstrator.FAR_ANSWER
         answers_from = jax.random.uniform(jax.random.fold_in(key, 2**20 + 1), (), float, *distances)
-        return mind._replace(answers_from=answers_from * self.tours)
+        return super().start(key, state)._replace(answers_from=answers_from * self.tours)
 
     def __call__(
         self, params: Any, memory: Any, observation: Observation, state: State, ids: jax.Array
@@ -89,14 +72,8 @@ class RecordedDemonstrator(Demonstrator):
             key = jax.random.fold_in(jax.random.split(jax.random.wrap_key_data(key))[1], time)
             return demonstrator.perturb(key, action, self.noise, self.tours)
 
-        before = memory
         memory, chosen, _ = super().__call__(params, memory, observation, state, ids)
-        meant = chosen
-        if self.tours:
-            memory, meant, _ = super().__call__(
-                params, before, observation, state, jax.vmap(_overlooked)(before.key, state, ids)
-            )
-        executed = jax.vmap(perturb)(memory.key, state.time, meant)
+        executed = jax.vmap(perturb)(memory.key, state.time, chosen)
         record = {
             "observation": observation,
             "chosen": chosen,

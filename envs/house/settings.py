@@ -20,8 +20,6 @@ class HouseDemonstrations:
     """The folder of `innerspeech play`, whose successful episodes are added unless they involve a held-out object."""
     varied: bool = True
     """In the house, with its built-in tasks: free wording, twins, and targets in another room or absent."""
-    curiosity: Share = 1.0
-    """In the house: the share of episodes in which the demonstrator may walk up to a wrong object, and turn away."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,6 +16,7 @@ from ...data.fingerprints import code_fingerprint
 from ...data.frame_captions import FrameCaption, read_captions_of_frames
 from ...data.places import local_folder
 from ...data.ranges import Count, Seed
+from ...data.vocabulary import Vocabulary, token_length
 from ...envs.domain import Domain
 from ...envs.house.domain import House
 from ...envs.house.tasks import TASKS, Task
@@ -41,6 +42,7 @@ from ..runtime.sharding import check_batches
 from ..runtime.workspace import Workspace
 from ..training import inner_speech
 from ..training.agent_training import blank_agent
+from ..training.captioner_training import written_captions
 from ..training.initializing import check_network
 from ..training.inner_speech import CaptionFunction
 from ..training.method import Method, Speaker
@@ -57,7 +59,7 @@ def _task_identity(task: Task) -> list[Any]:
 
 def _collect_in_house(world: World, out: Path, config: DemonstrationConfig, seed: int) -> None:
     config = replace(config, width=world.width, height=world.height)
-    house = House(world, varied=config.varied, curiosity=config.curiosity)
+    house = House(world, varied=config.varied)
     for word in config.held_out:
         world.kind_index(word)
     inputs = {"objects": fingerprint(world.kinds), "tasks": fingerprint([_task_identity(task) for task in world.tasks])}
@@ -106,10 +108,16 @@ def captions_by(function: CaptionFunction, count: int, method: Method, out: Path
         return asked_captions(function, method.data.frames, count, method.seed, folder)
 
 
-def trained_speaker(method: Method, captions: Sequence[FrameCaption], config: CaptionerConfig, out: Path) -> Speaker:
+def sources_of(
+    method: Method, captions: Sequence[FrameCaption], agent: AgentConfig, config: CaptionerConfig, out: Path
+) -> tuple[Speaker | None, Sequence[FrameCaption]]:
+    """As `agent.caption_source` asks: a captioner that has learned from the captions, and those to read as written."""
+    if agent.caption_source == "written":
+        return None, captions
     settings = {"captioning": config, "seed": method.seed}
     stage = Workspace(out).stage("captioner", **settings, **own_code(settings))
-    return method.speaker(method.captioner(stage, config, captions, {"seed": method.seed}), InnerSpeechConfig())
+    speaker = method.speaker(method.captioner(stage, config, captions, {"seed": method.seed}), InnerSpeechConfig())
+    return speaker, captions if agent.caption_source == "both" else ()
 
 
 def speaker_of_captions(captions: Sequence[FrameCaption], data: Demonstrations) -> Speaker:
@@ -135,10 +143,15 @@ def clone(
     extra_losses: ExtraLosses | None = None,
     held_out: tuple[str, ...] = (),
     novel_captions: int | None = None,
+    written: Sequence[FrameCaption] = (),
+    captioning: CaptionerConfig = CaptionerConfig(),
 ) -> None:
-    """`held_out` and `novel_captions` are what an audit found, for the agent's card."""
+    """`held_out` and `novel_captions` are what an audit found, for the agent's card.
+
+    The agent reads any `written` captions itself, and draws those with rare words as `captioning` says.
+    """
     data, seed = method.data, method.seed
-    config = config if speaker else under_condition(config, CONDITIONS["bc"])
+    config = config if speaker or written else under_condition(config, CONDITIONS["bc"])
     if not extra_losses or config.losses.weights:
         check_losses(config, "the agent")
     check_network(config.network, data.frames.row_shape[1::-1])
@@ -158,8 +171,11 @@ def clone(
     origin = Origin(None, held_out, novel_captions, seed, condition_of(config.losses).name, speaker and speaker.kind)
     with stage.open(demonstrations=data.digest()):
         speech = speaker.write(out / "inner-speech") if speaker else None
-    model = blank_agent(config, data, origin, *(() if speech is None else inner_speech.words_of(speech)))
-    method.agent(stage, config, model, speech, extra_losses)
+    texts = [caption.text for caption in written]
+    words = (Vocabulary.from_texts(texts), token_length(texts)) if written else ()
+    model = blank_agent(config, data, origin, *(words if speech is None else inner_speech.words_of(speech)))
+    drawn = written_captions(model, captioning, [caption.frame for caption in written], texts) if written else None
+    method.agent(stage, config, model, speech, extra_losses, drawn)
 
 
 def train_agent(
@@ -187,9 +203,10 @@ def train_agent(
     out, count = local_folder(out), validated(Count | None, captioned_frames, "captioned_frames")
     if count and not callable(captioner):
         raise InputError("captioned_frames is for a captioner that is a function. Leave it out.")
+    captioning = preset("transfer").captioner
     if count and callable(captioner):
         captions = captions_by(captioner, count, method, out / "captioning")
-        speaker: Speaker | None = trained_speaker(method, captions, preset("transfer").captioner, out / "captioning")
+        speaker, written = sources_of(method, captions, config, captioning, out / "captioning")
     else:
-        speaker = None if captioner is None else speaker_of(captioner, method)
-    clone(method, out, config, speaker, extra_losses)
+        speaker, written = None if captioner is None else speaker_of(captioner, method), ()
+    clone(method, out, config, speaker, extra_losses, written=written, captioning=captioning)

@@ -9,7 +9,7 @@ from ...data.files import write_document
 from ...envs.house.domain import House
 from ...envs.house.settings import HOUSE
 from ...envs.house.world import World
-from ..config.schema import FinetuneConfig, TeachConfig
+from ..config.schema import TeachConfig
 from ..config.settings import fingerprint, to_json
 from ..reproduction.begun import RESULTS
 from ..runtime import hosts
@@ -25,7 +25,7 @@ def compare(
     before: TrainedAgent,
     after: TrainedAgent,
     objects: Sequence[str],
-    config: FinetuneConfig | TeachConfig,
+    config: TeachConfig,
     out: Path,
 ) -> dict[str, Any]:
     """Writes `out/results.json`, whose rows have the `cell` before or after."""

@@ -30,7 +30,7 @@ from ..runtime.workspace import STAGE_FILE, Workspace, locked
 from ..training.initializing import check_network
 from ..training.inner_speech import CaptionFunction, words_of
 from ..training.method import Method, Speaker
-from .cloning import captions_by, clone, speaker_of, speaker_of_captions, trained_speaker
+from .cloning import captions_by, clone, sources_of, speaker_of, speaker_of_captions
 
 
 def imported(dataset: Dataset, out: Path) -> Demonstrations:
@@ -138,14 +138,15 @@ def train_on_dataset(dataset: Dataset, config: DatasetConfig, out: Path, runtime
             captions = captions_by(given, config.captioned_frames, method, out)
         counts = _audit(data, captions, config, out)
         speaker: Speaker | None = None
+        written: Sequence[FrameCaption] = ()
         if captions and (config.captions or config.captioned_frames):
-            speaker = trained_speaker(method, captions, config.captioning, out)
+            speaker, written = sources_of(method, captions, config.agent, config.captioning, out)
         elif captions:
             speaker = speaker_of_captions(captions, data)
         elif given:
             speaker = _audited(speaker_of(given, method), config)
         held_out, novel = tuple(map(plain, config.held_out)), max(counts.values(), default=None)
-        clone(method, out / "agent", config.agent, speaker, None, held_out, novel)
+        clone(method, out / "agent", config.agent, speaker, None, held_out, novel, written, config.captioning)
         if captions:  # for `explain`
             hosts.on_leader(lambda: write_frame_captions(out / "captions", captions, "given"))
     return out / "agent"

@@ -85,7 +85,7 @@ class Lesson:
         stage = Workspace(self.out).stage("demonstrations", demonstrations=config, seed=seed, object=self.kind)
         with stage.open() as folder:
             collect(
-                House(self.world, featured=self.kind.name, varied=config.varied, curiosity=config.curiosity),
+                House(self.world, featured=self.kind.name, varied=config.varied),
                 config,
                 seed,
                 folder,

@@ -1,9 +1,9 @@
 """Commands that write and read Minari's and LeRobot's datasets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import tyro
 
@@ -17,9 +17,9 @@ from .options import Unprefixed, named_settings
 if TYPE_CHECKING:
     from ...data.importing import Dataset
 
-CHUNK, OBSERVATIONS_PER_SECOND = "agent.network.actions_per_observation", 5
-_MINARI, _LEROBOT = (
-    DatasetConfig(agent=each.agent, captioning=each.captioner) for each in map(preset, ("transfer", "tabletop"))
+_USUAL = changed(
+    DatasetConfig(agent=preset("transfer").agent, captioning=preset("transfer").captioner),
+    {"agent.caption_source": "written"},
 )
 
 
@@ -59,58 +59,60 @@ class LerobotExport:
         print(f"Dataset: {self.folder}")
 
 
-def _train(dataset: "Dataset", config: DatasetConfig, usual: DatasetConfig, out: Path, runtime: Runtime) -> None:
-    if not (config.captions or config.captioned_frames) and config.captioning != usual.captioning:
-        raise InputError("The --captioning settings do nothing without --captions.")
-    from ..adapting.own_dataset import train_on_dataset
-    from ..runtime import hosts
-
-    hosts.start(runtime)
-    print(f"Agent: {train_on_dataset(dataset, config, out, runtime)}")
-
-
-@dataclass(frozen=True)
-class MinariTrain:
-    """Train an agent on a Minari dataset of images, instructions, and discrete or continuous actions.
-
-    Run it again to go on where it stopped.
-    """
-
-    dataset: tyro.conf.Positional[str]
-    """The id of a local dataset, or its folder."""
-    out: Path = Path("runs/minari")
-    config: Unprefixed[DatasetConfig] = _MINARI
-    runtime: Runtime = Runtime()
-
-    def run(self) -> None:
-        from ...data.minari_import import MinariDataset
-
-        _train(MinariDataset(self.dataset, self.config), self.config, _MINARI, self.out, self.runtime)
-
-
-@dataclass(frozen=True)
-class LerobotTrain:
-    """Train an agent on a LeRobot dataset, with all its cameras and states.
-
-    Unless you set --agent.network.actions-per-observation, the agent observes about five times a second, and chooses
-    a chunk of actions each time. Run it again to go on where it stopped.
-    """
-
-    folder: tyro.conf.Positional[str]
-    """The dataset's, which holds `meta` and `data`."""
-    out: Path = Path("runs/lerobot")
-    config: Unprefixed[DatasetConfig] = _LEROBOT
+@dataclass(frozen=True, kw_only=True)
+class _Train:
+    out: Path
+    config: Unprefixed[DatasetConfig] = _USUAL
     runtime: Runtime = Runtime()
     given: tyro.conf.Suppress[tuple[str, ...]] = ()
 
     @classmethod
-    def defaults(cls, options: Sequence[str]) -> "LerobotTrain":
-        return cls(tyro.MISSING_NONPROP, given=named_settings(options))
+    def defaults(cls, options: Sequence[str]) -> Self:
+        return cls(tyro.MISSING_NONPROP, given=named_settings(options))  # type: ignore[call-arg, misc]
+
+    def train(self, dataset: "Dataset") -> None:
+        config = self.config
+        if not (config.captions or config.captioned_frames) and config.captioning != _USUAL.captioning:
+            raise InputError("The --captioning settings do nothing without --captions.")
+        from ..adapting.amounts import suited_settings
+        from ..adapting.own_dataset import train_on_dataset
+        from ..runtime import hosts
+
+        hosts.start(self.runtime)
+        suited = suited_settings(dataset, config, self.given)
+        print(f"Agent: {train_on_dataset(dataset, changed(config, suited), self.out, self.runtime)}")
+
+
+@dataclass(frozen=True)
+class MinariTrain(_Train):
+    """Train an agent on a Minari dataset of images, instructions, and discrete or continuous actions.
+
+    The number of updates follows from the dataset, unless you give it. Run it again to go on where it stopped.
+    """
+
+    dataset: tyro.conf.Positional[str]
+    """The id of a local dataset, or its folder."""
+    out: Path = field(default=Path("runs/minari"), kw_only=True)
+
+    def run(self) -> None:
+        from ...data.minari_import import MinariDataset
+
+        self.train(MinariDataset(self.dataset, self.config))
+
+
+@dataclass(frozen=True)
+class LerobotTrain(_Train):
+    """Train an agent on a LeRobot dataset, with all its cameras and states.
+
+    The length of a chunk of actions, the network's sizes and the number of updates follow from the dataset, unless
+    you give them. Run it again to go on where it stopped.
+    """
+
+    folder: tyro.conf.Positional[str]
+    """The dataset's, which holds `meta` and `data`."""
+    out: Path = field(default=Path("runs/lerobot"), kw_only=True)
 
     def run(self) -> None:
         from ...data.lerobot_import import LerobotDataset
 
-        dataset, config = LerobotDataset(self.folder, self.config), self.config
-        if CHUNK not in self.given:
-            config = changed(config, {CHUNK: max(1, round(dataset.fps / OBSERVATIONS_PER_SECOND))})
-        _train(dataset, config, _LEROBOT, self.out, self.runtime)
+        self.train(LerobotDataset(self.folder, self.config))

@@ -10,7 +10,7 @@ from annotated_types import Interval
 
 from ...data.errors import InputError
 from ...data.files import FORMAT
-from ..config.schema import FinetuneConfig, Runtime, TeachConfig
+from ..config.schema import Runtime, TeachConfig
 from ..runtime.progress import say
 from ..words.config import USUAL_SHOTS
 from .options import Flag, Unprefixed, show
@@ -83,27 +83,4 @@ class Teach:
                 return show({"preview": str(out / "preview.png")}, self.json, str(out / "preview.png"))
             results = lesson.teach(self.captions)
         summary = "\n".join([*map(describe_row, results["rows"]), f"Agent: {out / 'agent'}"])
-        show({"format": FORMAT, **results}, self.json, summary)
-
-
-@dataclass(frozen=True)
-class Finetune:
-    """Improve a cloned agent from reward on background tasks, with V-MPO, and score it before and after."""
-
-    agent: tyro.conf.Positional[str] = "pretrained"
-    """A run's agent folder, or `pretrained`."""
-    out: Path = Path("runs/finetune")
-    json: Flag = False
-    """Print the results as JSON."""
-    config: Unprefixed[FinetuneConfig] = FinetuneConfig()
-    runtime: Runtime = Runtime()
-
-    def run(self) -> None:
-        from ..adapting.finetuning import finetune
-        from ..runtime import hosts
-        from ..training.models import open_agent
-
-        hosts.start(self.runtime)
-        results = finetune(open_agent(self.agent), self.config, self.out, self.runtime)
-        summary = "\n".join([*map(describe_row, results["rows"]), f"Agent: {self.out / 'agent'}"])
         show({"format": FORMAT, **results}, self.json, summary)

@@ -80,10 +80,6 @@ def _conflicts(config: Any, at: str) -> Iterator[str]:
             yield f"{at}method is generative, which models pixels, and an encoder gives features. Use contrastive."
         case CaptionerConfig(flip=True) if config.network.encoder:
             yield f"{at}flip cannot mirror an encoder's features, which are computed once. Leave it out."
-        case CaptionerConfig(aided=True) if config.method != "supervised":
-            yield f"{at}aided is for the supervised method, since {config.method} has those aids anyway. Leave it out."
-        case CaptionerConfig(aided=True) if config.unpaired.prior_weight or config.unpaired.likelihood_learns:
-            yield f"{at}aided has no prior and no likelihood. Leave out prior_weight and likelihood_learns."
         case CaptionerConfig(method="contrastive") if min(config.batch, config.unpaired_batch) == 1:
             yield f"{at}batch and unpaired_batch must be at least 2: the contrastive method compares a batch's images."
         case CaptionConfig(function=str(name)) if not callable(resolve(name, f"{at}function")):

@@ -11,18 +11,9 @@ _TINY = {"vision_width": 24, "word_width": 16, "decoder_width": 16}
 # The paper's fusion and objective. Of our additions it keeps the fixed visual features, the matching of words with
 # cells on final frames, word dropout and rare-word sampling.
 _PLAIN = {
-    "demonstrations.curiosity": 0.0,
-    "captioner.unpaired": {
-        "prior_weight": 1.0,
-        "confidence": 0.0,
-        "rare_bonus": 0.0,
-        "temperature": 1.0,
-        "two_views": False,
-        "likelihood_learns": True,
-    },
-    "agent.network": {"fusion": "transformer", "heat_noise": 0.0, "longest_memory": 0, "grounded_speech": False},
+    "captioner.unpaired.prior_weight": 1.0,
+    "agent.network": {"fusion": "transformer", "heat_noise": 0.0, "longest_memory": 0},
     "agent.losses": {"match_costs": 0.0, "word_pairs": False},
-    "acting.wary": False,
 }
 
 _LARGE = {"vision_width": 384, "vision_blocks": 4, "word_width": 128, "decoder_width": 256, "dtype": "bfloat16"}
@@ -42,6 +33,16 @@ _TRANSFER = {
 }
 
 _FOR_CAMERAS = {"cell_size": 16, "vision_blocks": 2}
+
+# A robot's cameras and joints show what it needs, and with a few hundred episodes an LSTM learns to copy its own past.
+ROBOT = {
+    "network": {"vision_width": 64, "core_width": 192, "memory_width": 0},
+    "optimizer.learning_rate": 4e-3,
+    "losses.endings": 1,
+    "lanes": 12,
+    "unroll": 4,
+    "written_per_lane": 2,
+}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "smoke": {

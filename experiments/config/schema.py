@@ -72,20 +72,14 @@ class CaptionerConfig:
     """Above 1, the captioner is scored on validation data this many times, and its best weights are kept."""
     rare_below: Share | None = None
     """A caption is drawn more often if it has a word that is in less than this share of them: by default, in fewer
-    than the median word is."""
+    than the median word is. An agent draws written captions in the same way."""
     max_boost: Annotated[float, Ge(1)] = 20.0
     """At most this many times as often."""
     flip: bool = False
     """Train on mirrored images too. It ruins captions that say left and right."""
     augment: bool = True
     """Zoom, shift and relight the images."""
-    aided: bool = False
-    """For `supervised`: give it the others' last phase, with `confidence` and `rare_bonus`, on its captioned images."""
     vision: VisionStart = VisionStart()
-
-    @property
-    def learns_from_samples(self) -> bool:
-        return self.method != "supervised" or self.aided
 
 
 @dataclass(frozen=True)
@@ -107,6 +101,10 @@ class AgentConfig:
     unroll: Count = 4
     """Observations that it reads of each. The recurrent state carries on to the next update."""
     vision: VisionStart = VisionStart()
+    caption_source: Literal["inner-speech", "written", "both"] = "inner-speech"
+    """What the losses on captions read: a captioner's description of every frame, the written captions, or both."""
+    written_per_lane: Count = 2
+    """Written captions in an update, for each lane."""
 
 
 def under_condition(config: AgentConfig, condition: Condition) -> AgentConfig:
@@ -180,25 +178,6 @@ class TeachConfig:
     """Of the captioner's updates."""
     agent: OptimizerConfig = OptimizerConfig(updates=1800, learning_rate=4e-3)
     evaluation: EvaluationConfig = EvaluationConfig(episodes=400)
-
-
-@dataclass(frozen=True)
-class FinetuneConfig:
-    seed: Seed = 0
-    optimizer: OptimizerConfig = OptimizerConfig(updates=250, learning_rate=2e-4, weight_decay=0.0)
-    batch: Count = 12
-    """Episodes in an update."""
-    tries: Annotated[int, Ge(2)] = 4
-    """At each episode. Their mean return is the baseline."""
-    step_limit: Count = 36
-    """A longer try is cut short, without reward."""
-    discount: Share = 1.0
-    """Below 1, the agent learns haste at the cost of accuracy."""
-    sampler_decay: Share = 0.9
-    """Of the moving average of the weights that plays."""
-    kl_bound: Amount = 0.1
-    """V-MPO's bound on the divergence from that player, in nats an episode."""
-    evaluation: EvaluationConfig = EvaluationConfig()
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def domain_of(config: Experiment) -> Domain:
         return domain_named(config.environment)
     data = config.demonstrations
     return House(
-        world_of(data.width, data.height), config.captions.error_rate, varied=data.varied, curiosity=data.curiosity
+        world_of(data.width, data.height), config.captions.error_rate, varied=data.varied
     )
 
 

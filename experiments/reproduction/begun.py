@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ...agents.config import RETIRED
 from ...data.files import SETTINGS_FORMAT, well_formed, write_document
 from ...legacy.migrate import read_current
 from ..config.checks import check_stored_code, code_named
@@ -44,7 +45,9 @@ def stored_config(out: Path, usual: Experiment) -> Experiment:
     path = next(filter(Path.exists, (out / CONFIG, out / RESULTS)), None)
     config = config_in(path) if path else _from_stages(out, usual)
     if not set(code_named(config)) <= set(code_named(usual)):
-        check_stored_code(config, out, config.agent.network.is_retired)
+        check_stored_code(config, out, config.agent.network.predates_format_3)
+    if not (config.agent.network.predates_format_3 or any(out.glob("agent-*"))):  # today's agent can take its data
+        return changed(config, {"agent.network.fusion": config.agent.network.fusion.removeprefix(RETIRED)})
     return config
 
 

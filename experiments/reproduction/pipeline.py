@@ -30,6 +30,7 @@ from ..scoring.examiners import examiner_of
 from ..scoring.rows import Row, Trial, stored_rows
 from ..training import inner_speech
 from ..training.agent_training import blank_agent
+from ..training.captioner_training import written_captions
 from ..training.examples import Examples, kept_examples, stored_quality
 from ..training.initializing import check_network
 from ..training.method import Method, Speaker
@@ -172,13 +173,18 @@ class Pipeline:
         captioner: str | None = config.captioner.method
         if not condition.has_inner_speech:
             novel, captioner = 0, None
+        elif not self.has_inner_speech(condition):
+            captioner = None
         elif config.inner_speech.source == "narrator":
             novel, captioner = None, "narrator"
         return Origin(config.preset, self.held_out, novel, config.seed, condition.name, captioner, config.environment)
 
+    def has_inner_speech(self, condition: Condition) -> bool:
+        return condition.has_inner_speech and self.config.agent.caption_source != "written"
+
     @property
     def needs_captioner(self) -> bool:
-        return self.config.inner_speech.source == "captioner" and any(c.has_inner_speech for c in self.conditions)
+        return self.config.inner_speech.source == "captioner" and any(map(self.has_inner_speech, self.conditions))
 
     @cached_property
     def captioner(self) -> TrainedCaptioner:
@@ -215,8 +221,12 @@ class Pipeline:
     def agent(self, condition: Condition) -> TrainedAgent:
         source, config = self._source(condition), under_condition(self.config.agent, condition)
         blank = blank_agent(config, source.demonstrations, source._origin(condition), *source._caption_words)
-        speech, acting = self.inner_speech if condition.has_inner_speech else None, self.config.acting
-        model = source._method.agent(self.agent_stage(condition), config, replace(blank, acting=acting), speech)
+        speech, acting = self.inner_speech if self.has_inner_speech(condition) else None, self.config.acting
+        rows, _, texts = zip(*source.captions, strict=True)
+        is_written = condition.has_inner_speech and config.caption_source != "inner-speech"
+        written = written_captions(blank, self.config.captioner, rows, texts) if is_written else None
+        stage, blank = self.agent_stage(condition), replace(blank, acting=acting)
+        model = source._method.agent(stage, config, blank, speech, written=written)
         return replace(model, acting=acting)
 
     @cached_property

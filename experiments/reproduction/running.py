@@ -39,7 +39,7 @@ def _run_steps(pipeline: Pipeline, note: Callable[[str, float], None]) -> None:
 
     data: list[Step] = [("demonstrations", lambda: pipeline.demonstrations), ("captions", lambda: pipeline.audit)]
     speaking: list[Step] = [("captioner", pipeline.captioner_quality)] if pipeline.needs_captioner else []
-    if any(condition.has_inner_speech for condition in pipeline.conditions):
+    if any(map(pipeline.has_inner_speech, pipeline.conditions)):
         speaking.append(("inner speech", lambda: pipeline.inner_speech))
     silent: list[Step] = []
     for condition in pipeline.conditions:

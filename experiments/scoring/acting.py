@@ -48,8 +48,6 @@ class AgentPolicy:
     world: World
     filmed: bool = False
     """Record the scene, what the agent sees, where it points, and what it says aloud and to itself."""
-    explores: bool = False
-    """Sample freely, and record what it heard and chose."""
     more_phrases: tuple[str, ...] = ()
     """Instructions that are numbered on from the world's."""
 
@@ -70,16 +68,13 @@ class AgentPolicy:
         model = self.model
         phrases = model.hear((*self.world.phrases, *self.more_phrases))
         text = jnp.asarray(phrases)[observation.text]
-        policy = model.policy._replace(rules=None) if self.explores else model.policy
-        memory, decision = policy.act(params, memory, observation.image, text)
+        memory, decision = model.policy.act(params, memory, observation.image, text)
 
         first, second = decision.speech[:, 0], decision.speech[:, 1]
         answers = jnp.array([answer_of(word) for word in model.vocabulary.words])
         speech = jnp.where(first == END, SILENCE, jnp.where(second == END, answers[first], OTHER_WORDS))
         movement = {name: decision.movement[:, i] + low for i, (name, (low, _)) in enumerate(model.movement.items())}
         record: dict[str, Any] = {}
-        if self.explores:
-            record = {"text": text, "movement": decision.movement, "speech": decision.speech}
         if self.filmed:
             record = {"scene": state.scene, "text": observation.text, "speech": decision.speech}
             record |= {"image": observation.image, "focus": decision.percept.focus.astype(jnp.float32)}

@@ -14,6 +14,7 @@ import numpy as np
 
 from ...agents import actor
 from ...agents.config import ActingConfig
+from ...agents.networks.places import heat_of
 from ...data.errors import InputError
 from ...data.places import local_folder
 from ...data.vocabulary import PAD, join_characters
@@ -40,8 +41,8 @@ def _compiled(policy: Policy, caption_length: int) -> tuple[Callable[..., Any], 
 
     def point(params: Any, images: jax.Array, tokens: jax.Array) -> jax.Array:
         state = jax.vmap(lambda _: actor.start_episode(policy.agent, jax.random.key(0)))(images)
-        texts, felt = jnp.tile(tokens, (len(images), 1)), jnp.zeros((len(images), len(policy.agent.state_spans)))
-        return policy.act(params, state, images, texts, felt)[1].percept.focus
+        texts, sensed = jnp.tile(tokens, (len(images), 1)), jnp.zeros((len(images), len(policy.agent.state_spans)))
+        return policy.act(params, state, images, texts, sensed)[1].percept.focus
 
     return jax.jit(act), jax.jit(partial(inner_speech_of, policy.agent, caption_length)), jax.jit(point)
 
@@ -135,9 +136,8 @@ class Actor:
         self._state, self._decision = self._act(self._params, self._state, self._seed, starting, *observed)
         movement, speech = jax.device_get(self._decision[:2])
         action: dict[str, Any] = {}
-        for (name, (low, high)), choices in zip(model.movement.items(), movement.T, strict=True):
-            span = model.ranges.get(name)
-            action[name] = np.interp(choices, (low, high), span) if span else (low + choices).astype(np.int32)
+        for (name, (low, _)), values in zip(model.movement.items(), movement.T, strict=True):
+            action[name] = values.astype(float) if name in model.ranges else (low + values).astype(np.int32)
         return {**action, "text": tuple(join_characters(model.vocabulary.decode(tokens)) for tokens in speech)}
 
     def inner_speech(self) -> Any:
@@ -166,10 +166,8 @@ class Actor:
         return focus if self._batched else focus[0]
 
     def heat_of(self, focus: Any) -> np.ndarray:
-        """The first slot's. A focus is its heat map squared, and scaled so that it sums to the map's peak."""
-        first = np.asarray(focus, np.float32)[:, 0]
-        relative = np.sqrt(first / (first.max(axis=1, keepdims=True) + 1e-30))
-        return self._as_grid((first.sum(axis=1, keepdims=True) * relative).clip(0, 1))
+        """The first slot's."""
+        return self._as_grid(np.asarray(heat_of(focus[:, 0])).clip(0, 1))
 
     def last_heat(self) -> np.ndarray:
         """`heat`, for each lane's last frame and instruction."""
@@ -194,7 +192,7 @@ class Actor:
 def load_agent(agent: str | Path, seed: int = 0, acting: ActingConfig | None = None) -> Actor:
     """`agent` is an agent's folder, or the name of one that is shipped. `seed` is for the sampling of its movements.
 
-    `acting` replaces the rules that its card has.
+    `acting` replaces the temperature that its card has.
     """
     model = open_agent(agent)
     return Actor(replace(model, acting=validated(ActingConfig, acting or model.acting, "acting")), seed)

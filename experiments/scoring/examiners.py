@@ -170,7 +170,7 @@ def examiner_of(domain: Domain, environment: str) -> Examiner:
 def examiner_of_agent(model: TrainedAgent, folder: Path) -> Examiner:
     """In the environment that it was trained in. One that was trained on a dataset is taken to be of the house."""
     if (name := model.origin.environment or HOUSE) != HOUSE:
-        check_stored_code({"environment": name}, folder, model.network.is_retired)
+        check_stored_code({"environment": name}, folder, model.network.predates_format_3)
         return Examiner(domain_named(name), name)
     check_fits_the_house(model)
     house = House(world_of_agent(model))

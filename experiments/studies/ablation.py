@@ -71,7 +71,7 @@ class Sweep:
     def check(self) -> None:
         for path in filter(Path.exists, (self.out / study.name / RESULTS for study in self.studies)):
             with well_formed(path):
-                networks = [run["config"]["agent"]["network"]["vision"] for run in read_current(path).get("runs", ())]
+                networks = [run["config"]["agent"]["network"]["fusion"] for run in read_current(path).get("runs", ())]
             if any(name.startswith(RETIRED) for name in networks):
                 raise InputError(
                     f"{path} holds results of networks that are now retired, and new runs would replace them. "

@@ -10,14 +10,15 @@ import jax
 from ...agents.agent_objective import agent_objective
 from ...agents.extra_losses import ExtraLosses, agent_params, program_fingerprints, with_own_params
 from ...agents.update import Params
-from ...data.batches import AgentBatch, AgentBatches, with_frames
+from ...data.batches import AgentBatch, AgentBatches, WrittenCaptions, with_frames
+from ...data.chunks import fit_scalings
 from ...data.demonstrations import Demonstrations
 from ...data.observations import Observed
 from ...data.table import Table
 from ...data.vocabulary import Vocabulary, token_length
 from ...legacy.imports import observed_in
 from ..config.schema import AgentConfig, Runtime
-from ..config.settings import fingerprint, from_json
+from ..config.settings import digest, fingerprint, from_json
 from ..runtime import hosts
 from ..runtime.workspace import lacks
 from .encoders import revision_of
@@ -38,6 +39,7 @@ def blank_agent(
     """Its vocabulary begins with the captions', so that inner speech needs no translation."""
     height, width, _ = demonstrations.frames.row_shape
     vocabulary = (caption_words or Vocabulary.from_texts([])).extended(demonstrations.texts)
+    observed, chunk = from_json(Observed, observed_in(demonstrations)), 2 * config.network.actions_per_observation
     return TrainedAgent(
         network=config.network,
         vocabulary=vocabulary,
@@ -50,9 +52,10 @@ def blank_agent(
         movement=demonstrations.movement,
         text_length=token_length(demonstrations.texts),
         speech_length=token_length(demonstrations.texts_in("speech")),
-        ranges=demonstrations.ranges,
+        ranges=demonstrations.extremes(),
+        scalings=fit_scalings(demonstrations, chunk, observed.state_names),
         uncaptioned=vocabulary.words[len(caption_words) :] if caption_words else (),
-        observed=from_json(Observed, observed_in(demonstrations)),
+        observed=observed,
     )
 
 
@@ -85,6 +88,7 @@ class AgentTraining(NamedTuple):
     demonstrations: Demonstrations
     inner_speech: Table | None = None
     extra_losses: ExtraLosses | None = None
+    written: WrittenCaptions | None = None
 
     def _batches(self) -> AgentBatches:
         model = self.model
@@ -99,7 +103,10 @@ class AgentTraining(NamedTuple):
             self.seed,
             hosts.my_share,
             self.config.losses.endings,
-            model.network.longest_memory,
+            model.network.longest_memory if model.network.memory_width else None,
+            max((len(scaling.mean) for scaling in model.scalings.values()), default=None),
+            self.written,
+            self.config.written_per_lane,
         )
 
     def _learner(self) -> Learner:
@@ -111,6 +118,8 @@ class AgentTraining(NamedTuple):
         found = {"demonstrations": self.demonstrations.digest(), "vocabulary": fingerprint(self.model.vocabulary.words)}
         if self.inner_speech is not None:
             found["inner speech"] = self.inner_speech.digest()
+        if self.written:
+            found["written captions"] = digest([part.tobytes() for part in self.written])
         found |= inputs_of(self.config)
         return found | {f"loss {name!r}": program for name, program in self._loss_fingerprints().items()}
 

@@ -14,7 +14,7 @@ from ...agents.augment import Augmentation, augment
 from ...agents.captioner_objective import autoencoder_objective, captioner_objective
 from ...agents.networks.image_model import Autoencoder
 from ...agents.update import Params
-from ...data.batches import CaptionerBatch, CaptionerBatches, word_boosts
+from ...data.batches import CaptionerBatch, CaptionerBatches, WrittenCaptions, weighted_captions, word_boosts
 from ...data.table import Table
 from ...data.vocabulary import Vocabulary
 from ..config.schema import CaptionerConfig, Runtime
@@ -22,7 +22,7 @@ from ..runtime import hosts
 from .encoders import revision_of
 from .initializing import initial_params
 from .loop import Learner, Phase, Validation, train
-from .models import TrainedCaptioner
+from .models import TrainedAgent, TrainedCaptioner
 from .starting import perhaps_frozen, with_first_weights
 
 
@@ -31,6 +31,16 @@ def blank_captioner(
 ) -> TrainedCaptioner:
     parts = config.network, vocabulary, size[0], size[1], caption_length, None, origin, config.method
     return TrainedCaptioner(*parts, config.image_model, revision=revision_of(config.network))
+
+
+def written_captions(
+    model: TrainedAgent | TrainedCaptioner, config: CaptionerConfig, rows: Sequence[int], texts: Sequence[str]
+) -> WrittenCaptions:
+    """In the model's words. `config` says how much more often captions with rare words are drawn."""
+    tokens = model.vocabulary.encode(texts, model.caption_length)
+    return weighted_captions(
+        rows, tokens, word_boosts(tokens, len(model.vocabulary), config.rare_below, config.max_boost)
+    )
 
 
 def captioner_batches(
@@ -42,11 +52,8 @@ def captioner_batches(
     texts: Sequence[str],
     unpaired_rows: np.ndarray | range,
 ) -> CaptionerBatches:
-    tokens = model.vocabulary.encode(texts, model.caption_length)
-    boosts = word_boosts(tokens, len(model.vocabulary), config.rare_below, config.max_boost)
-    rows = np.array(captioned_rows)
-    unpaired_rows = rows if config.aided else unpaired_rows
-    return CaptionerBatches(images, rows, tokens, boosts, unpaired_rows, config.batch, seed, hosts.my_share)
+    captions = written_captions(model, config, captioned_rows, texts)
+    return CaptionerBatches(images, captions, unpaired_rows, config.batch, seed, hosts.my_share)
 
 
 def _augmentation(config: CaptionerConfig) -> Augmentation:
@@ -75,7 +82,7 @@ def captioner_learner(
 
     updates = config.optimizer.updates
     phases = [phase(updates, 0)]
-    if config.learns_from_samples:
+    if config.method != "supervised":
         phases = [phase(round(updates * (1 - config.unpaired_share)), 0), phase(updates, config.unpaired_batch)]
     return Learner(initialize, phases, config.optimizer, seed)
 

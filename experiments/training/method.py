@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...agents.extra_losses import ExtraLosses
+from ...data.batches import WrittenCaptions
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError
 from ...data.frame_captions import FrameCaption
@@ -84,8 +85,9 @@ class Method:
         model: TrainedAgent,
         speech: Table | None,
         extra_losses: ExtraLosses | None = None,
+        written: WrittenCaptions | None = None,
     ) -> TrainedAgent:
         """Trains `model`, which is blank or was trained before."""
-        training = AgentTraining(model, config, self.seed, self.data, speech, extra_losses)
+        training = AgentTraining(model, config, self.seed, self.data, speech, extra_losses, written)
         with stage.open(**training.inputs()) as folder:
             return training.finish(folder, self.runtime, f"Training {model.origin.condition}")

@@ -13,19 +13,23 @@ from ...agents import actor
 from ...agents.config import PRETRAINED, RETIRED, ActingConfig, ImageModelConfig, Method, NetworkConfig, VisionConfig
 from ...agents.networks.agent import Agent
 from ...agents.networks.captioner import Captioner
+from ...agents.networks.flow import Chunking
+from ...agents.networks.places import Layout
 from ...agents.update import Params
+from ...data.chunks import Scaling
 from ...data.errors import InputError, damage_is_mended_by_deleting
 from ...data.files import SETTINGS_FORMAT, well_formed, write_document
 from ...data.observations import Observed
 from ...data.table import Table
 from ...data.vocabulary import MAX_TEXT_LENGTH, Vocabulary
 from ...legacy.migrate import read_current
-from ...legacy.models import RetiredAgent, RetiredCaptioner
+from ...legacy.agent import RetiredAgent
+from ...legacy.parts import RetiredCaptioner
 from ...legacy.unfinished import is_unfinished, read_unfinished
 from ...legacy.vision import RetiredVision
 from ...legacy.words import RetiredVocabulary
 from ..config.checks import CODE, check_settings, check_stored_code, own_code
-from ..config.settings import from_json, to_json
+from ..config.settings import from_json, to_json, validated
 from ..words.config import RecognizerConfig
 from ..words.lexicon import learned_maps
 from ..words.recognizer import Recognizer
@@ -103,7 +107,7 @@ class _Model:
         with well_formed(path):
             card = cls._parse(card) | {"params": params}
         folder = path if path.is_dir() else path.parent
-        check_stored_code({"network": card["network"]}, folder, card["network"].is_retired)
+        check_stored_code({"network": card["network"]}, folder, card["network"].predates_format_3)
         check_settings(card["network"], f"In {path}, network")
         model = cls(**{each.name: card[each.name] for each in fields(cls)})
         if edited := [name for name, now in model._code().items() if card[CODE].get(name, now) != now]:
@@ -161,7 +165,9 @@ class TrainedAgent(_Model):
     text_length: int
     speech_length: int
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
-    """For a continuous field: the values that its lowest and highest choice stand for."""
+    """For a continuous field: the lowest and highest value that the agent gives."""
+    scalings: dict[str, Scaling] = field(default_factory=dict)
+    """And how it is learned, which includes the number of the state that it is a target for."""
     added_kinds: Sequence[Any] = ()
     """Objects that it was taught, in their JSON form."""
     uncaptioned: Sequence[str] = ()
@@ -172,7 +178,9 @@ class TrainedAgent(_Model):
     learned: Sequence[str] = ()
     """The words that it has learned so: the last of its vocabulary."""
     acting: ActingConfig = ActingConfig()
-    """The rules by which it acts, unless it is given others."""
+    """How it acts, unless it is told otherwise."""
+    grounded_speech: bool = False
+    """Whether its answers must attend to where the instruction points, as only a retired network's can."""
 
     @classmethod
     def _parse(cls, card: dict[str, Any]) -> dict[str, Any]:
@@ -183,17 +191,39 @@ class TrainedAgent(_Model):
             "observed": Observed,
         }
         parsed = {name: card[name] and from_json(kind, card[name], name) for name, kind in configs.items()}
+        parsed["scalings"] = validated(dict[str, Scaling], card["scalings"], "scalings")
         return super()._parse(card) | parsed | {"origin": Origin.from_json(card["origin"])}
 
     @property
+    def layout(self) -> Layout:
+        """A cell that spans two cameras belongs to the one that has its middle."""
+        side, cameras = self.network.cell_size, self.observed.cameras_of(self.width, self.height)
+        seams = np.rint(np.cumsum([camera.scaled[0] for camera in cameras[:-1]]) / side)
+        columns = np.diff([0, *seams, -(-self.width // side)]).astype(int)
+        return Layout(-(-self.height // side), tuple(columns[columns > 0].tolist()))
+
+    @property
+    def _chunking(self) -> Chunking | None:
+        names, scalings = self.observed.state_names, self.scalings.values()
+        chunking = Chunking(
+            fields=tuple(map(list(self.movement).index, self.scalings)),
+            gains=tuple(tuple(each.gain * (name == each.relative_to) for name in names) for each in scalings),
+            mean=tuple(each.mean for each in scalings),
+            deviation=tuple(each.deviation for each in scalings),
+            ranges=tuple(tuple(self.ranges[name]) for name in self.scalings),
+        )
+        return chunking if scalings else None
+
+    @property
     def module(self) -> Agent:
-        sizes = tuple(high - low + 1 for low, high in self.movement.values())
+        sizes = tuple(high - low + 1 for name, (low, high) in self.movement.items() if name not in self.scalings)
         uncaptioned = tuple(map(self.vocabulary.words.index, self.uncaptioned))
-        words = len(self.vocabulary) - len(self.learned)
+        words, spans = len(self.vocabulary) - len(self.learned), sum(self.observed.states.values(), ())
         if self.network.is_retired:
-            return RetiredAgent(self.network, words, sizes, uncaptioned)
-        continuous = tuple(index for index, name in enumerate(self.movement) if name in self.ranges)
-        return Agent(self.network, words, sizes, uncaptioned, continuous, sum(self.observed.states.values(), ()))
+            bins = tuple((list(self.movement).index(name), *span) for name, span in self.ranges.items())
+            parts = self.network, words, sizes, uncaptioned
+            return RetiredAgent(*parts, state_spans=spans, bins=bins, grounded_speech=self.grounded_speech)
+        return Agent(self.network, words, sizes, uncaptioned, self._chunking, spans, self.layout)
 
     def hear(self, texts: Sequence[str]) -> np.ndarray:
         """Tokens `[text, length]`. Our fusions take longer texts than they were trained on, and a user's may not."""
@@ -205,11 +235,11 @@ class TrainedAgent(_Model):
     def recognizer_module(self) -> Recognizer | None:
         if self.recognizer is None:
             return None
-        return Recognizer(self.recognizer, RetiredVision) if self.network.is_retired else Recognizer(self.recognizer)
+        return Recognizer(self.recognizer, RetiredVision) if self.network.predates_format_3 else Recognizer(self.recognizer)
 
     @property
     def policy(self) -> "Policy":
-        return Policy(self.module, self.recognizer_module, self.speech_length, self.acting)
+        return Policy(self.module, self.recognizer_module, self.speech_length, self.acting.temperature)
 
 
 class Policy(NamedTuple):
@@ -218,13 +248,13 @@ class Policy(NamedTuple):
     agent: Agent
     recognizer: Recognizer | None
     speech_length: int
-    rules: ActingConfig | None
+    temperature: float
 
     def act(
-        self, params: Params, state: actor.ActorState, image: jax.Array, text: jax.Array, felt: jax.Array | None = None
+        self, params: Params, state: actor.ActorState, image: jax.Array, text: jax.Array, sensed: jax.Array | None = None
     ) -> tuple[actor.ActorState, actor.Decision]:
         learned = learned_maps(self.recognizer, params, image, (text >= self.agent.vocabulary_size).any())
-        return actor.act(self.agent, params, state, image, text, self.speech_length, self.rules, learned, felt)
+        return actor.act(self.agent, params, state, image, text, self.speech_length, self.temperature, learned, sensed)
 
 
 def open_agent(agent: str | Path) -> TrainedAgent:

@@ -56,3 +56,26 @@ class MatchingTest(parameterized.TestCase):
     def test_large_logits(self):
         value = self.variant(losses.matching_loss)(np.array([[-1e6, 1e6, 1e9]]), np.array([[True, True, False]]))
         assert value == 2e6
+
+
+class SymmetricMatchingTest(parameterized.TestCase):
+    @chex.all_variants(with_pmap=False)
+    def test_each_frame_picks_its_text_and_each_text_its_frame(self):
+        value = self.variant(losses.symmetric_matching_loss)(np.log(ODDS), np.ones((3, 3), bool))
+        by_frame, by_text = 6 / 10 * 1 / 4 * 10 / 20, 6 / 12 * 1 / 9 * 10 / 13
+        np.testing.assert_allclose(value, -math.log(by_frame * by_text) / 6, rtol=1e-5)
+
+    @chex.all_variants(with_pmap=False)
+    def test_a_masked_pair_counts_in_neither_direction(self):
+        mask = np.array([[1, 0, 1], [0, 0, 0], [0, 0, 1]], bool)
+        value, gradient = self.variant(jax.value_and_grad(losses.symmetric_matching_loss))(np.log(ODDS), mask)
+        np.testing.assert_allclose(value, -math.log(6 / 7 * 10 / 11) / 4, rtol=1e-5)
+        assert not gradient[~mask].any()
+
+    @chex.all_variants(with_pmap=False)
+    def test_a_cost_counts_as_far_as_its_match_is_right(self):
+        costs, penalty = np.float32([1, 2, 4]), jax.value_and_grad(losses.match_penalty, (0, 1))
+        value, (by_cost, by_score) = self.variant(penalty)(costs, np.log(ODDS), np.ones((3, 3), bool))
+        gates = np.array([1, 16 * (1 / 4 * 1 / 9), 1])  # only the second match is less sure than a quarter
+        np.testing.assert_allclose([value, *by_cost], [gates @ costs / 3, *gates / 3], rtol=1e-5)
+        assert not by_score.any()

@@ -1,4 +1,4 @@
-"""What a stored model computes from fixed inputs. It runs alike with this release and with 48c95a7."""
+"""What a stored model computes from fixed inputs. It runs alike with this release and with b18d8e2."""
 
 import jax
 import numpy as np
@@ -15,7 +15,9 @@ def inputs(model, length):
 
 
 def agent_logits(agent, image, text):
-    _, percept = agent.perceive(agent.blank_memory(2), image, text, np.zeros((2, 3), bool))
+    spans = np.array(agent.state_spans).reshape(-1, 2)
+    state = spans[:, 0] + np.linspace(-1, 2, 6)[:, None] * np.ptp(spans, axis=1)
+    _, percept = agent.perceive(agent.blank_memory(2), image, text, np.zeros((2, 3), bool), state=state)
     said = [agent.speech_logits(percept, purpose, text.reshape(6, -1)[:, :2]) for purpose in (0, 1)]
     return [*agent.movement_logits(percept), *(logits[..., 1:] for logits in said), percept.focus]
 
@@ -29,7 +31,7 @@ def logits_of(folder):
     is_agent = TrainedAgent.card_path(folder).exists()
     model = (TrainedAgent if is_agent else TrainedCaptioner).load(folder)
     method = agent_logits if is_agent else captioner_logits
-    parts = jax.jit(lambda *given: model.module.apply({"params": jax.device_put(model.params)}, *given, method=method))(
+    parts = jax.jit(lambda *given: model.module.apply({"params": jax.device_put(model.weights)}, *given, method=method))(
         *inputs(model, 5)
     )
     return np.concatenate([np.ravel(part) for part in parts])
@@ -37,3 +39,15 @@ def logits_of(folder):
 
 def stored_models(root):
     return sorted(card.parent for name in ("agent", "captioner") for card in root.rglob(f"{name}.json"))
+
+
+def actions_of(actor):
+    """In six steps, under an instruction that has the agent's last word."""
+    model, found = actor.model, []
+    cameras = model.observed.cameras_of(model.width, model.height)
+    for step in range(6):
+        rng = np.random.default_rng(step)
+        seen = {each.name: rng.integers(256, size=(*each.recorded[::-1], 3), dtype=np.uint8) for each in cameras}
+        seen |= {name: np.mean(spans, axis=1) + step for name, spans in model.observed.states.items()}
+        found.append([*actor.select_action(seen | {"task": model.vocabulary.words[-1]}), actor.attention().sum()])
+    return np.array(found)

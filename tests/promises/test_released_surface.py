@@ -10,7 +10,7 @@ import gymnasium
 import pytest
 
 from innerspeech.experiments.cli import main
-from innerspeech.experiments.config.retired import SETTINGS
+from innerspeech.experiments.config.retired import COMMANDS, SETTINGS
 
 FLAGS = json.loads(Path(__file__).with_name("surface-1.json").read_text())
 RETIRED_FLAGS = {f"--{name.replace('_', '-')}" for name in SETTINGS}
@@ -54,11 +54,10 @@ NAMES = {
         "AgentConfig": "* network optimizer losses lanes unroll",
         "AgentLossConfig": "* movement speech instruction_matching caption caption_matching negatives endings "
         "ending_speech word_pairs",
-        "DemonstrationConfig": "* held_out width height episodes episodes_per_shard noise step_limit people varied "
-        "curiosity",
+        "DemonstrationConfig": "* held_out width height episodes episodes_per_shard noise step_limit people varied",
         "NetworkConfig": "* vision vision_width vision_blocks word_width decoder_width fusion fusion_width "
         "fusion_layers fusion_heads core_width actions_per_observation dtype rematerialize longest_memory "
-        "grounded_speech tied_speech",
+        "tied_speech",
         "OptimizerConfig": "updates learning_rate weight_decay max_gradient_norm",
         "Runtime": "updates_per_dispatch checkpoint_seconds shard_parameters tensorboard distributed coordinator "
         "hosts host_index",
@@ -88,7 +87,7 @@ def test_a_name_takes_the_arguments_that_it_took(module, name):
         assert set(keywords) <= set(parameters)
 
 
-@pytest.mark.parametrize("command", FLAGS)
+@pytest.mark.parametrize("command", sorted(FLAGS.keys() - COMMANDS.keys()))
 def test_a_command_takes_the_flags_that_it_took(command, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "300")
     with pytest.raises(SystemExit):
@@ -103,13 +102,20 @@ def test_a_command_takes_the_flags_that_it_took(command, capsys, monkeypatch):
         ("--agent.network.fusion pointing", "the default fusion takes its place"),
         ("--agent.network.fusion cross-attention", "the default fusion takes its place"),
         ("--captioner.network.vision contour", "the default vision takes its place"),
-        ("--agent.network.no-wary", "Use acting.wary"),
+        ("--acting.no-wary", "the rules for acting are gone"),
+        ("--agent.network.no-grounded-speech", "Leave it out"),
+        ("--demonstrations.curiosity 0", "Leave it out"),
+        ("--captioner.unpaired.rare-bonus 0", "now the paper's"),
         ("--agent.network.one-matcher", "Leave it out"),
         ("--captioner.network.core-width=7", "Leave it out"),
     ],
 )
 def test_what_is_retired_is_refused_with_the_upgrade_step(option, step, refusal, tmp_path):
     assert step in refusal("reproduce", *option.split(), "--out", tmp_path)
+
+
+def test_a_retired_command_is_refused_with_the_upgrade_step(refusal):
+    assert "train for more updates" in refusal("finetune", "pretrained")
 
 
 @pytest.mark.parametrize("task", ["Lift", "AskColor", "GoTo", "IsThere", "PutOn", "PutNear"])

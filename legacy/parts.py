@@ -1,6 +1,7 @@
-"""The agents and captioners of formats 1 and 2. They act and caption as they did, and do not train."""
+"""Builds the retired fusion that a card names, and the captioner of formats 1 and 2."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import flax.linen as nn
@@ -8,12 +9,11 @@ import jax
 import jax.numpy as jnp
 
 from ..agents.config import RETIRED, NetworkConfig
-from ..agents.networks.agent import Agent
 from ..agents.networks.captioner import Captioner
-from ..agents.networks.fusion import Fused
 from ..agents.networks.language import Grounding
+from ..agents.networks.parts import fusion_of
 from ..data.own_code import resolve
-from .fusions import BindingFusion, CrossAttentionFusion, PointingFusion, RetiredParsingFusion
+from .fusions import BindingFusion, CrossAttentionFusion, HeatMapFusion, PointingFusion, RetiredParsingFusion
 from .transformer import RetiredTransformer
 from .vision import RetiredVision
 
@@ -39,20 +39,12 @@ FUSIONS: dict[str, Callable[[NetworkConfig], Any]] = {
 }
 
 
-class RetiredAgent(Agent):
-    @nn.nowrap
-    def _parts(self) -> tuple[nn.Module, Any, tuple[int, ...]]:
-        """Without grounded speech, the words that no caption had were fitted to cells too."""
-        config = self.config
-        fusion = FUSIONS.get(config.fusion.removeprefix(RETIRED), _OwnFusion)(config)
-        return RetiredVision(config), fusion, self.uncaptioned if config.grounded_speech else ()
-
-    def _fuse(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array) -> tuple[Fused, jax.Array]:
-        """Binding fusion hid from the policy what it pointed at."""
-        captioned = ~jnp.isin(jnp.arange(self.vocabulary_size), jnp.array(self.uncaptioned, int))
-        encoding, focus = self.fusion(grid, grounding._replace(captioned=captioned), tokens)
-        hidden = focus[:, 0].max(axis=1) * isinstance(self.fusion, BindingFusion)
-        return Fused(encoding, focus), self.glance(grid) * (1 - hidden[..., None])
+def retired_fusion(config: NetworkConfig) -> Any:
+    """Format 3's vision networks are still today's, and so are its transformer and its way to build a user's fusion."""
+    name = config.fusion.removeprefix(RETIRED)
+    if config.vision.startswith(RETIRED):
+        return FUSIONS.get(name, _OwnFusion)(config)
+    return HeatMapFusion(config) if name == "parsing" else fusion_of(replace(config, fusion=name))
 
 
 class RetiredCaptioner(Captioner):
