@@ -20,15 +20,14 @@ from ..losses import (
 from .augment import augment
 from .config import AgentLossConfig
 from .extra_losses import ExtraLosses, agent_params, by_frame, extra_values
-from .lab import X
 from .networks.agent import ANSWERING, DESCRIBING, Agent, Percept
 from .networks.fusion import Matches, in_groups
 from .networks.language import mentions
 from .networks.lstm import Memory
 from .update import Metrics, Objective, Params, cast
 
-FLOW_DRAWS = X("draws", 4)  # of noise and time, for each frame
-FLOW_WEIGHT = X("flow", 2)  # beside the cross-entropy of discrete fields
+FLOW_DRAWS = 4  # of noise and time, for each frame
+FLOW_WEIGHT = 2  # beside the cross-entropy of discrete fields
 
 
 def group_size(frames: int, negatives: int) -> int:
@@ -69,21 +68,14 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
     """The carry is the recurrent state of each lane."""
     extra = extra or {}
     weights = config.weights | {name: weight for name, (weight, _) in extra.items()}
-    # Where captions teach what a word fits, nothing else does, so a known word points just as a held-out one does.
-    fixed_fit = bool(config.caption or config.caption_matching) and bool(X("fix", 2))
+    # Where captions teach what a word fits, cloning does not, so a known word points just as a held-out one does.
+    fixed_fit = bool(config.caption or config.caption_matching)
 
     def losses(params: Params, memory: Memory, batch: AgentBatch, key: jax.Array) -> tuple[Metrics, Memory]:
-        params, (lanes, unroll) = cast(params, agent.config.dtype), batch.first.shape
+        params, unroll = cast(params, agent.config.dtype), batch.first.shape[1]
         ending_key, written_key, flow_key, dropout_key, extra_key = jax.random.split(key, 5)
         bound = agent.bind({"params": agent_params(params)}, rngs={"dropout": dropout_key})
-        image, shift = batch.image, None
-        if s := X("shift", 0):
-            flat = image.reshape(-1, *image.shape[2:])
-            padded = jnp.pad(flat, ((0, 0), (s, s), (s, s), (0, 0)), "edge")
-            corners = jax.random.randint(jax.random.fold_in(key, 9), (len(flat), 2), 0, 2 * s + 1)
-            image = jax.lax.optimization_barrier(jax.vmap(lambda x, at: jax.lax.dynamic_slice(x, (*at, 0), flat.shape[1:]))(padded, corners)).reshape(image.shape)
-            shift = (corners - s) / agent.config.cell_size if X("comp", 1) else None
-        memory, percept = bound.perceive(memory, image, batch.text, batch.first, None, batch.state, fixed_fit, shift)
+        memory, percept = bound.perceive(memory, batch.image, batch.text, batch.first, None, batch.state, fixed_fit)
         steps = by_frame(batch)
 
         def saying(seen: Percept, purpose: int, tokens: jax.Array) -> jax.Array:
@@ -101,8 +93,7 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
 
         def instruction_matching() -> jax.Array:
             seen, tokens = (final_frames(), steps.ending_text) if config.endings else (percept, steps.text)
-            grounding = jax.lax.stop_gradient(seen.grounding) if fixed_fit and X("fix", 2) == 2 else seen.grounding
-            matches = bound.fusion.match_instructions(seen.grid, grounding, tokens, size_for(tokens))
+            matches = bound.fusion.match_instructions(seen.grid, seen.grounding, tokens, size_for(tokens))
             episodes = jnp.arange(len(tokens)) // (1 if config.endings else unroll)
             return matching_value(matches, tokens, episodes, config.match_costs)
 
@@ -116,7 +107,7 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
             if config.caption_matching:
                 fusion, episodes = bound.fusion, jnp.arange(len(tokens)) // per_episode
                 matches = fusion.match_captions(seen.grid, seen.grounding, tokens, size_for(tokens), config.word_pairs)
-                found["caption_matching"] = X("contr", 1) * matching_value(matches, tokens, episodes, config.match_costs * X("ccost", 1))
+                found["caption_matching"] = matching_value(matches, tokens, episodes, config.match_costs)
                 found["mention"] = mention_loss(*mentions(seen.grounding, tokens, matches.threshold))
             return found
 
@@ -129,6 +120,8 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
         values = {name: term() for name, term in terms.items() if name in weights}
         has_inner_speech = steps.caption is not None and steps.caption.shape[-1] > 1
         sources = [caption_losses(percept, steps.caption, unroll)] if has_inner_speech else []
+        if steps.ending_caption is not None:  # which are of other episodes each, and have been through vision anyway
+            sources.append(caption_losses(final_frames(), steps.ending_caption, 1))
         if steps.written_caption is not None:
             written = bound.glimpse(augment(written_key, steps.written_image, flip=False))
             sources.append(caption_losses(written, steps.written_caption, 1))

@@ -39,3 +39,11 @@ def augment(key: jax.Array, images: jax.Array, flip: bool) -> jax.Array:
 
     # The barrier keeps XLA from redoing this work for each use of a pixel in the first layer.
     return jax.lax.optimization_barrier(jax.vmap(one)(images, jax.random.uniform(key, (len(images), 9), minval=-1)))
+
+
+def shifted(key: jax.Array, images: jax.Array, most: int) -> tuple[jax.Array, jax.Array]:
+    """Moves each image by up to `most` pixels each way. Also returns where its new corner was, down and across."""
+    padded = jnp.pad(images, ((0, 0), (most, most), (most, most), (0, 0)), "edge")
+    corners = jax.random.randint(key, (len(images), 2), 0, 2 * most + 1)
+    moved = jax.vmap(lambda image, at: jax.lax.dynamic_slice(image, (*at, 0), images.shape[1:]))(padded, corners)
+    return jax.lax.optimization_barrier(moved), corners - most

@@ -1,18 +1,24 @@
 """The captioner's losses, on paired data and on images alone."""
 
 import jax
-import jax.numpy as jnp
 import optax
 
 from ..data.batches import CaptionerBatch
 from ..data.vocabulary import PAD
-from ..losses import caption_reward, mention_loss, sequence_kl, sequence_log_prob, token_cross_entropy, vmpo_loss
+from ..losses import (
+    caption_reward,
+    mention_loss,
+    reconstruction_loss,
+    sequence_kl,
+    sequence_log_prob,
+    token_cross_entropy,
+    vmpo_loss,
+)
 from .augment import Augmentation
 from .config import UnpairedConfig
 from .networks.captioner import Captioner
 from .networks.image_model import Autoencoder
 from .networks.language import FIRST_THRESHOLD, mentions
-from .lab import X
 from .update import Metrics, Objective, Params, cast
 
 # An image's codes hold far more nats than a caption, and would take up all of the clipped gradient.
@@ -58,7 +64,7 @@ def captioner_objective(
 
     The carry is the sampler: a moving average of the weights.
     """
-    weights = {"caption": 1.0, "mention": X("cmention", 1.0)}
+    weights = {"caption": 1.0, "mention": 1.0}
     if captioner.method != "supervised":
         weights |= {"prior": 1.0, "likelihood": LIKELIHOOD_WEIGHTS[captioner.method]}
     if unpaired:
@@ -86,7 +92,7 @@ def autoencoder_objective(autoencoder: Autoencoder, augment: Augmentation) -> Ob
         images = augment(key, images)
         quantized, reconstruction = autoencoder.bind({"params": params})(images)
         return {
-            "reconstruction": jnp.mean((reconstruction - images / 255) ** 2),
+            "reconstruction": reconstruction_loss(reconstruction, images),
             "codebook": quantized.codebook_loss,
             "commitment": quantized.commitment_loss,
         }, carry

@@ -85,8 +85,10 @@ class NetworkConfig(VisionConfig):
     """The policy takes a heat map to this power, so that a faint sighting still shows."""
     heat_noise: Share = 0.5
     """The share of training frames whose heat maps are dimmed at random, so that the policy follows faint ones too."""
-    keypoints: Count = 16
-    """Learned maps, whose centroid in each camera the policy gets."""
+    max_shift: Whole = 0
+    """Training moves a frame by up to so many pixels, and corrects the places that the policy gets to match."""
+    keypoints: Whole = 16
+    """Learned maps of the whole scene, whose centroid in each camera the policy gets."""
     glance_width: Count = 4
     """Of each cell, as the policy sees it apart from the text: enough to steer round things."""
     core_width: Annotated[int, Ge(2)] = 96

@@ -30,7 +30,7 @@ from ..experiments.training.origin import Origin
 
 def _free_wordings(world: World, rng: random.Random) -> list[str]:
     kind, other, *_ = world.kinds
-    subject = wording.Subject(kind, next(iter(COLORS)), False, [other], other, other)
+    subject = wording.Subject(kind, next(iter(COLORS)), False, [other], other, other, wording.LISTENERS[0])
     return [wording.demonstrated(rng, task.name, subject) for task in world.tasks for _ in range(500)]
 
 
@@ -63,8 +63,8 @@ def stand_in_learners(config: Experiment) -> dict[str, Learner]:
 
     def captioner_batch(step: int, unpaired: int) -> CaptionerBatch:
         paired = config.captioner.batch
-        more = (images(unpaired), np.ones((unpaired, len(caption_words)), np.float32)) if unpaired else (None, None)
-        return CaptionerBatch(images(paired), tokens(captions[:paired], paired, length), *more)
+        more = images(unpaired) if unpaired else None
+        return CaptionerBatch(images(paired), tokens(captions[:paired], paired, length), more)
 
     steps, actions = (config.agent.lanes, config.agent.unroll), config.agent.network.actions_per_observation
     agent_batch = AgentBatch(
@@ -81,7 +81,13 @@ def stand_in_learners(config: Experiment) -> dict[str, Learner]:
         agent_batch = agent_batch._replace(
             ending_image=images(config.agent.lanes, endings),
             ending_text=texts,
+            ending_caption=tokens(captions, config.agent.lanes, endings, length),
             ending_speech=tokens(["", "red"], config.agent.lanes, endings, 2),
+        )
+    if config.agent.caption_source != "inner-speech":
+        shape = config.agent.lanes, config.agent.written_per_lane
+        agent_batch = agent_batch._replace(
+            written_image=images(*shape), written_caption=tokens(captions, *shape, length)
         )
     return {
         "captioner": captioner_training.captioner_learner(captioner, config.captioner, config.seed, captioner_batch),

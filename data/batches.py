@@ -55,6 +55,7 @@ class AgentBatch(NamedTuple):
     ending_state: Any = None
     written_image: Any = None  # [lane, caption, ...], if the agent learns from written captions: their frames
     written_caption: Any = None  # and their tokens
+    ending_caption: Any = None  # the inner speech of the final frames, if there is any
 
 
 class CaptionerBatch(NamedTuple):
@@ -139,18 +140,20 @@ class AgentBatches:
         first[:, 0] |= window == 0
         return rows, first
 
+    def _inner_speech(self, rows: np.ndarray, stream: list[int], share: slice) -> np.ndarray | None:
+        """One of the samples of each `[lane, frame]`."""
+        if not self._samples:
+            return None
+        samples, rng = self._samples(rows), np.random.default_rng([self.seed, *stream])
+        picks = rng.integers(samples.shape[2], size=(self.lanes, rows.shape[1], 1, 1))[share]
+        return np.take_along_axis(samples, picks, axis=2)[:, :, 0].astype(np.int32)
+
     def __call__(self, step: int) -> AgentBatch:
         data, share = self.demonstrations, self.share(self.lanes)
         rows, first = self._observed(step, share)
         following, within = chunk_rows(rows, self.chunk or self.actions_per_observation, self._starts, len(data))
         chunks = self._steps(following)
-        steps, caption = chunks[..., 0], np.zeros((*first.shape, 1), np.int32)
-        if self._samples:
-            samples = self._samples(rows)
-            picks = np.random.default_rng([self.seed, step]).integers(
-                samples.shape[2], size=(self.lanes, self.unroll, 1, 1)
-            )
-            caption = np.take_along_axis(samples, picks[share], axis=2)[:, :, 0].astype(np.int32)
+        steps, caption = chunks[..., 0], self._inner_speech(rows, [step], share)
         return AgentBatch(
             image=Rows(rows.astype(np.int32)),
             first=first,
@@ -158,7 +161,7 @@ class AgentBatches:
             movement=data.targets(chunks["movement"]),
             movement_mask=within,
             speech=self.text_tokens[steps["speech"], : self.speech_length],
-            caption=caption,
+            caption=np.zeros((*first.shape, 1), np.int32) if caption is None else caption,
             state=_state_of(steps),
             **self._endings(step, share),
             **self._written(step, share),
@@ -174,6 +177,7 @@ class AgentBatches:
             "ending_text": self.text_tokens[steps["text"]],
             "ending_speech": self.text_tokens[steps["speech"], : self.speech_length],
             "ending_state": _state_of(steps),
+            "ending_caption": self._inner_speech(rows, [step, 4], share),
         }
 
     def _written(self, step: int, share: slice) -> dict[str, Any]:

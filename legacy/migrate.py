@@ -137,7 +137,7 @@ def _section(name: str, old: Any) -> Any:
     new = {key: _section(key, value) for key, value in old.items() if key not in _DROPPED.get(name, ())}
     if name == "network" and "fusion" in new:
         fusion = RETIRED + new["fusion"].removeprefix(RETIRED)
-        return new | {"fusion": fusion, "keypoints": 1, "memory_width": new["core_width"]}
+        return new | {"fusion": fusion, "keypoints": 0, "max_shift": 0, "memory_width": new["core_width"]}
     if name == "agent" and "network" in new:
         return new | _AGENT | {"losses": new["losses"] | {"mention": 0.0}}
     return new

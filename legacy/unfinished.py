@@ -99,7 +99,9 @@ def read_unfinished(folder: Path) -> tuple[Document, Any]:
     reading = _Reading(Vocabulary, token_length) if is_format_3 else _Reading(RetiredVocabulary, retired_length)
     beside = map(Demonstrations, filter(has_demonstrations, sorted(folder.absolute().parent.iterdir())))
     rows = len(params["grounder"]["embedding"])
-    fitting = [pair for pair in itertools.product(beside, _caption_words(folder, reading)) if _fits(*pair, inputs, rows)]
+    fitting = [
+        pair for pair in itertools.product(beside, _caption_words(folder, reading)) if _fits(*pair, inputs, rows)
+    ]
     if not fitting:
         raise InputError(
             f"The training in {folder} never ended, so only its demonstrations and captions can tell what its weights "

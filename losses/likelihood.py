@@ -17,11 +17,6 @@ def _log_prob(logits: jax.Array, choice: jax.Array) -> jax.Array:
     return jnp.where(chosen, log_softmax(logits), 0).sum(axis=-1)
 
 
-def _two_hot_log_prob(logits: jax.Array, place: jax.Array) -> jax.Array:
-    weights = jax.nn.relu(1 - jnp.abs(jnp.arange(logits.shape[-1]) - place[..., None]))
-    return (weights * log_softmax(logits)).sum(axis=-1)
-
-
 def masked_mean(values: jax.Array, mask: jax.Array) -> jax.Array:
     """The mean of `values` where `mask` is true, and zero if it is true nowhere."""
     chex.assert_equal_shape([values, mask])
@@ -58,10 +53,9 @@ def sequence_kl(target_logits: jax.Array, logits: jax.Array, mask: jax.Array) ->
 def cloning_loss(logits: Sequence[jax.Array], actions: jax.Array, mask: jax.Array) -> jax.Array:
     """Behavioural cloning: −Σ_f log π(a_f), averaged over the steps in `mask`.
 
-    `logits` holds one `[..., choices]` array for each field of `actions`, `[..., field]`. A continuous action k + f
-    lies between two choices, and its two-hot target gives them the weights 1 − f and f. Returns a scalar.
+    `logits` holds one `[..., choices]` array for each field of `actions`, `[..., field]`. Returns a scalar.
     """
     chex.assert_shape(actions, (*mask.shape, len(logits)))
-    log_prob = _two_hot_log_prob if jnp.issubdtype(actions.dtype, jnp.floating) else _log_prob
-    log_probs = [log_prob(field, actions[..., index]) for index, field in enumerate(logits)]
+    chex.assert_type(actions, int)
+    log_probs = [_log_prob(field, actions[..., index]) for index, field in enumerate(logits)]
     return masked_mean(-jnp.stack(log_probs).sum(axis=0), mask)

@@ -29,3 +29,9 @@ def quantize(vectors: jax.Array, codebook: jax.Array) -> VectorQuantized:
     return VectorQuantized(
         codes, vectors + stop(nearest - vectors), distance(stop(vectors), nearest), distance(vectors, stop(nearest))
     )
+
+
+def reconstruction_loss(reconstruction: jax.Array, images: jax.Array) -> jax.Array:
+    """The mean of (x̂ − x / 255)² over all pixels and channels, for `images` x of uint8."""
+    chex.assert_equal_shape([reconstruction, images])
+    return jnp.mean((jnp.asarray(reconstruction, jnp.float32) - images / 255) ** 2)

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..augment import shifted
 from ..config import NetworkConfig
 from ..lab import X
 from .flow import Chunking, Denoiser
@@ -16,9 +17,10 @@ from .language import Decoder, Grounder, Grounding, Guide, following
 from .layers import Dense
 from .lstm import Lstm, Memory
 from .parts import Vision, fusion_of
-from .places import Layout, heat_of, keypoints, near, pointed_at
+from .places import Layout, places
 
 ANSWERING, DESCRIBING = range(2)
+OBJECT_KEYPOINTS = X("gated", 4)
 
 
 class Percept(NamedTuple):
@@ -61,7 +63,7 @@ class Agent(nn.Module):
         self.grounder, self.speech_grounder = (
             Grounder(self.vocabulary_size, config.word_width, self.uncaptioned) for _ in range(2)
         )
-        self.keypoint_maps = Dense(config.keypoints)
+        self.keypoint_maps = Dense(OBJECT_KEYPOINTS + config.keypoints)
         self.glance = Dense(config.glance_width)
         self.surroundings = Dense(width // 2)
         self.join = Dense(width)
@@ -92,16 +94,23 @@ class Agent(nn.Module):
         shape = self.config.actions_per_observation, len(self.discrete) + len(self.continuous)
         return jnp.zeros(shape, jnp.float32 if self.continuous else jnp.int32)
 
-    def _dimming(self, focus: jax.Array) -> jax.Array | float:
-        """Mostly slight, and now and then enough to put a camera's heat map out.
+    def _dimming(self, focus: jax.Array) -> jax.Array:
+        """In training it is mostly slight, and now and then enough to put a camera's heat map out.
 
         No demonstration comes close to a held-out object, so its word fades from near by, where a known one never does.
         """
-        if not self.has_rng("dropout") or X("flat", 0) == 1:
-            return 1.0
-        shape = (*focus.shape[:2], len(self.layout.by_camera(focus)))
-        is_noisy = jax.random.bernoulli(self.make_rng("dropout"), self.config.heat_noise, (len(focus), 1, 1))
+        shape = (len(self.layout.by_camera(focus)), *focus.shape[:2])
+        if not self.has_rng("dropout"):
+            return jnp.ones(shape)
+        is_noisy = jax.random.bernoulli(self.make_rng("dropout"), self.config.heat_noise, (len(focus), 1))
         return jnp.exp(-(is_noisy * jax.random.exponential(self.make_rng("dropout"), shape) ** 2) / 2)
+
+    def _shifted(self, image: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The frames, moved at random in training, and by how many cells. An encoder's features cannot be moved."""
+        if not (self.config.max_shift and self.has_rng("dropout") and image.dtype == jnp.uint8):
+            return image, jnp.zeros((len(image), 2))
+        image, pixels = shifted(self.make_rng("dropout"), image, self.config.max_shift)
+        return image, pixels / self.config.cell_size
 
     def perceive(
         self,
@@ -112,36 +121,22 @@ class Agent(nn.Module):
         learned: jax.Array | None = None,
         state: jax.Array | None = None,
         fixed_fit: bool = False,
-        shift=None,
     ) -> tuple[Memory, Percept]:
         """Takes `[lane, time, ...]` images, tokens, episode starts and states, and the maps of any `learned` words.
 
         With `fixed_fit`, no gradient reaches the fit of words and cells through the instruction.
         """
-        grid = self.vision(image.reshape(-1, *image.shape[2:]))
+        image, shift = self._shifted(image.reshape(-1, *image.shape[2:]))
+        grid = self.vision(image)
         grounding = self.grounder(grid)._replace(learned=learned)
         heard = jax.lax.stop_gradient(grounding) if fixed_fit else grounding
         encoding, focus = (part[:, 0] for part in self.fusion(grid, heard, text.reshape(len(grid), 1, -1)))
-        parts = [encoding, pointed_at(focus, self.layout, self._dimming(focus), shift)]
-        if not X("nokp", 0):
-            maps = 2 * self.keypoint_maps(grid).swapaxes(1, 2)
-            if X("gate", 0):
-                maps += X("gate", 0) * near(focus, self.layout)
-            parts.append(2 * keypoints(maps, self.layout, shift))
-            if X("gate", 0):
-                peak = jnp.stack([v.max((-2, -1)) for v in self.layout.by_camera(heat_of(focus[:, :1]))], -1)
-                seen = jax.lax.stop_gradient(nn.sigmoid(12 * (peak - 0.3)))[..., None]
-                parts[-1] = (parts[-1].reshape(len(grid), maps.shape[1], -1, 2) * seen).reshape(len(grid), -1)
-            if X("kdrop", 0) and self.has_rng("dropout"):
-                parts[-1] *= jax.random.uniform(self.make_rng("dropout"), (len(grid), 1)) > X("kdrop", 0)
-            if X("knoise", 0) and self.has_rng("dropout"):
-                parts[-1] += X("knoise", 0) * jax.random.normal(self.make_rng("dropout"), parts[-1].shape)
+        of_object, of_scene = jnp.split(2 * self.keypoint_maps(grid).swapaxes(1, 2), [OBJECT_KEYPOINTS], axis=1)
+        parts = [encoding, places(focus, of_object, of_scene, self.layout, self._dimming(focus), shift)]
         if self.state_spans:
             parts.append(2 * jnp.arcsinh(scaled_state(state, self.state_spans)))
-            if X("snoise", 0) and self.has_rng("dropout"):
-                parts[-1] += X("snoise", 0) * jax.random.normal(self.make_rng("dropout"), parts[-1].shape)
         inputs = nn.gelu(self.join(jnp.concatenate(parts, axis=-1, dtype=grid.dtype)))
-        if X("glance", 1):
+        if X("glance", 0):
             surroundings = nn.relu(self.surroundings(self.glance(grid).reshape(len(grid), -1)))
             inputs = jnp.concatenate([inputs, surroundings], axis=-1)
         if self.config.memory_width:

@@ -9,13 +9,12 @@ import jax.numpy as jnp
 
 from ...data.vocabulary import UNKNOWN
 from ..config import NetworkConfig
-from ..lab import X
 from .fusion import Matches, in_groups
 from .language import FIRST_THRESHOLD, Grounding
 from .layers import product_of_rows
 from .reader import Reader, Reading
 
-# Matching alone leaves "the" pointing at any familiar thing, and a word too faint for the policy to follow.
+# Matching alone leaves "the" pointing at any familiar thing, and a caption's word too faint for the policy to follow.
 WORD_COST, DOUBT_COST = 0.2, 0.3
 
 
@@ -47,14 +46,6 @@ class Alignment(nn.Module):
         learned = jax.vmap(lambda maps, words: maps[words])(grounding.learned, beyond.clip(0))
         return jnp.where(beyond[..., None] >= 0, learned.astype(fit.dtype), log_fit)
 
-    def _noise(self, log_heat: jax.Array) -> jax.Array:
-        """Mostly slight, and now and then enough to put a cell out.
-
-        No demonstration walks up to a held-out object, so its word fades from near by, where a known one never does.
-        """
-        is_noisy = jax.random.bernoulli(self.make_rng("dropout"), self.config.heat_noise, (len(log_heat), 1, 1, 1))
-        return is_noisy * jax.random.exponential(self.make_rng("dropout"), log_heat.shape, log_heat.dtype) ** 2 / 2
-
     def match_instructions(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array, size: int) -> Matches:
         """How surely a frame has one cell that fits all the words of each slot."""
         words = grounding.words[: grounding.best_fit.shape[1]]
@@ -64,9 +55,7 @@ class Alignment(nn.Module):
         log_heat, counts = jnp.einsum("gfcv,gtsv->gfcts", log_fit, bags), bags.sum(axis=-1)
         # Without an allowance for each word, the reader would silence them before they had learned to point.
         scores = (nn.logsumexp(log_heat, axis=2) + self.allowance * counts[:, None]).sum(axis=-1)
-        # No further than even odds, or the policy would come to need surer maps than a held-out word gives.
-        doubt = nn.relu(jnp.log(0.5) - jnp.diagonal(log_heat.max(axis=2), axis1=1, axis2=2)).sum(axis=1)
-        return Matches(scores, WORD_COST * counts.sum(axis=-1) + X('idoubt', 0) * DOUBT_COST * doubt)
+        return Matches(scores, WORD_COST * counts.sum(axis=-1))
 
     def match_captions(
         self, grid: jax.Array, grounding: Grounding, tokens: jax.Array, size: int, word_pairs: bool

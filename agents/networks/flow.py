@@ -7,10 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..lab import X
 from .layers import Dense
 
-BLOCKS, TIME_FEATURES, EULER_STEPS = X("dblocks", 3), 8, 6
+BLOCKS, TIME_FEATURES, EULER_STEPS = 3, 8, 6
 LINEAR_RANGE = 30  # in deviations. Values beyond it are compressed, so that a glitch cannot swamp the loss.
 
 Matrix = tuple[tuple[float, ...], ...]

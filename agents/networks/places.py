@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..lab import X
-
-FLOOR = X("floor", 0.3)  # a cell with less than this share of its camera's peak does not pull on the centroid
-FAINT, STEEPNESS = X("faint", 0.3), 12  # the peak at which a word counts as half seen, and how quickly that changes
+FLOOR = 0.1  # a cell with less than this share of its camera's peak does not pull on the centroid
+WINDOW = 2.0  # in cells: how far round the peak a centroid looks, so that a second sighting does not pull on it
+FAINT, STEEPNESS = 0.3, 12  # the peak at which a word counts as half seen, and how quickly that changes
+NEARNESS = 5  # how strongly a keypoint of an object is kept beside that object
 TINY = 1e-30
 
 
@@ -24,21 +24,8 @@ class Layout(NamedTuple):
         """From `[frame, map, cell]` to `[frame, map, row, column]`. A user's network with other cells has one row."""
         if maps.shape[-1] != self.rows * sum(self.columns):
             return [maps[:, :, None]]
-        return jnp.split(maps.reshape(*maps.shape[:2], self.rows, -1), np.cumsum(self.columns[:-1], dtype=int), -1)
-
-
-def centroid(weights: jax.Array, shift=None) -> jax.Array:
-    """From `[..., row, column]` to `[..., 2]`: down and across, each from −1 to 1."""
-    down, across = (np.linspace(-1, 1, 2 * side + 1, dtype=np.float32)[1::2] for side in weights.shape[-2:])
-    sums = jnp.stack([weights.sum(axis=-1) @ down, weights.sum(axis=-2) @ across], axis=-1)
-    found = sums / weights.sum(axis=(-2, -1))[..., None]
-    return found if shift is None else found + 2 * shift[:, None] / np.float32(weights.shape[-2:])
-
-
-def keypoints(logits: jax.Array, layout: Layout, shift=None) -> jax.Array:
-    """A spatial softmax of learned maps, `[frame, map, cell]`. Returns `[frame, feature]`."""
-    views = layout.by_camera(logits.astype(jnp.float32))
-    return jnp.concatenate([centroid(nn.softmax(view, (-2, -1)), shift) for view in views], -1).reshape(len(logits), -1)
+        rows = maps.reshape(*maps.shape[:2], self.rows, sum(self.columns))
+        return jnp.split(rows, np.cumsum(self.columns[:-1], dtype=int), axis=-1)
 
 
 def heat_of(focus: jax.Array) -> jax.Array:
@@ -47,27 +34,52 @@ def heat_of(focus: jax.Array) -> jax.Array:
     return focus.sum(axis=-1, keepdims=True) * jnp.exp((jnp.log(focus) - jnp.log(focus.max(-1, keepdims=True))) / 2)
 
 
-def pointed_at(focus: jax.Array, layout: Layout, dimming: jax.Array | float, shift=None) -> jax.Array:
-    """For each slot and camera, whether the instruction points at something and where. Returns `[frame, feature]`.
+def centroid(weights: jax.Array, shift: jax.Array) -> jax.Array:
+    """From `[frame, map, row, column]` to `[frame, map, 2]`: down and across, each from −1 to 1.
 
-    `dimming`, `[frame, slot, camera]`, scales the peaks.
+    `shift`, `[frame, 2]`, is where each frame's corner lay before the frame was moved, in cells. It is added back.
     """
-    views = layout.by_camera(heat_of(focus))
-    peaks = [jax.lax.stop_gradient(view.max(axis=(-2, -1), keepdims=True)) + TINY for view in views]
-    places = jnp.stack([centroid(nn.relu(v / p - FLOOR) ** 2 + 1e-6, shift) for v, p in zip(views, peaks, strict=True)], axis=2)
-    peak = jnp.stack([view.max(axis=(-2, -1)) for view in views], axis=2) * dimming
-    seen = nn.sigmoid(STEEPNESS * (peak - FAINT))[..., None]
-    parts = [4 * places * seen, 2 * seen - 1]
-    if X("peak", 0):
-        parts.append(4 * peak[..., None] - 2)
-    return jnp.concatenate(parts, axis=-1).reshape(len(focus), -1)
+    down, across = (np.linspace(-1, 1, 2 * side + 1, dtype=np.float32)[1::2] for side in weights.shape[-2:])
+    sums = jnp.stack([weights.sum(axis=-1) @ down, weights.sum(axis=-2) @ across], axis=-1)
+    return sums / weights.sum(axis=(-2, -1))[..., None] + 2 * shift[:, None] / np.float32(weights.shape[-2:])
 
 
-def near(focus, layout):
-    views = layout.by_camera(heat_of(jax.lax.stop_gradient(focus[:, :1])))
-    out = []
-    for view in views:
-        view = view / view.max(axis=(-2, -1), keepdims=True)
-        wide = jax.lax.reduce_window(view, -jnp.inf, jax.lax.max, (1, 1, 3, 3), (1, 1, 1, 1), "SAME")
-        out.append(jnp.log(wide + 1e-6))
-    return jnp.concatenate(out, axis=-1).reshape(len(focus), 1, -1)
+def _round_the_peak(heat: jax.Array) -> jax.Array:
+    """Weights for the cells of the strongest sighting in each `[frame, map, row, column]`."""
+    rows, columns = np.indices(heat.shape[-2:])
+    best = heat.reshape(*heat.shape[:2], -1).argmax(axis=-1)[..., None, None]
+    distance = (rows - best // heat.shape[-1]) ** 2 + (columns - best % heat.shape[-1]) ** 2
+    peak = jax.lax.stop_gradient(heat.max(axis=(-2, -1), keepdims=True)) + TINY
+    return (nn.relu(heat / peak - FLOOR) + 1e-6) * jnp.exp(-distance / (2 * WINDOW**2))
+
+
+def _beside(heat: jax.Array) -> jax.Array:
+    """Logits that keep a spatial softmax within a cell of where `heat` is high."""
+    heat = jax.lax.stop_gradient(heat / (heat.max(axis=(-2, -1), keepdims=True) + TINY))
+    widened = jax.lax.reduce_window(heat, -jnp.inf, jax.lax.max, (1, 1, 3, 3), (1, 1, 1, 1), "SAME")
+    return NEARNESS * jnp.log(widened + 1e-6)
+
+
+def _in_camera(
+    heat: jax.Array, of_object: jax.Array, of_scene: jax.Array, dimming: jax.Array, shift: jax.Array
+) -> jax.Array:
+    peak = (heat.max(axis=(-2, -1)) * dimming)[..., None]
+    seen = nn.sigmoid(STEEPNESS * (peak - FAINT))
+    parts = [4 * seen * centroid(_round_the_peak(heat), shift), 2 * seen - 1, 4 * peak - 2]
+    on_object = centroid(nn.softmax(of_object + _beside(heat[:, :1]), (-2, -1)), shift)
+    parts += [2 * jax.lax.stop_gradient(seen[:, :1]) * on_object]
+    parts += [2 * centroid(nn.softmax(of_scene, (-2, -1)), shift)] if of_scene.size else []
+    return jnp.concatenate([part.reshape(len(heat), -1) for part in parts], axis=-1)
+
+
+def places(
+    focus: jax.Array, of_object: jax.Array, of_scene: jax.Array, layout: Layout, dimming: jax.Array, shift: jax.Array
+) -> jax.Array:
+    """What the policy is told of each camera, as `[frame, feature]`.
+
+    That is whether each slot of the instruction points at something and where, and the centroids of learned maps.
+    Those `of_object` are kept beside what the first slot points at, and those `of_scene` may lie anywhere.
+    All three are `[frame, map, cell]`. `dimming`, `[camera, frame, slot]`, scales the slots' peaks.
+    """
+    views = (layout.by_camera(maps.astype(jnp.float32)) for maps in (heat_of(focus), of_object, of_scene))
+    return jnp.concatenate([_in_camera(*each, shift) for each in zip(*views, dimming, strict=True)], axis=-1)

@@ -39,6 +39,11 @@ class _Block(nn.Module):
 class TransformerFusion(Alignment):
     """Its tokens are the cells, a summary and the words. The reader serves only its matching of instructions."""
 
+    def _noise(self, log_fit: jax.Array) -> jax.Array:
+        """For each cell, what the agent's dimming is for each camera."""
+        is_noisy = jax.random.bernoulli(self.make_rng("dropout"), self.config.heat_noise, (len(log_fit), 1, 1, 1))
+        return is_noisy * jax.random.exponential(self.make_rng("dropout"), log_fit.shape, log_fit.dtype) ** 2 / 2
+
     def _fit(self, grounding: Grounding, tokens: jax.Array) -> jax.Array:
         """p(w, c), softened and dimmed as a heat map is: `[frame, text, word, cell]`."""
         log_fit = self._log_fit(grounding, tokens.reshape(len(tokens), -1)).reshape(*tokens.shape, -1)

@@ -101,9 +101,7 @@ class House(Domain):
         queue[:] = [split_index(request.split), request.seed, 0, self._featured, *held_out]
         queue[:, 2] = numbers
         ended, due = {}, 0
-        for episode in _demonstrator(world, request.noise, self.varied).play(
-            queue, step_limit=request.step_limit
-        ):
+        for episode in _demonstrator(world, request.noise, self.varied).play(queue, step_limit=request.step_limit):
             ended[episode.number] = episode.steps
             while due in ended:
                 steps = ended.pop(due)

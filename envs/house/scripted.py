@@ -13,7 +13,6 @@ from .types import NOTHING, PORTABLES_PER_ROOM, Action, Observation, State
 from .world import World
 
 
-
 @dataclass(frozen=True)
 class Demonstrator:
     world: World

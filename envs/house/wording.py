@@ -18,6 +18,7 @@ from .types import NOTHING, PORTABLES_PER_ROOM, State
 
 MAX_WORDS = 24
 SLOTS = ("object", "an_object", "color", "other", "landmark")
+LISTENERS = ("robot", "friend")  # People say the first, which is also a kind of object, and so may be held out.
 PRELIMINARIES = ("go_to", "is_there")  # tasks that an instruction may ask for on the way to another
 NEEDLESS_COLOR, NEGATED = 0.15, 0.3  # shares of the demonstrations' instructions
 _SLOT = re.compile(r"\{(\w+)\}")
@@ -33,6 +34,7 @@ class Subject(NamedTuple):
     others: Sequence[Kind]  # in the avatar's room, the companion first
     landmark: Kind
     neighbour: Kind | None
+    listener: str  # what the speaker calls the agent
 
 
 def subject_of(kinds: Sequence[Kind], kind: Kind, state: State, unnamed: Collection[str] = ()) -> Subject:
@@ -49,6 +51,7 @@ def subject_of(kinds: Sequence[Kind], kind: Kind, state: State, unnamed: Collect
         [present[thing] for thing in others],
         present[int(state.goal.landmark)],
         present[near[0]] if near and target == 0 else None,
+        next(name for name in LISTENERS if name not in unnamed),
     )
 
 
@@ -95,7 +98,8 @@ def _sentence(rng: random.Random, task: str, form: str, unseen: bool, slots: dic
 
 def _slots(rng: random.Random, subject: Subject, name: str, other: Kind) -> dict[str, str]:
     place = f"{rng.choice(BESIDE)} the {subject.neighbour.name}" if subject.neighbour else ""
-    return {"object": name, "other": other.name, "landmark": subject.landmark.name, "place": place}
+    nouns = {"object": name, "other": other.name, "landmark": subject.landmark.name}
+    return nouns | {"place": place, "listener": subject.listener}
 
 
 def demonstrated(rng: random.Random, task: str, subject: Subject) -> str:

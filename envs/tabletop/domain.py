@@ -55,7 +55,7 @@ class Tabletop(Domain):
     def _attempt(self, env: TabletopEnvironment, request: Request, rng: np.random.Generator) -> Demonstration | None:
         """None if the script fails, or if both fingers ever touch a held-out object."""
         observation, steps, ended = env.begin(rng, set(NAMES) - set(request.held_out)), list[Any](), False
-        detours = _detours(env.scene, request.held_out, rng)
+        detours = _detours(env.scene, request.held_out, rng) if request.noise else []
         while not ended and len(steps) < request.step_limit:
             scene, seen, chosen = env.scene, observation, scripted_action(env.scene, env.goal)
             executed = np.append(rng.uniform(-1, 1, 3), chosen[3]) if rng.random() < request.noise else chosen

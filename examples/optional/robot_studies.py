@@ -8,7 +8,6 @@ Finished runs are kept. To share the work among cores, start it once on each, wi
 
 import json
 import os
-import random
 import shlex
 import subprocess
 import sys

@@ -21,7 +21,7 @@ _ON_ACCELERATORS = {
     "demonstrations": {"width": 96, "height": 72, "episodes_per_shard": 4000},
     "captions.count": 78_000,
     "captioner": {"network": _LARGE, "batch": 512, "unpaired_batch": 2048},
-    "agent": {"network": _LARGE | {"fusion_width": 256, "core_width": 512}},
+    "agent": {"network": _LARGE | {"fusion_width": 256, "core_width": 512, "memory_width": 512}},
 }
 
 # A world with a few objects and short episodes needs far less of everything than the house does.
@@ -32,11 +32,9 @@ _TRANSFER = {
     "agent": {"optimizer.updates": 1000, "lanes": 16},
 }
 
-_FOR_CAMERAS = {"cell_size": 16, "vision_blocks": 2}
-
 # A robot's cameras and joints show what it needs, and with a few hundred episodes an LSTM learns to copy its own past.
 ROBOT = {
-    "network": {"vision_width": 64, "core_width": 192, "memory_width": 0},
+    "network": {"vision_width": 64, "vision_blocks": 0, "core_width": 192, "memory_width": 0, "max_shift": 4},
     "optimizer.learning_rate": 4e-3,
     "losses.endings": 1,
     "lanes": 12,
@@ -50,7 +48,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "captions.count": 1000,
         "captioner": {"network": _TINY, "optimizer.updates": 50, "batch": 16, "unpaired_batch": 8},
         "captioner.unpaired_share": 1.0,
-        "agent": {"network": _TINY | {"fusion_width": 16, "core_width": 16}, "optimizer.updates": 50, "lanes": 8},
+        "agent.network": _TINY | {"fusion_width": 16, "core_width": 16, "memory_width": 16},
+        "agent": {"optimizer.updates": 50, "lanes": 8},
         "evaluation.episodes": 8,
     },
     "quick": {},
@@ -69,8 +68,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "demonstrations": {"episodes": 5000, "episodes_per_shard": 250, "step_limit": 40},
         "demonstrations.held_out": ["duplo", "peach", "strawberry", "mustard"],
         "captions.count": 20_000,
-        "captioner": {"network": _FOR_CAMERAS, "optimizer.updates": 5000, "batch": 32, "unpaired_batch": 32},
-        "agent": {"network": _FOR_CAMERAS, "optimizer.updates": 2000},
+        "captioner": {"network": {"cell_size": 16, "vision_blocks": 2}, "optimizer.updates": 5000},
+        "agent": ROBOT | {"network.actions_per_observation": 2, "optimizer.updates": 4000, "caption_source": "written"},
         "evaluation": {"known": ["spam", "brick", "racquetball", "crackers"], "episodes": 125},
     },
     "plain": _PLAIN | {"agent.network.fusion_width": 48},

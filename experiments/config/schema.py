@@ -31,7 +31,8 @@ class DemonstrationConfig(HouseDemonstrations):
     episodes: Count = 12_000
     episodes_per_shard: Count = 1_000
     noise: Annotated[float, Interval(ge=0, le=0.45)] = 0.15
-    """How often a random movement is carried out in place of the demonstrator's."""
+    """How often a random movement is carried out in place of the demonstrator's. At 0 the tabletop's demonstrator
+    makes no detours either."""
     step_limit: Count = 150
     """A longer demonstration is cut short."""
 
@@ -228,8 +229,7 @@ class DatasetConfig(Selection):
     """An agent for a user's own dataset."""
 
     captions: Path | None = None
-    """Captions of some of its frames, to train a captioner on: a table of episode, step and caption, or a file from
-    `innerspeech label`."""
+    """Captions of some of its frames: a table of episode, step and caption, or a file from `innerspeech label`."""
     held_out: tuple[str, ...] = ()
     """Words that no instruction or answer may have. The audit also counts the captions that have them."""
     novel_captions: Whole | None = None
@@ -245,4 +245,4 @@ class DatasetConfig(Selection):
     seed: Seed = 0
     agent: AgentConfig = AgentConfig()
     captioning: CaptionerConfig = CaptionerConfig()
-    """The captioner that --captions trains."""
+    """The captioner that --captions trains, if --agent.caption-source asks for inner speech."""

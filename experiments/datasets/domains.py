@@ -54,9 +54,7 @@ def domain_of(config: Experiment) -> Domain:
     if config.environment != HOUSE:
         return domain_named(config.environment)
     data = config.demonstrations
-    return House(
-        world_of(data.width, data.height), config.captions.error_rate, varied=data.varied
-    )
+    return House(world_of(data.width, data.height), config.captions.error_rate, varied=data.varied)
 
 
 def check_choice(value: str, what: str, choices: Sequence[str]) -> None:

@@ -22,8 +22,8 @@ from ...data.files import SETTINGS_FORMAT, well_formed, write_document
 from ...data.observations import Observed
 from ...data.table import Table
 from ...data.vocabulary import MAX_TEXT_LENGTH, Vocabulary
-from ...legacy.migrate import read_current
 from ...legacy.agent import RetiredAgent
+from ...legacy.migrate import read_current
 from ...legacy.parts import RetiredCaptioner
 from ...legacy.unfinished import is_unfinished, read_unfinished
 from ...legacy.vision import RetiredVision
@@ -235,7 +235,11 @@ class TrainedAgent(_Model):
     def recognizer_module(self) -> Recognizer | None:
         if self.recognizer is None:
             return None
-        return Recognizer(self.recognizer, RetiredVision) if self.network.predates_format_3 else Recognizer(self.recognizer)
+        return (
+            Recognizer(self.recognizer, RetiredVision)
+            if self.network.predates_format_3
+            else Recognizer(self.recognizer)
+        )
 
     @property
     def policy(self) -> "Policy":
@@ -251,7 +255,12 @@ class Policy(NamedTuple):
     temperature: float
 
     def act(
-        self, params: Params, state: actor.ActorState, image: jax.Array, text: jax.Array, sensed: jax.Array | None = None
+        self,
+        params: Params,
+        state: actor.ActorState,
+        image: jax.Array,
+        text: jax.Array,
+        sensed: jax.Array | None = None,
     ) -> tuple[actor.ActorState, actor.Decision]:
         learned = learned_maps(self.recognizer, params, image, (text >= self.agent.vocabulary_size).any())
         return actor.act(self.agent, params, state, image, text, self.speech_length, self.temperature, learned, sensed)

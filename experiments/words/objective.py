@@ -2,10 +2,9 @@
 
 import jax
 import jax.numpy as jnp
-import optax
 
 from ...agents.update import Metrics, Objective, Params
-from ...losses import masked_mean, prototype_loss
+from ...losses import box_loss, objectness_loss, prototype_loss
 from .batches import PortraitBatch
 from .recognizer import Found, Recognizer, cell_middles, from_corners
 
@@ -18,9 +17,7 @@ def _finding_losses(found: Found, boxes: jax.Array, middles: jax.Array) -> Metri
     apart = jnp.abs(boxes[:, None, :, :2] - middles[:, None]).max(axis=-1)  # [frame, cell, thing]
     apart = jnp.where(boxes[:, None, :, 2] > 0, apart / jnp.maximum(NEAR_MIDDLE, boxes[:, None, :, 2:].min(-1) / 3), 2)
     holds, wanted = apart.min(axis=-1) < 1, jnp.take_along_axis(boxes, apart.argmin(axis=-1)[..., None], axis=1)
-    error = jnp.abs(found.box - wanted).sum(axis=-1) / jnp.maximum(wanted[..., 2:].max(axis=-1), NEAR_MIDDLE)
-    finding = optax.sigmoid_binary_cross_entropy(found.logit, holds).sum(axis=-1).mean()
-    return {"finding": finding, "box": masked_mean(error, holds)}
+    return {"finding": objectness_loss(found.logit, holds), "box": box_loss(found.box, wanted, holds, NEAR_MIDDLE)}
 
 
 def recognizer_objective(recognizer: Recognizer) -> Objective:

@@ -33,7 +33,9 @@ class MentionTest(parameterized.TestCase):
 
         def both(rise):
             scores = jax.nn.log_sigmoid(logits + rise) @ said.T
-            return losses.symmetric_matching_loss(scores, everything), losses.mention_loss(logits + rise, said, everything)
+            return losses.symmetric_matching_loss(scores, everything), losses.mention_loss(
+                logits + rise, said, everything
+            )
 
         contrastive, mention = self.variant(jax.jacobian(both))(0.0)
         v = 1 / (1 + math.exp(-3))

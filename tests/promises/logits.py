@@ -31,9 +31,9 @@ def logits_of(folder):
     is_agent = TrainedAgent.card_path(folder).exists()
     model = (TrainedAgent if is_agent else TrainedCaptioner).load(folder)
     method = agent_logits if is_agent else captioner_logits
-    parts = jax.jit(lambda *given: model.module.apply({"params": jax.device_put(model.weights)}, *given, method=method))(
-        *inputs(model, 5)
-    )
+    parts = jax.jit(
+        lambda *given: model.module.apply({"params": jax.device_put(model.weights)}, *given, method=method)
+    )(*inputs(model, 5))
     return np.concatenate([np.ravel(part) for part in parts])
 
 
