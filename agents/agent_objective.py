@@ -120,8 +120,6 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
         values = {name: term() for name, term in terms.items() if name in weights}
         has_inner_speech = steps.caption is not None and steps.caption.shape[-1] > 1
         sources = [caption_losses(percept, steps.caption, unroll)] if has_inner_speech else []
-        if steps.ending_caption is not None:  # which are of other episodes each, and have been through vision anyway
-            sources.append(caption_losses(final_frames(), steps.ending_caption, 1))
         if steps.written_caption is not None:
             written = bound.glimpse(augment(written_key, steps.written_image, flip=False))
             sources.append(caption_losses(written, steps.written_caption, 1))

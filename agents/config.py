@@ -69,6 +69,7 @@ class NetworkConfig(VisionConfig):
     fusion: str = "parsing"
     """How text meets the image: parsing, transformer, or a Flax module of your own as package.module:Class."""
     fusion_width: Count = 96
+    """For the transformer, or a fusion of your own."""
     fusion_layers: Count = 2
     """For the transformer."""
     fusion_heads: Count = 2
@@ -89,8 +90,6 @@ class NetworkConfig(VisionConfig):
     """Training moves a frame by up to so many pixels, and corrects the places that the policy gets to match."""
     keypoints: Whole = 16
     """Learned maps of the whole scene, whose centroid in each camera the policy gets."""
-    glance_width: Count = 4
-    """Of each cell, as the policy sees it apart from the text: enough to steer round things."""
     core_width: Annotated[int, Ge(2)] = 96
     """Of the policy's layers."""
     memory_width: Whole = 96

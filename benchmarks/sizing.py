@@ -81,7 +81,6 @@ def stand_in_learners(config: Experiment) -> dict[str, Learner]:
         agent_batch = agent_batch._replace(
             ending_image=images(config.agent.lanes, endings),
             ending_text=texts,
-            ending_caption=tokens(captions, config.agent.lanes, endings, length),
             ending_speech=tokens(["", "red"], config.agent.lanes, endings, 2),
         )
     if config.agent.caption_source != "inner-speech":

@@ -55,7 +55,6 @@ class AgentBatch(NamedTuple):
     ending_state: Any = None
     written_image: Any = None  # [lane, caption, ...], if the agent learns from written captions: their frames
     written_caption: Any = None  # and their tokens
-    ending_caption: Any = None  # the inner speech of the final frames, if there is any
 
 
 class CaptionerBatch(NamedTuple):
@@ -102,15 +101,21 @@ class AgentBatches:
     chunk: int | None = None  # the actions to learn from each observation, if more than are played
     written: WrittenCaptions | None = None
     written_per_lane: int = 0
+    held_back: tuple[int, ...] = ()  # episodes that it never reads
 
     @cached_property
     def _starts(self) -> np.ndarray:
-        return self.demonstrations.starts()
+        return self.demonstrations.breaks()
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return self.demonstrations.imitated(self.held_back)
 
     @cached_property
     def _late_rows(self) -> np.ndarray:
         late = np.arange(LAST_OBSERVATIONS * self.actions_per_observation)
-        return np.unique((self._starts[:, None] - 1 - late) % len(self.demonstrations))
+        rows = (self._starts[:, None] - 1 - late) % len(self.demonstrations)
+        return np.intersect1d(rows, self._rows)
 
     @cached_property
     def _steps(self) -> Callable[[np.ndarray], np.ndarray]:
@@ -122,10 +127,10 @@ class AgentBatches:
 
     def _observed(self, step: int, share: slice) -> tuple[np.ndarray, np.ndarray]:
         """The rows of each lane's observations, and at which of them its memory starts afresh."""
-        total, stride = len(self.demonstrations), self.actions_per_observation
+        total, stride = len(self._rows), self.actions_per_observation
         if self.longest_memory is None:
             rows = np.random.default_rng([self.seed, step, 3]).integers(total, size=(self.lanes, self.unroll))[share]
-            return rows, np.ones(rows.shape, bool)
+            return self._rows[rows], np.ones(rows.shape, bool)
         span = self.unroll * stride
         windows = max(WINDOWS_PER_LEG, MEMORIES_PER_LEG * self.longest_memory // span)
         legs = -(-total // (span * windows))
@@ -135,16 +140,16 @@ class AgentBatches:
             epoch, place = divmod(round_ * self.lanes + lane, legs)
             leg = _shuffled(self.seed, epoch, legs)[place]
             starts.append((leg * windows + window) * span + epoch)
-        rows = (np.array(starts)[:, None] + np.arange(0, span, stride)) % total
+        rows = self._rows[(np.array(starts)[:, None] + np.arange(0, span, stride)) % total]
         first = rows - self._starts[np.searchsorted(self._starts, rows, "right") - 1] < stride
         first[:, 0] |= window == 0
         return rows, first
 
-    def _inner_speech(self, rows: np.ndarray, stream: list[int], share: slice) -> np.ndarray | None:
+    def _inner_speech(self, rows: np.ndarray, step: int, share: slice) -> np.ndarray:
         """One of the samples of each `[lane, frame]`."""
         if not self._samples:
-            return None
-        samples, rng = self._samples(rows), np.random.default_rng([self.seed, *stream])
+            return np.zeros((*rows.shape, 1), np.int32)
+        samples, rng = self._samples(rows), np.random.default_rng([self.seed, step])
         picks = rng.integers(samples.shape[2], size=(self.lanes, rows.shape[1], 1, 1))[share]
         return np.take_along_axis(samples, picks, axis=2)[:, :, 0].astype(np.int32)
 
@@ -153,7 +158,7 @@ class AgentBatches:
         rows, first = self._observed(step, share)
         following, within = chunk_rows(rows, self.chunk or self.actions_per_observation, self._starts, len(data))
         chunks = self._steps(following)
-        steps, caption = chunks[..., 0], self._inner_speech(rows, [step], share)
+        steps, caption = chunks[..., 0], self._inner_speech(rows, step, share)
         return AgentBatch(
             image=Rows(rows.astype(np.int32)),
             first=first,
@@ -161,7 +166,7 @@ class AgentBatches:
             movement=data.targets(chunks["movement"]),
             movement_mask=within,
             speech=self.text_tokens[steps["speech"], : self.speech_length],
-            caption=np.zeros((*first.shape, 1), np.int32) if caption is None else caption,
+            caption=caption,
             state=_state_of(steps),
             **self._endings(step, share),
             **self._written(step, share),
@@ -177,7 +182,6 @@ class AgentBatches:
             "ending_text": self.text_tokens[steps["text"]],
             "ending_speech": self.text_tokens[steps["speech"], : self.speech_length],
             "ending_state": _state_of(steps),
-            "ending_caption": self._inner_speech(rows, [step, 4], share),
         }
 
     def _written(self, step: int, share: slice) -> dict[str, Any]:

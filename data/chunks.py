@@ -8,7 +8,7 @@ import numpy as np
 from .demonstrations import Demonstrations
 
 FOLLOWS = 0.95  # the correlation from which a number of an action is taken for a target of a number of the state
-SAMPLED_STEPS = 2**16
+SAMPLED_STEPS = 2**14
 GLITCHES = 2  # so many steps at either extreme do not count towards a scale
 
 
@@ -55,13 +55,13 @@ def _followed(action: np.ndarray, states: np.ndarray) -> tuple[int | None, float
     return best, float(action.std() / states[:, best].std())
 
 
-def fit_scalings(data: Demonstrations, length: int, state_names: Sequence[str]) -> dict[str, Scaling]:
-    """For each continuous field, in chunks of `length` steps."""
+def fit_scalings(data: Demonstrations, rows: np.ndarray, length: int, state_names: Sequence[str]) -> dict[str, Scaling]:
+    """For each continuous field, in chunks of `length` steps that begin at `rows`."""
     if not data.ranges:
         return {}
-    rows = np.random.default_rng(0).choice(len(data), min(len(data), SAMPLED_STEPS), replace=False)
+    rows = np.random.default_rng(0).choice(rows, min(len(rows), SAMPLED_STEPS), replace=False)
     read, scalings = data.steps.reader(), {}
-    following = chunk_rows(rows, length, data.starts(), len(data))[0]
+    following = chunk_rows(rows, length, data.breaks(), len(data))[0]
     chunks = np.stack([data.actions(read(column)["movement"]).astype(np.float32) for column in following.T], axis=1)
     states = read(rows)["state"].astype(float) if state_names else np.zeros((len(rows), 0))
     for name, values in zip(data.movement, np.moveaxis(chunks, -1, 0), strict=True):

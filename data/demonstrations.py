@@ -1,6 +1,7 @@
 """Demonstrations on disk: episodes end to end, as a table of frames and a table of steps."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 from .errors import InputError
 from .files import FORMAT
 from .shards import shard_path, write_shard
-from .table import CONTINUOUS_FORMAT, Table, is_sealed, seal_table
+from .stretches import numbers_in
+from .table import CONTINUOUS_FORMAT, INDEXED_FORMAT, Table, is_sealed, seal_table
 
 FRAMES, STEPS = "frames", "steps"
 TEXT_FIELDS = ("text", "speech", "executed_speech")
@@ -56,6 +58,7 @@ def seal_demonstrations(
         used.update(*(np.unique(steps[field]).tolist() for field in TEXT_FIELDS))
     kept = [texts[index] if index in used else "" for index in range(max(used) + 1)]
     version = CONTINUOUS_FORMAT if ranges or details else FORMAT
+    version = INDEXED_FORMAT if details.keys() & {"frame_indices", "by_policy"} else version
     details = {"texts": kept, "movement": dict(movement), "ranges": dict(ranges or {})} | details
     seal_table(folder / STEPS, shards, version, **details)
 
@@ -77,6 +80,10 @@ class Demonstrations:
             name: (low, high) for name, (low, high) in self.steps.details["movement"].items()
         }
         self.ranges: dict[str, tuple[float, float]] = self.steps.details["ranges"]
+        # The episodes of its dataset that an import did not take.
+        self.other_episodes = set(
+            self.steps.details.get("other_episodes", self.steps.details.get("empty_episodes", ()))
+        )
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -87,6 +94,29 @@ class Demonstrations:
     def starts(self) -> np.ndarray:
         """The first step of each episode."""
         return np.flatnonzero(np.concatenate([steps["first"] for steps in self.steps.shards()]))
+
+    def episodes(self) -> dict[int, range]:
+        """The rows of each episode, by its number in the dataset that it came from."""
+        bounds, others = [*self.starts().tolist(), len(self)], self.other_episodes
+        numbers = self.steps.details.get("episodes") or sorted(set(range(len(bounds) - 1 + len(others))) - set(others))
+        return dict(zip(numbers, itertools.starmap(range, itertools.pairwise(bounds)), strict=True))
+
+    def frame_indices(self, number: int, length: int) -> np.ndarray:
+        """What the dataset calls each step of an episode. That is its place, unless rows were deleted."""
+        return numbers_in(self.steps.details.get("frame_indices", {}).get(str(number), [(0, length)]))
+
+    def rows_without(self, episodes: Collection[int]) -> np.ndarray:
+        return numbers_in([(rows.start, rows.stop) for n, rows in self.episodes().items() if n not in episodes])
+
+    def imitated(self, held_back: Collection[int] = ()) -> np.ndarray:
+        """The rows whose actions an agent learns: neither in those episodes, nor made by a policy."""
+        rows = self.rows_without(held_back)
+        return rows[~np.isin(rows, numbers_in(self.steps.details.get("by_policy", ())))]
+
+    def breaks(self) -> np.ndarray:
+        """The rows that no chunk runs into: where an episode begins, or a policy takes over or hands back."""
+        turns = np.array(self.steps.details.get("by_policy", ()), int)
+        return np.union1d(self.starts(), turns[turns < len(self)])
 
     def targets(self, movement: np.ndarray) -> np.ndarray:
         """`[..., field]`: choices that count up from zero, and continuous numbers in their own units."""

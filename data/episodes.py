@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,27 +46,26 @@ class Recorder:
     def _numbered(self, texts: Sequence[str]) -> list[int]:
         return [self.texts.setdefault(text, len(self.texts)) for text in texts]
 
+    def each_frame(self, images: Any) -> Iterator[np.ndarray]:
+        """A camera may give its frames one by one, so that a long episode is never held whole."""
+        streams = images if isinstance(images, Mapping) else {IMAGE: images}
+        for views in itertools.zip_longest(*streams.values()):
+            if any(view is None for view in views):
+                raise ValueError("its cameras do not have as many frames each")
+            seen = dict(zip(streams, map(np.asarray, views), strict=True))
+            for view in seen.values():
+                if view.dtype != np.uint8 or view.shape[2:] != (3,):
+                    raise ValueError(f"an image must be uint8 [height, width, 3], and is {view.dtype} {[*view.shape]}")
+            sizes = {name: (view.shape[1], view.shape[0]) for name, view in seen.items()}
+            self.cameras = self.cameras or side_by_side(sizes, self._height)
+            if sizes != (before := {each.name: each.recorded for each in self.cameras}):
+                raise ValueError(f"its cameras are {sizes}, and an earlier frame's were {before}")
+            yield np.concatenate([scaled(seen[each.name], each) for each in self.cameras], axis=1)
+
     def frames(self, images: Any) -> np.ndarray:
-        """A camera may give its frames one by one, so that only scaled ones are ever held."""
-        streams = {
-            name: iter(own) for name, own in (images if isinstance(images, Mapping) else {IMAGE: images}).items()
-        }
-        firsts = {name: np.asarray(next(stream, ())) for name, stream in streams.items()}
-        for image in firsts.values():
-            if image.dtype != np.uint8 or image.shape[2:] != (3,):
-                raise ValueError(f"an image must be uint8 [height, width, 3], and is {image.dtype} {list(image.shape)}")
-        cameras = side_by_side({name: (image.shape[1], image.shape[0]) for name, image in firsts.items()}, self._height)
-        self.cameras = self.cameras or cameras
-        if cameras != self.cameras:
-            now, before = ({each.name: each.recorded for each in own} for own in (cameras, self.cameras))
-            raise ValueError(f"its cameras are {now}, and an earlier episode's were {before}")
-        views = [
-            np.stack([scaled(image, each) for image in itertools.chain([firsts[each.name]], streams[each.name])])
-            for each in cameras
-        ]
-        if len(set(map(len, views))) > 1:
-            raise ValueError(f"its cameras have {' and '.join(str(len(view)) for view in views)} frames")
-        return np.concatenate(views, axis=2) if len(views) > 1 else views[0]
+        if not (frames := list(self.each_frame(images))):
+            raise ValueError("it has no image")
+        return np.stack(frames)
 
     def _movement(self, actions: Any, count: int, is_chosen: bool) -> np.ndarray:
         values = np.asarray(actions, float).reshape(count, len(self._fields))
@@ -93,7 +92,10 @@ class Recorder:
 
     def rows(self, episode: Demonstration) -> tuple[np.ndarray, np.ndarray]:
         """Its frames and its steps. A `ValueError` says what is wrong with it."""
-        count = len(frames := self.frames(episode.images))
+        frames = self.frames(episode.images)
+        return frames, self.steps(episode, len(frames))
+
+    def steps(self, episode: Demonstration, count: int) -> np.ndarray:
         speech = [""] * count if episode.speech is None else episode.speech
         if isinstance(episode.instructions, str) or {len(episode.instructions), len(speech)} != {count}:
             raise ValueError(f"each of its {count} images needs an instruction, and speech if it has any")
@@ -109,7 +111,7 @@ class Recorder:
         steps["executed_movement"] = steps["movement"] if executed is None else self._movement(executed, count, False)
         if states:
             steps["state"] = np.concatenate(states, axis=1)
-        return frames, steps
+        return steps
 
     def seal(
         self, folder: Path, shards: int, observed: Observed | None, report: Callable[[str], object], **details: Any

@@ -1,5 +1,6 @@
 """What the readers of users' datasets share: which observations the agent gets, and storing the episodes."""
 
+import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from .errors import InputError
 from .observations import Observed, thumbnail
 from .selection import Selection
 from .spaces import Field
+from .stretches import stretches_of
 
 OPENINGS = 64  # episodes whose first frames make the thumbnail
 SHARD_BYTES = 2**26
@@ -30,6 +32,13 @@ class Parts(NamedTuple):
     left_out: tuple[str, ...]
 
 
+class Recording(NamedTuple):
+    number: int  # of the episode, in its dataset
+    episode: Demonstration
+    frame_indices: np.ndarray | None = None  # by which captions name its steps, if the dataset has such
+    by_policy: np.ndarray | None = None  # the steps in which a policy acted, if a person made the others
+
+
 class Dataset(Protocol):
     name: str
     steps: int
@@ -44,8 +53,14 @@ class Dataset(Protocol):
     def files(self) -> Sequence[Path]:
         """Those that hold the chosen episodes."""
 
-    def episodes(self) -> Iterator[tuple[int, Demonstration]]:
-        """The chosen ones that have any steps, each with its number."""
+    def episodes(self) -> Iterator[Recording]:
+        """The chosen ones that have any steps."""
+
+    def pictures(self, number: int, place: int) -> list[np.ndarray]:
+        """What each camera recorded in one step of an episode."""
+
+    def notes(self) -> Iterator[tuple[str, str]]:
+        """The name and the text of all that it says about the chosen episodes, which may be more than learners read."""
 
     def observed(self, first_frame: np.ndarray) -> Observed:
         """What only its format knows of how the observations were made."""
@@ -87,39 +102,63 @@ def chosen_episodes(numbers: Sequence[int], selection: Selection) -> list[int]:
     return sorted(set(selection.episodes) or numbers)
 
 
+def _stored(recorder: Recorder, recording: Recording) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each step's frame and row."""
+    try:
+        steps = recorder.steps(recording.episode, len(recording.episode.instructions))
+        yield from zip(recorder.each_frame(recording.episode.images), steps, strict=True)
+    except InputError:
+        raise
+    except (ValueError, TypeError) as error:
+        way_on = "Mend it, or choose the others with --episodes"
+        raise InputError(f"Episode {recording.number}: {error}. {way_on}.") from None
+
+
 def import_dataset(
     dataset: Dataset, folder: Path, report: Callable[[str], object], advance: Callable[[int], object]
 ) -> None:
-    """Holds one shard of scaled frames in memory at a time. `advance` hears of each episode's steps."""
+    """Holds one shard of scaled frames in memory at a time. `advance` hears of each step."""
     recorder, parts, shards = Recorder(dataset.fields, height=dataset.height), dataset.parts, 0
     numbers, first_frames, pending = list[int](), list[np.ndarray](), list[Any]()
+    frame_indices, by_policy = dict[int, Any](), list[np.ndarray]()
 
-    def flush() -> None:
+    def flush(beyond: float) -> None:
         nonlocal shards
-        write_demonstration_shard(folder, shards, *map(np.concatenate, zip(*pending, strict=True)))
-        shards += 1
-        pending.clear()
+        if pending and len(pending) * pending[0][0].nbytes > beyond:
+            write_demonstration_shard(folder, shards, *map(np.array, zip(*pending, strict=True)))
+            shards += 1
+            pending.clear()
 
-    for number, episode in dataset.episodes():
-        try:
-            frames, steps = recorder.rows(episode)
-        except InputError:
-            raise
-        except (ValueError, TypeError) as error:
-            raise InputError(f"Episode {number}: {error}. Mend it, or choose the others with --episodes.") from None
-        numbers.append(number)
-        pending.append((frames, steps))
-        first_frames += [frames[0].copy()] * (len(first_frames) < OPENINGS)
-        advance(len(steps))
-        if sum(frames.nbytes for frames, _ in pending) > SHARD_BYTES:
-            flush()
+    for recording in dataset.episodes():
+        for frame, step in _stored(recorder, recording):
+            pending.append((frame, step))
+            first_frames += [frame] * bool(step["first"] and len(first_frames) < OPENINGS)
+            flush(2 * SHARD_BYTES)  # within a long episode
+            advance(1)
+        flush(SHARD_BYTES)
+        numbers.append(recording.number)
+        by_policy += [] if recording.by_policy is None else [recording.by_policy]
+        if (indices := recording.frame_indices) is not None and indices[-1] != len(indices) - 1:
+            frame_indices[recording.number] = stretches_of(indices)
     if not numbers:
         raise InputError("The dataset holds no steps.")
-    if pending:
-        flush()
+    flush(0)
+    details: dict[str, Any] = {"frame_indices": frame_indices} if frame_indices else {}
+    if (flags := np.concatenate([np.zeros(0, bool), *by_policy])).any():
+        if flags.all():
+            raise InputError(
+                "The column `intervention` is false in every step, so a policy made them all. "
+                "To learn from them all the same, name that column with --leave-out."
+            )
+        details["by_policy"] = stretches_of(np.flatnonzero(flags))
+        report(f"A policy made {flags.sum():,} of {len(flags):,} steps. The agent imitates only the interventions.")
     opening = thumbnail(np.stack(first_frames))
     observed = replace(dataset.observed(first_frames[0]), text=parts.text, left_out=parts.left_out, opening=opening)
     others, is_part = sorted(set(dataset.numbers) - set(numbers)), len(dataset.chosen) < len(dataset.numbers)
-    recorder.seal(folder, shards, observed, report, episodes=numbers, other_episodes=others, is_part=is_part)
+    recorder.seal(folder, shards, observed, report, episodes=numbers, other_episodes=others, is_part=is_part, **details)
     sizes = [f"{each.name} at {each.scaled[0]}×{each.scaled[1]}" for each in recorder.cameras]
-    report(f"Imported {len(numbers):,} episodes. The agent gets {', '.join([*sizes, *parts.states, parts.text])}.")
+    actions = dict.fromkeys(re.sub(r"\.\d+$", "", field.name) for field in dataset.fields)
+    report(
+        f"Imported {len(numbers):,} episodes. The agent gets {', '.join([*sizes, *parts.states, parts.text])}, "
+        f"and gives {', '.join(actions)}."
+    )

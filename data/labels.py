@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import InputError
-from .files import FORMAT, check_format
+from .files import FORMAT, check_format, write_text
 
 
 def read_labels(path: Path) -> list[dict[str, Any]]:
@@ -64,3 +64,13 @@ class LabelFile:
             self._stored.add((submission, caption))
             self.per_image[details.get("image", "")] += 1
             self.count += 1
+
+    def correct(self, submission: str, caption: str) -> None:
+        """Replaces the caption that was last stored for this submission."""
+        with self._lock:
+            labels = read_labels(self.path)
+            if not (own := [label for label in labels if label.get("submission") == submission]):
+                raise InputError("That caption is not in this server's file, so it cannot be corrected here.")
+            self._stored = self._stored - {(submission, own[-1]["caption"])} | {(submission, caption)}
+            own[-1]["caption"] = caption
+            write_text(self.path, "".join(json.dumps(label, ensure_ascii=False) + "\n" for label in labels))

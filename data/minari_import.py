@@ -9,7 +9,7 @@ import numpy as np
 from .episodes import Demonstration
 from .errors import InputError, require
 from .frame_captions import checksum
-from .importing import Role, chosen_episodes, chosen_parts
+from .importing import Recording, Role, chosen_episodes, chosen_parts
 from .observations import Observed, Source, may_change_frames
 from .selection import Selection
 from .spaces import action_fields, at, is_text, leaves, name_of
@@ -52,6 +52,8 @@ class MinariDataset:
             roles["direction"] = "needless"  # no mission refers to its compass
         self.parts, (self.fields, self._speech) = chosen_parts(roles, selection), action_fields(dataset.action_space)
         self.fps: float | None = None
+        unread = (self.parts.text, *selection.leave_out)
+        self._other_texts = [name for name, role in roles.items() if role == "text" and name not in unread]
         self.name, self.height, self.numbers = dataset.id, selection.height, list(range(len(dataset)))
         self.chosen = chosen_episodes(self.numbers, selection)
         self._records = list(dataset.storage.get_episode_metadata(dataset.episode_indices[self.chosen]))
@@ -95,14 +97,24 @@ class MinariDataset:
             states={name: seen[name][:count] for name in self.parts.states},
         )
 
-    def episodes(self) -> Iterator[tuple[int, Demonstration]]:
+    def episodes(self) -> Iterator[Recording]:
         stored = self._dataset.iterate_episodes(self._dataset.episode_indices[self.chosen])
         for number, episode in zip(self.chosen, stored, strict=True):
             try:
                 if len(episode.rewards):
-                    yield number, self._read(episode)
+                    yield Recording(number, self._read(episode))
             except (ValueError, IndexError, KeyError) as error:
                 raise InputError(f"Episode {number} does not match the dataset's spaces: {error}") from None
+
+    def pictures(self, number: int, place: int) -> list[np.ndarray]:
+        return [images[place] for images in self._read(self._dataset[number]).images.values()]
+
+    def notes(self) -> Iterator[tuple[str, str]]:
+        """The texts among its observations that are not the instruction."""
+        indices = self._dataset.episode_indices[self.chosen]
+        for episode in self._dataset.iterate_episodes(indices) if self._other_texts else ():
+            for name in self._other_texts:
+                yield from ((name, text) for text in set(_texts(at(episode.observations, self._keys[name]))))
 
     def _source(self, first_frame: np.ndarray) -> Source | None:
         if (spec := self._dataset.env_spec) is None:

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from .errors import InputError
+from .limits import MOST_FRAME_PIXELS
 from .spans import Span
 
 IMAGE, TEXT = "image", "text"  # the names of these parts of an observation, unless training gave them others
@@ -77,6 +78,11 @@ def side_by_side(sizes: Mapping[str, Size], height: int | None) -> tuple[Camera,
     def width(size: Size) -> int:
         return size[0] if size[1] == common else WIDTH_STEP * max(1, round(size[0] * common / size[1] / WIDTH_STEP))
 
+    if (pixels := common * sum(map(width, sizes.values()))) > MOST_FRAME_PIXELS:
+        raise InputError(
+            f"The agent's frames would have {pixels:,} pixels, and the limit is {MOST_FRAME_PIXELS:,}. "
+            "Give a lower --height, or leave out a camera."
+        )
     return tuple(Camera(name, size, (width(size), common)) for name, size in sizes.items())
 
 

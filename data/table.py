@@ -21,6 +21,7 @@ from .shards import MANIFEST, PackedShard, open_shard, shard_path
 
 PACKED_FORMAT = 2  # of a table with any packed shard
 CONTINUOUS_FORMAT = 3  # of steps that hold continuous actions or states, or that say how they were observed
+INDEXED_FORMAT = 4  # of steps that have a dataset's own frame indices, or that say which a policy made
 SMALL_BYTES = 250_000_000
 MAX_READERS, BYTES_PER_READER = 16, 4_000_000
 
@@ -41,7 +42,7 @@ class Table:
 
     def __init__(self, folder: Path) -> None:
         with damage_is_mended_by_deleting(folder / MANIFEST) if is_sealed(folder) else nullcontext():
-            self.details = read_document(folder / MANIFEST, "rows", newest=CONTINUOUS_FORMAT)
+            self.details = read_document(folder / MANIFEST, "rows", newest=INDEXED_FORMAT)
         self.folders = [folder]
         rows = self.details.pop("rows")
         self._shards = [open_shard(shard_path(folder, index)) for index in range(len(rows))]

@@ -1,15 +1,20 @@
 """Frames from and to video files."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .errors import require
+from .limits import MOST_RECORDED_PIXELS
 
 LEEWAY = 0.45  # of the time between two frames
+SEEK_BEYOND, LONGEST = 5.0, 1e7  # in seconds
+CONTAINERS = "mov,mp4,matroska,webm,avi"  # a playlist could name files outside the dataset
+MATRICES, FULL_RANGE = {1: "ITU709", 4: "FCC", 7: "SMPTE240M"}, 2  # by FFmpeg's numbers
 # Chroma at full size, since a small object is a few pixels wide. Frequent key frames let other readers seek quickly.
 CODEC, PIXEL_FORMAT, OPTIONS = "h264", "yuv444p", {"crf": "14", "g": "4", "preset": "veryfast"}
 
@@ -22,36 +27,59 @@ class Clip(NamedTuple):
     end: float
 
 
+def _nearest(container: Any, stream: Any, times: np.ndarray) -> Iterator[Any]:
+    """The frame nearest to each of `times`, or None if the video has none at all."""
+    last, current, following, frames = -math.inf, None, None, iter(())
+    for wanted in times:
+        if not last <= wanted < last + SEEK_BEYOND:
+            container.seek(max(0, int(wanted / stream.time_base)), stream=stream)
+            frames = container.decode(stream)
+            current, following = next(frames, None), next(frames, None)
+        while current and following and abs(following.time - wanted) <= abs(current.time - wanted):
+            current, following = following, next(frames, None)
+        last = wanted
+        yield current
+
+
+def _rgb(frame: Any) -> np.ndarray:
+    """Before its version 16, PyAV takes every video for BT.601 of limited range, unless it is told otherwise."""
+    matrix, is_full = MATRICES.get(frame.colorspace, "ITU601"), frame.color_range == FULL_RANGE
+    ranges = {"src_color_range": "JPEG" if is_full else "MPEG", "dst_color_range": "JPEG"}
+    return frame.to_ndarray(format="rgb24", src_colorspace=matrix, dst_colorspace=matrix, **ranges)
+
+
 def decoded(clip: Clip, times: np.ndarray, fps: float) -> Iterator[np.ndarray]:
-    """Its RGB frames. Raises a `ValueError` unless there is just one at each of `times`, which count from its start."""
-    av, leeway, count = require("av", extra="lerobot"), LEEWAY / fps, 0
+    """The RGB frame at each of `times`, which count from its start. Raises a `ValueError` if one is not there.
+
+    As in LeRobot, frames that no time asks for are passed over.
+    """
+    av, leeway, wanted = require("av", extra="lerobot"), LEEWAY / fps, clip.start + times
+    if not (np.abs(wanted) < LONGEST).all():
+        raise ValueError("a timestamp is no time in a video")
     try:
-        with av.open(str(clip.path.absolute())) as container:
+        with av.open(str(clip.path.absolute()), options={"format_whitelist": CONTAINERS}) as container:
             (stream,) = container.streams.video
-            stream.thread_type = "AUTO"
-            container.seek(int(clip.start / stream.time_base), stream=stream)
-            for frame in container.decode(stream):
-                if frame.time >= clip.end - leeway:
-                    break
-                if frame.time < clip.start - leeway:
-                    continue
-                if count < len(times):
-                    if not abs(frame.time - (wanted := clip.start + times[count])) < leeway or frame.is_corrupt:
-                        raise ValueError(f"row {count} is at {wanted:.3f} s, where it has no sound frame")
-                    yield frame.to_ndarray(format="rgb24")
-                count += 1
+            if stream.width * stream.height > MOST_RECORDED_PIXELS:
+                raise ValueError(f"it is {stream.width:,}×{stream.height:,}, and the limit is {MOST_RECORDED_PIXELS:,}")
+            stream.thread_type, stream.codec_context.options = "AUTO", {"max_pixels": str(2 * MOST_RECORDED_PIXELS)}
+            for row, (time, frame) in enumerate(zip(wanted, _nearest(container, stream, wanted), strict=True)):
+                is_own = clip.start - leeway < time < clip.end - leeway
+                if not (frame and is_own and abs(frame.time - time) < leeway) or frame.is_corrupt:
+                    raise ValueError(f"row {row} is at {time:.3f} s, where it has no sound frame")
+                if len(frame.format.components) < 3 and frame.format.components[0].bits > 8:
+                    raise ValueError("it has more than 8 bits, as depth has, and no colour. Name it with --leave-out")
+                yield _rgb(frame)
     except av.FFmpegError as error:
         raise ValueError(f"it is cut or damaged ({error.strerror})") from None
-    if count != len(times):
-        raise ValueError(f"it has {count:,} frames for {len(times):,} rows")
 
 
-def write_video(path: Path, frames: np.ndarray, fps: float) -> None:
+def write_video(path: Path, frames: Iterable[np.ndarray], fps: float) -> None:
     av = require("av", extra="lerobot")
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path.absolute()), "w") as container:
         stream = container.add_stream(CODEC, Fraction(fps).limit_denominator(1001), OPTIONS)
-        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], PIXEL_FORMAT
-        for frame in frames:
+        for index, frame in enumerate(frames):
+            if not index:
+                stream.height, stream.width, stream.pix_fmt = *frame.shape[:2], PIXEL_FORMAT
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), format="rgb24")))
         container.mux(stream.encode())

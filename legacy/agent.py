@@ -26,6 +26,7 @@ def _heeding(weights: jax.Array) -> jax.Array:
 class RetiredAgent(Agent):
     bins: tuple[tuple[int, float, float], ...] = ()  # each continuous field, and what its first and last bin stand for
     grounded_speech: bool = False
+    glance_width: int = 4  # of each cell, as the policy saw it apart from the text
 
     def setup(self) -> None:
         config, width = self.config, self.config.core_width
@@ -36,7 +37,7 @@ class RetiredAgent(Agent):
         self.grounder, self.speech_grounder = (
             Grounder(self.vocabulary_size, config.word_width, unfitted) for _ in range(2)
         )
-        self.glance = Dense(config.glance_width)
+        self.glance = Dense(self.glance_width)
         self.surroundings, self.proprioception = Dense(width // 2), Dense(width // 2)
         self.core, self.controller = Lstm(width, config.longest_memory), Lstm(width)
         self.think, self.movement_head = Dense(width), Dense(sum(self.movement_sizes))
@@ -65,7 +66,7 @@ class RetiredAgent(Agent):
         # Binding fusion hid from the policy what it pointed at.
         glance = self.glance(grid) * (1 - focus.max(axis=1)[..., None] * isinstance(self.fusion, BindingFusion))
         parts = [encoding, nn.relu(self.surroundings(glance.reshape(len(grid), -1)))]
-        if self.state_spans:
+        if self.state_spans and state is not None:
             scaled = scaled_state(state, self.state_spans).clip(-MAX_STATE, MAX_STATE)
             parts.append(nn.relu(self.proprioception(scaled.astype(grid.dtype))))
         inputs = jnp.concatenate(parts, axis=-1)

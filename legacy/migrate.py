@@ -13,6 +13,7 @@ from ..agents.config import RETIRED
 from ..data.files import SETTINGS_FORMAT, read_versioned, well_formed, with_keys
 from ..data.own_code import file_of
 from ..data.spaces import name_of
+from ..data.vocabulary import SPECIAL_WORDS
 
 Document = dict[str, Any]
 
@@ -120,7 +121,7 @@ def _results(old: Document) -> Document:
 _DROPPED = {
     "demonstrations": ("curiosity",),
     "acting": ("wary",),
-    "network": ("grounded_speech",),
+    "network": ("grounded_speech", "glance_width"),
     "captioner": ("aided",),
     "captioning": ("aided",),
     "unpaired": ("temperature", "confidence", "rare_bonus", "two_views", "likelihood_learns"),
@@ -143,11 +144,17 @@ def _section(name: str, old: Any) -> Any:
     return new
 
 
+def added_in_format_4(old: Document) -> Document:
+    """To an agent's card. A robot's demonstrations have a task in every step, unless they have none at all."""
+    is_tasked = bool(old["observed"]["fps"]) and len(old["vocabulary"]) > len(SPECIAL_WORDS)
+    return {"scalings": {}, "held_back": [], "phrasing": {"nouns": [], "lead_ins": [], "silence": not is_tasked}}
+
+
 def _to_format_4(old: Document) -> Document:
     """An agent's card, and the record of its training, keep what a retired network needs beside its settings."""
     network = old.get("network") or old.get("settings", {}).get("agent", {}).get("network", {})
     kept = {"grounded_speech": network["grounded_speech"]} if "grounded_speech" in network else {}
-    return _section("", old) | kept | ({"scalings": {}} if "ranges" in old else {})
+    return _section("", old) | kept | (added_in_format_4(old) if "ranges" in old else {})
 
 
 def read_current(path: Path, *required: str) -> Document:

@@ -19,7 +19,7 @@ from ..data.places import plain_path
 from ..data.table import Table, is_sealed
 from ..data.vocabulary import SPECIAL_WORDS, Vocabulary, token_length
 from .imports import observed_in
-from .migrate import Document, observed_by, read_current
+from .migrate import Document, added_in_format_4, observed_by, read_current
 from .words import RetiredVocabulary, retired_length
 
 
@@ -110,7 +110,7 @@ def read_unfinished(folder: Path) -> tuple[Document, Any]:
     data, (words, length) = fitting[0]
     vocabulary = words.extended(data.texts)
     keys = data.steps.details.get("observation_keys", {})
-    return {
+    card = {
         "network": settings["agent"]["network"],
         "acting": settings.get("acting", {"temperature": 0.5}),
         "vocabulary": vocabulary.words,
@@ -123,7 +123,6 @@ def read_unfinished(folder: Path) -> tuple[Document, Any]:
         "speech_length": reading.length(data.texts_in("speech")),
         "ranges": data.ranges,
         "uncaptioned": vocabulary.words[len(words) :] if len(words) > len(SPECIAL_WORDS) else (),
-        "scalings": {},
         "grounded_speech": record["grounded_speech"],
         "observed": observed_in(data) if is_format_3 else observed_by(keys, data.frames.row_shape[1::-1]),
         "revision": inputs.get("encoder"),
@@ -131,4 +130,5 @@ def read_unfinished(folder: Path) -> tuple[Document, Any]:
         "added_kinds": [],
         "recognizer": None,
         "learned": [],
-    }, params
+    }
+    return card | added_in_format_4(card), params

@@ -11,7 +11,6 @@ import numpy as np
 
 from ..augment import shifted
 from ..config import NetworkConfig
-from ..lab import X
 from .flow import Chunking, Denoiser
 from .language import Decoder, Grounder, Grounding, Guide, following
 from .layers import Dense
@@ -20,7 +19,7 @@ from .parts import Vision, fusion_of
 from .places import Layout, places
 
 ANSWERING, DESCRIBING = range(2)
-OBJECT_KEYPOINTS = X("gated", 4)
+OBJECT_KEYPOINTS = 4  # they tell how the thing that is pointed at lies, more finely than its heat map does
 
 
 class Percept(NamedTuple):
@@ -59,13 +58,12 @@ class Agent(nn.Module):
 
     def setup(self) -> None:
         config, width = self.config, self.config.core_width
-        self.vision, self.fusion = Vision(config), fusion_of(config)
+        self.vision: nn.Module = Vision(config)
+        self.fusion = fusion_of(config)
         self.grounder, self.speech_grounder = (
             Grounder(self.vocabulary_size, config.word_width, self.uncaptioned) for _ in range(2)
         )
         self.keypoint_maps = Dense(OBJECT_KEYPOINTS + config.keypoints)
-        self.glance = Dense(config.glance_width)
-        self.surroundings = Dense(width // 2)
         self.join = Dense(width)
         self.core = Lstm(config.memory_width, config.longest_memory)
         self.think = Dense(width)
@@ -133,12 +131,9 @@ class Agent(nn.Module):
         encoding, focus = (part[:, 0] for part in self.fusion(grid, heard, text.reshape(len(grid), 1, -1)))
         of_object, of_scene = jnp.split(2 * self.keypoint_maps(grid).swapaxes(1, 2), [OBJECT_KEYPOINTS], axis=1)
         parts = [encoding, places(focus, of_object, of_scene, self.layout, self._dimming(focus), shift)]
-        if self.state_spans:
+        if self.state_spans and state is not None:
             parts.append(2 * jnp.arcsinh(scaled_state(state, self.state_spans)))
         inputs = nn.gelu(self.join(jnp.concatenate(parts, axis=-1, dtype=grid.dtype)))
-        if X("glance", 0):
-            surroundings = nn.relu(self.surroundings(self.glance(grid).reshape(len(grid), -1)))
-            inputs = jnp.concatenate([inputs, surroundings], axis=-1)
         if self.config.memory_width:
             memory, outputs = self.core(memory, inputs.reshape(*first.shape, -1), first)
             inputs = jnp.concatenate([inputs, outputs.reshape(len(grid), -1)], axis=-1)

@@ -28,17 +28,19 @@ class Chunking(NamedTuple):
         mean = jnp.array(self.mean).T[None]
         if state is None or not np.any(self.gains):
             return mean
-        return mean + (state[:, None] * np.float32(self.gains)).sum(axis=-1)[:, None]
+        return mean + (state[:, None] * np.array(self.gains, np.float32)).sum(axis=-1)[:, None]
 
     def encode(self, actions: jax.Array, state: jax.Array | None) -> jax.Array:
-        deviation = np.float32(self.deviation).T
+        deviation = np.array(self.deviation, np.float32).T
         scaled = (actions - self._centre(state)) / np.where(deviation > 0, LINEAR_RANGE * deviation, np.inf)
         return LINEAR_RANGE * jnp.arcsinh(scaled).reshape(len(actions), -1)
 
     def decode(self, numbers: jax.Array, state: jax.Array | None) -> jax.Array:
         """It never goes beyond what the demonstrations did."""
         scaled = LINEAR_RANGE * jnp.sinh(numbers / LINEAR_RANGE).reshape(len(numbers), -1, len(self.fields))
-        return (self._centre(state) + scaled * np.float32(self.deviation).T).clip(*np.float32(self.ranges).T)
+        return (self._centre(state) + scaled * np.array(self.deviation, np.float32).T).clip(
+            *np.array(self.ranges, np.float32).T
+        )
 
 
 class Denoiser(nn.Module):

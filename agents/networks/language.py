@@ -31,7 +31,9 @@ class Grounding(NamedTuple):
         return self.best_fit + jnp.log(self.relative_fit.sum(axis=1))
 
 
-def mentions(grounding: Grounding, tokens: jax.Array, threshold: jax.Array | float) -> tuple[jax.Array, ...]:
+def mentions(
+    grounding: Grounding, tokens: jax.Array, threshold: jax.Array | float
+) -> tuple[jax.Array, jax.Array, jax.Array]:
     """The arguments of `mention_loss`, for frames and their captions, `[frame, length]`."""
     logits = grounding.total_fit() - threshold - MENTION_MARGIN
     words = jnp.arange(logits.shape[1])

@@ -41,7 +41,7 @@ def centroid(weights: jax.Array, shift: jax.Array) -> jax.Array:
     """
     down, across = (np.linspace(-1, 1, 2 * side + 1, dtype=np.float32)[1::2] for side in weights.shape[-2:])
     sums = jnp.stack([weights.sum(axis=-1) @ down, weights.sum(axis=-2) @ across], axis=-1)
-    return sums / weights.sum(axis=(-2, -1))[..., None] + 2 * shift[:, None] / np.float32(weights.shape[-2:])
+    return sums / weights.sum(axis=(-2, -1))[..., None] + 2 * shift[:, None] / np.array(weights.shape[-2:], np.float32)
 
 
 def _round_the_peak(heat: jax.Array) -> jax.Array:
@@ -61,7 +61,7 @@ def _beside(heat: jax.Array) -> jax.Array:
 
 
 def _in_camera(
-    heat: jax.Array, of_object: jax.Array, of_scene: jax.Array, dimming: jax.Array, shift: jax.Array
+    shift: jax.Array, heat: jax.Array, of_object: jax.Array, of_scene: jax.Array, dimming: jax.Array
 ) -> jax.Array:
     peak = (heat.max(axis=(-2, -1)) * dimming)[..., None]
     seen = nn.sigmoid(STEEPNESS * (peak - FAINT))
@@ -82,4 +82,4 @@ def places(
     All three are `[frame, map, cell]`. `dimming`, `[camera, frame, slot]`, scales the slots' peaks.
     """
     views = (layout.by_camera(maps.astype(jnp.float32)) for maps in (heat_of(focus), of_object, of_scene))
-    return jnp.concatenate([_in_camera(*each, shift) for each in zip(*views, dimming, strict=True)], axis=-1)
+    return jnp.concatenate([_in_camera(shift, *each) for each in zip(*views, dimming, strict=True)], axis=-1)

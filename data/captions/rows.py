@@ -1,6 +1,7 @@
 """Files and folders as rows of named values."""
 
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,16 @@ MAX_FILE_BYTES = 512 * 2**20
 _WAY_ON = "Save it as CSV or JSON in UTF-8, or give --encoding"
 
 
-def read_rows(path: Path, encoding: str | None = None) -> list[tuple[int, dict[str, Any]]]:
+def read_rows(
+    path: Path, encoding: str | None = None, is_header: Callable[[Sequence[str]], bool] = lambda _: True
+) -> list[tuple[int, dict[str, Any]]]:
     """The line and record of each row of a table with a header, JSON Lines, a JSON list of objects, or Parquet.
 
-    Any malformed row is refused. In Parquet, a row's number stands for its line.
+    Rows above the first that `is_header` are titles. Any malformed row is refused.
+    In Parquet, a row's number stands for its line.
     """
     try:
-        entries = parquet_rows(path) if is_parquet(path) else _text_rows(read_file(path, encoding)[0])
+        entries = parquet_rows(path) if is_parquet(path) else _text_rows(read_file(path, encoding)[0], is_header)
     except Refusal as refusal:
         raise InputError(refusal.describe(path)) from None
     if problem := next((entry for entry in entries if isinstance(entry, Problem)), None):
@@ -30,10 +34,11 @@ def read_rows(path: Path, encoding: str | None = None) -> list[tuple[int, dict[s
     return [(row.line, dict(row)) for row in entries if isinstance(row, Row)]
 
 
-def _text_rows(text: str) -> list[Row | Problem]:
+def _text_rows(text: str, is_header: Callable[[Sequence[str]], bool]) -> list[Row | Problem]:
     if values := json_values(text):
         return as_entries(values[0] if len(values) == 1 and isinstance(values[0], list) else values)
-    delimiter, (header, *body) = split_table(text)
+    delimiter, records = split_table(text)
+    header, *body = records[next((at for at, record in enumerate(records) if is_header(record.cells)), 0) :]
     names = [name.strip() for name in header.cells]
     if len(names) < 2 or len(set(names) - {""}) < len(names) - names.count(""):
         raise Refusal("expected JSON, Parquet, or a header that names each of several columns once", header.line)

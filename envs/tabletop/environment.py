@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ...data.errors import InputError
+from ..shared_text import SharedText
 from ..types import OUTCOMES, RUNNING, SUCCESS, TIMEOUT
 from .generator import draw_kinds, draw_layout
 from .kinds import NAMES
@@ -28,7 +29,7 @@ class TabletopEnvironment(gymnasium.Env):
                 raise InputError(f"There is no {what} {value!r}: choose from {', '.join(choices)}.")
         self._tasks, self._objects = [task] if task else list(WORDINGS), [object] if object else NAMES
         self._simulation, image = Simulation(), spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8)
-        others = {STATE: spaces.Box(-1, 1, (4,)), TASK: spaces.Text(80, charset=string.printable)}
+        others = {STATE: spaces.Box(-1, 1, (4,)), TASK: SharedText(80, charset=string.printable)}
         self.observation_space = spaces.Dict({**{IMAGES + name: image for name in CAMERAS}, **others})
         self.action_space = spaces.Box(np.array(ACTION_LOW, np.float32), np.array(ACTION_HIGH, np.float32))
 

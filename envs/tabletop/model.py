@@ -2,6 +2,8 @@
 
 import atexit
 import os
+import sys
+import threading
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,11 +23,21 @@ MASS = 0.1
 
 @cache
 def load_mujoco() -> Any:
-    os.environ.setdefault("MUJOCO_GL", "osmesa")
+    """Only Linux has OSMesa. Its threads would not survive a fork, and frames this small gain nothing from them."""
+    if sys.platform == "linux":
+        os.environ.setdefault("MUJOCO_GL", "osmesa")
+        os.environ.setdefault("LP_NUM_THREADS", "0")
     try:
         return require("mujoco", extra="tabletop")
     except (AttributeError, OSError, RuntimeError) as error:  # as PyOpenGL fails without the library
-        raise InputError(f"MuJoCo cannot draw: {error}. Install OSMesa, which Debian calls libosmesa6.") from None
+        raise _cannot_draw(error) from None
+
+
+def _cannot_draw(error: Exception) -> InputError:
+    return InputError(
+        f"MuJoCo cannot draw with MUJOCO_GL={os.environ.get('MUJOCO_GL', '')}: {error}. On Linux, install OSMesa, "
+        "which Debian calls libosmesa6, or set MUJOCO_GL=egl."
+    )
 
 
 class Shape(NamedTuple):
@@ -89,12 +101,15 @@ def built() -> tuple[Any, tuple[Shape, ...]]:
 
 
 @cache
-def _canvas() -> tuple[Any, Any, Any]:
-    """All simulations of a process share it, since their meshes are the same."""
+def _canvas(thread: int) -> tuple[Any, Any, Any]:
+    """All simulations of a thread share it, since their meshes are the same. OpenGL binds it to that thread."""
     mujoco, model = load_mujoco(), built()[0]
-    opengl = mujoco.GLContext(len(CAMERAS) * SIDE, SIDE)
-    opengl.make_current()
-    context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+    try:
+        opengl = mujoco.GLContext(len(CAMERAS) * SIDE, SIDE)
+        opengl.make_current()
+        context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+    except (AttributeError, ImportError, RuntimeError, mujoco.FatalError) as error:  # it has no GLContext without one
+        raise _cannot_draw(error) from None
     for part in (opengl, context):  # freed in the reverse order, while Python still has the library
         atexit.register(part.free)
     mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
@@ -102,7 +117,7 @@ def _canvas() -> tuple[Any, Any, Any]:
 
 
 def draw(model: Any, data: Any) -> dict[str, np.ndarray]:
-    mujoco, (opengl, context, scene), images = load_mujoco(), _canvas(), {}
+    mujoco, (opengl, context, scene), images = load_mujoco(), _canvas(threading.get_ident()), {}
     opengl.make_current()
     camera, viewport = mujoco.MjvCamera(), mujoco.MjrRect(0, 0, SIDE, SIDE)
     for name in CAMERAS:

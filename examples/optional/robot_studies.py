@@ -18,7 +18,7 @@ from typing import Any, Literal, NamedTuple
 import tyro
 
 from innerspeech.data.files import SETTINGS_FORMAT, write_document
-from innerspeech.data.lerobot_import import LerobotDataset
+from innerspeech.data.lerobot.dataset import LerobotDataset
 from innerspeech.data.phrases import is_named
 from innerspeech.experiments import evaluate, load_agent
 from innerspeech.experiments.reports.redrawing import redraw
@@ -26,7 +26,8 @@ from innerspeech.experiments.runtime.provenance import provenance
 from innerspeech.experiments.scoring.intervals import wilson_interval
 
 Row = dict[str, Any]
-PUSHT_AMOUNTS = "--agent.optimizer.updates 14000 --agent.lanes 16 --agent.network.core-width 256"
+SAME_NETWORK = "--agent.network.keypoints 4"  # as the agents with captions have
+PUSHT_AMOUNTS = "--agent.optimizer.updates 16000 --agent.lanes 16 --agent.network.core-width 256"
 
 
 class Cell(NamedTuple):
@@ -44,28 +45,32 @@ def _panda_options(episodes: int = 250, captions: Literal["all", "known", "none"
             kept = [line for line in lines if not any(is_named(word, json.loads(line)["caption"]) for word in HELD_OUT)]
             (run / "captions.jsonl").write_text("".join(kept))
             return [*found, "--captions", str(run / "captions.jsonl"), "--novel-captions", "0"]
-        return found if captions == "none" else [*found, "--captions", str(dataset / "captions.jsonl")]
+        return (
+            [*found, *SAME_NETWORK.split()]
+            if captions == "none"
+            else [*found, "--captions", str(dataset / "captions.jsonl")]
+        )
 
     return options
 
 
 def _panda_rows(agent: Path, dataset: Path) -> Iterator[Row]:
-    """Chance is the script, sent for a random one of the table's objects."""
-    from .panda import HELD_OUT, WORDS, PandaEnvironment
+    """Chance is to lift any one of the table's objects, without fail."""
+    from .panda import HELD_OUT, ON_TABLE, WORDS, PandaEnvironment
 
     actor = load_agent(agent)
     for word in WORDS:
         # The agent reads the cameras only as it begins a chunk, and drawing them is most of the simulator's time.
         env = PandaEnvironment([word], camera_period=actor.model.network.actions_per_observation)
-        row = evaluate(actor, env, episodes := 60 if word in HELD_OUT else 20, seed=0)
-        yield row | {"environment": "Panda", "task": "pick_up", "object": word, "episodes": episodes}
+        row = evaluate(actor, env, 100 if word in HELD_OUT else 25, seed=0)
+        yield row | {"environment": "Panda", "task": "pick_up", "object": word, "chance_reward": 1 / ON_TABLE}
         env.close()
 
 
 def _pusht_rows(agent: Path, dataset: Path) -> Iterator[Row]:
     from .pusht import PushT
 
-    task = next(LerobotDataset(str(dataset)).episodes())[1].instructions[0]
+    task = next(LerobotDataset(str(dataset)).episodes()).episode.instructions[0]
     row = evaluate(load_agent(agent), [PushT(task) for _ in range(20)], 500, seed=0)
     row |= {"environment": "PushT", "object": "block"}
     successes = row["episodes"] - sum(row["failures"].values())

@@ -10,9 +10,11 @@ from ..config.presets import ROBOT
 from ..config.schema import DatasetConfig
 from ..config.settings import flatten
 
-PLAYED_SECONDS, LEAST_OBSERVATIONS = 0.8, 8  # of a chunk, and in an average episode
+PLAYED_SECONDS, MOST_PLAYED = 0.6, 64  # of a chunk, in seconds and in steps
+LEAST_OBSERVATIONS = 6  # in an average episode
 DISCRETE_SECONDS = 0.2  # a chunk's choices are drawn one by one, so they may not fit together for longer
-UPDATES_PER_ROOT, UPDATE_RANGE = 35, (1000, 20_000)  # for the square root of the number of observations
+UPDATES_PER_ROOT, UPDATE_RANGE = 62, (2000, 20_000)  # for the square root of the number of observations
+KEYPOINTS_WITHOUT_CAPTIONS = 32  # since no word then tells the policy where anything is
 MOST_ROWS = 16  # of cells
 
 
@@ -20,8 +22,10 @@ def suited_settings(dataset: Dataset, config: DatasetConfig, given: Collection[s
     """Changes to `config`, by dotted name. They leave alone the settings that the user has `given`."""
     is_robot = bool(dataset.fps) and any(field.continuous for field in dataset.fields)
     played = (dataset.fps or 0) * (PLAYED_SECONDS if is_robot else DISCRETE_SECONDS)
-    played = max(1, round(min(played, dataset.steps / len(dataset.chosen) / LEAST_OBSERVATIONS)))
+    played = max(1, round(min(played, MOST_PLAYED, dataset.steps / len(dataset.chosen) / LEAST_OBSERVATIONS)))
     settings = dict(flatten({"agent": ROBOT})) if is_robot else {}
+    if is_robot and not (config.captions or config.captioner):
+        settings["agent.network.keypoints"] = KEYPOINTS_WITHOUT_CAPTIONS
     settings["agent.network.actions_per_observation"] = played
     updates = np.clip(UPDATES_PER_ROOT * np.sqrt(dataset.steps / played), *UPDATE_RANGE)
     settings["agent.optimizer.updates"] = int(round(updates, -2))

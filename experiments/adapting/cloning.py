@@ -10,10 +10,11 @@ import jax
 import numpy as np
 
 from ...agents.extra_losses import ExtraLosses
+from ...data.caption_tables import read_captions_of_frames
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError
 from ...data.fingerprints import code_fingerprint
-from ...data.frame_captions import FrameCaption, read_captions_of_frames
+from ...data.frame_captions import FrameCaption
 from ...data.places import local_folder
 from ...data.ranges import Count, Seed
 from ...data.vocabulary import Vocabulary, token_length
@@ -172,8 +173,9 @@ def clone(
     with stage.open(demonstrations=data.digest()):
         speech = speaker.write(out / "inner-speech") if speaker else None
     texts = [caption.text for caption in written]
-    words = (Vocabulary.from_texts(texts), token_length(texts)) if written else ()
-    model = blank_agent(config, data, origin, *(words if speech is None else inner_speech.words_of(speech)))
+    words = (Vocabulary.from_texts(texts), token_length(texts)) if written else (None, 2)
+    vocabulary, length = words if speech is None else inner_speech.words_of(speech)
+    model = blank_agent(config, data, origin, vocabulary, length, method.held_back)
     drawn = written_captions(model, captioning, [caption.frame for caption in written], texts) if written else None
     method.agent(stage, config, model, speech, extra_losses, drawn)
 

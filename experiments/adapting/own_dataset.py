@@ -1,16 +1,22 @@
 """The method on a user's files: a dataset, and captions of some of its frames."""
 
+import itertools
+import re
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
+from ...data.caption_tables import read_captions_of_frames
 from ...data.demonstrations import Demonstrations, has_demonstrations
 from ...data.errors import InputError
 from ...data.files import write_document
-from ...data.frame_captions import FrameCaption, read_captions_of_frames, write_frame_captions
+from ...data.frame_captions import FrameCaption, write_frame_captions
+from ...data.holding_back import held_back_episodes
 from ...data.importing import Dataset, import_dataset
 from ...data.own_code import resolve
 from ...data.phrases import is_named, plain
@@ -22,7 +28,7 @@ from ..config.checks import check_losses
 from ..config.conditions import CONDITIONS
 from ..config.schema import DatasetConfig, Runtime, under_condition
 from ..config.settings import fingerprint
-from ..datasets.audit import audit_texts, check_instructed
+from ..datasets.audit import audit_notes, audit_texts, check_instructed
 from ..runtime import hosts
 from ..runtime.progress import progress, say
 from ..runtime.sharding import check_batches
@@ -36,7 +42,13 @@ from .cloning import captions_by, clone, sources_of, speaker_of, speaker_of_capt
 def imported(dataset: Dataset, out: Path) -> Demonstrations:
     """The dataset as demonstrations in `out`, imported first if they are not there."""
     (cameras, text, states, _), is_part = dataset.parts, len(dataset.chosen) < len(dataset.numbers)
-    taken = {"cameras": cameras, "text": text, "states": states, "episodes": dataset.chosen if is_part else ()}
+    taken: dict[str, Any] = {
+        "cameras": cameras,
+        "text": text,
+        "states": states,
+        "episodes": dataset.chosen if is_part else (),
+    }
+    taken |= {"actions": [field.name for field in dataset.fields]}
     stage = Workspace(out).stage("demonstrations", dataset=dataset.name, **taken, height=dataset.height)
 
     def take() -> None:
@@ -67,27 +79,42 @@ def _check_count(word: str, count: int, wanted: int | None) -> None:
 
 
 def _audit(
-    data: Demonstrations, captions: Sequence[FrameCaption] | None, config: DatasetConfig, out: Path
+    dataset: Dataset, data: Demonstrations, captions: Sequence[FrameCaption] | None, config: DatasetConfig
 ) -> dict[str, int]:
-    """Stops if an instruction or answer has a held-out word. Returns how many captions have each, if any are given."""
-    counts, findings = {}, []
+    """Stops if any text of the dataset has a held-out word. Returns how many captions have each, if any are given."""
+    counts, findings, notes = {}, [], dict.fromkeys(dataset.notes() if config.held_out else ())
     token_length([*data.texts, *(caption.text for caption in captions or ())])  # refuses what no learner could read
     for word in config.held_out:
         if not plain(word):
             raise InputError(f"--held-out has {word!r}, which is no word.")
         audit_texts(data, word, is_named, config.unrelated, "name it with --unrelated")
+        audit_notes(notes, word, config.unrelated)
         check_instructed(data, word)
-        findings.append(f"Audit: no instruction or answer names {word!r}.")
+        findings.append(f"Audit: no instruction, answer or annotation names {word!r}.")
         if captions is not None:
             counts[word] = sum(is_named(word, caption.text) for caption in captions)
             _check_count(word, counts[word], config.novel_captions)
             findings[-1] += f" {counts[word]:,} of {len(captions):,} captions do."
     for finding in findings:
         say(finding)
-    report: dict[str, Any] = {"frames": len(data), "captions": None if captions is None else len(captions)}
-    report["held_out"] = {word: {"captions": counts.get(word)} for word in config.held_out}
-    hosts.on_leader(lambda: write_document(out / "audit.json", report))
     return counts
+
+
+def _store_audit(data: Demonstrations, captions: Sequence[FrameCaption] | None, counts: dict, out: Path) -> None:
+    """Only beside a finished agent, so that a run that is refused rewrites nothing."""
+    report: dict[str, Any] = {"frames": len(data), "captions": None if captions is None else len(captions)}
+    write_document(out / "audit.json", report | {"held_out": {word: {"captions": n} for word, n in counts.items()}})
+    if captions:  # for `explain`
+        write_frame_captions(out / "captions", captions, "given")
+
+
+def _split(names: Sequence[str]) -> tuple[str, ...]:
+    """`--held-out ring,dot` is two words. As one phrase, it would pass any audit."""
+    return tuple(
+        dict.fromkeys(
+            part.strip() for name in names for part in re.split("[,;/|，、]", name) if part or not plain(name)
+        )
+    )
 
 
 def _audited(speaker: Speaker, config: DatasetConfig) -> Speaker:
@@ -118,7 +145,7 @@ def _given_captioner(name: str | None) -> Path | CaptionFunction | None:
 
 def train_on_dataset(dataset: Dataset, config: DatasetConfig, out: Path, runtime: Runtime) -> Path:
     """Does the stages that `out` still lacks, and returns the agent's folder."""
-    given = _given_captioner(config.captioner)
+    given, config = _given_captioner(config.captioner), replace(config, held_out=_split(config.held_out))
     caption_file = given if isinstance(given, Path) and given.is_file() else config.captions
     if caption_file and not caption_file.is_file():
         raise InputError(f"{caption_file} is not a file.")
@@ -132,21 +159,24 @@ def train_on_dataset(dataset: Dataset, config: DatasetConfig, out: Path, runtime
         data = imported(dataset, out)
         for network in (config.agent.network, config.captioning.network):
             check_network(network, data.frames.row_shape[1::-1])
-        captions = read_captions_of_frames(caption_file, data, config.encoding) if caption_file else None
+        captions = read_captions_of_frames(caption_file, data, config.encoding, say) if caption_file else None
         method = Method(data, config.seed, runtime)
         if callable(given) and config.captioned_frames:
             captions = captions_by(given, config.captioned_frames, method, out)
-        counts = _audit(data, captions, config, out)
+        counts = _audit(dataset, data, captions, config)
+        method = replace(method, held_back=held_back_episodes(data, captions or (), config.held_out))
+        is_kept = np.isin([caption.frame for caption in captions or ()], data.rows_without(method.held_back))
+        kept = list(itertools.compress(captions or (), is_kept))
+        say(f"{len(method.held_back):,} episodes and {(~is_kept).sum():,} captions are held back from training.")
         speaker: Speaker | None = None
         written: Sequence[FrameCaption] = ()
         if captions and (config.captions or config.captioned_frames):
-            speaker, written = sources_of(method, captions, config.agent, config.captioning, out)
+            speaker, written = sources_of(method, kept, config.agent, config.captioning, out)
         elif captions:
-            speaker = speaker_of_captions(captions, data)
+            speaker = speaker_of_captions(kept, data)
         elif given:
             speaker = _audited(speaker_of(given, method), config)
         held_out, novel = tuple(map(plain, config.held_out)), max(counts.values(), default=None)
         clone(method, out / "agent", config.agent, speaker, None, held_out, novel, written, config.captioning)
-        if captions:  # for `explain`
-            hosts.on_leader(lambda: write_frame_captions(out / "captions", captions, "given"))
+        hosts.on_leader(lambda: _store_audit(data, captions, dict.fromkeys(config.held_out) | counts, out))
     return out / "agent"

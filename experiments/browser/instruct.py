@@ -3,6 +3,7 @@
 import secrets
 import threading
 from collections import OrderedDict
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -22,14 +23,17 @@ MAX_VISITS = 64
 
 def _rehearse(model: TrainedAgent, name: str) -> None:
     """So that nobody waits for the compiler."""
-    (visit := Visit(model, name, 0)).step()
+    (visit := Visit(model, name, 0)).tell(f"Go to the {name}.")
+    visit.step()
     if model.recognizer:
         with suppress(InputError):  # a poor recognizer may see nothing there
             visit.name("rehearsed thing", [0.35, 0.3, 0.65, 0.7], visit.drop(1)["frame"])
         visit.step()
 
 
-def instruct_app(model: TrainedAgent, name: str, host: str, out: Path = Path("runs/people")) -> flask.Flask:
+def instruct_app(
+    model: TrainedAgent, name: str, host: str, out: Path = Path("runs/people"), saved: Mapping[str, int] = {}
+) -> flask.Flask:
     check_fits_the_house(model)
     _rehearse(model, name)
     app = make_app("instruct.html", host, name=name, rate=STEPS_PER_SECOND, learns=bool(model.recognizer))
@@ -46,7 +50,7 @@ def instruct_app(model: TrainedAgent, name: str, host: str, out: Path = Path("ru
     def house() -> dict[str, Any]:
         with lock:
             before = visits.get(flask.request.args.get("after", ""))
-            visits[token := secrets.token_hex(8)] = Visit(model, name, secrets.randbelow(2**31), before)
+            visits[token := secrets.token_hex(8)] = Visit(model, name, secrets.randbelow(2**31), before, saved)
             if len(visits) > MAX_VISITS:  # the oldest goes, but taught words go last
                 del visits[min(list(visits)[:-1], key=lambda old: visits[old].holds_words)]
             return {"visit": token, **visits[token].overview()}

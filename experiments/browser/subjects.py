@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -14,10 +15,12 @@ from ...data.errors import InputError
 from ...data.files import atomic_write
 from ...data.frame_captions import checksum, checksums
 from ...data.images import ImagesByDigest, list_images, load_picture
+from ...data.importing import Dataset
 from ...data.labels import LabelFile, read_labels
 from ...data.records import from_records
 from ...data.shards import file_digest
 from ...data.table import Table
+from ...data.typed_captions import FrameFinder
 from ...envs.house.narrator import VISIBLE_SHARE
 from ...envs.house.render import render
 from ...envs.house.types import Scene
@@ -27,6 +30,7 @@ from ..datasets.worlds import world_of_demonstrations
 from ..runtime.progress import say
 
 WIDTH, HEIGHT = 320, 240
+SHARPEST = 1080  # the most rows of pixels that a page is sent
 DOT, MARGIN = 3, 3
 PASSES_PER_CAPTION = 3  # an image that people keep skipping must not hold up the others for ever
 UNKNOWN_ITEM = "That image is not among this server's. Skip to the next."
@@ -36,6 +40,7 @@ class Shown(NamedTuple):
     item: str
     image: np.ndarray
     digest: str | None = None  # of the file, where the item is only its name
+    task: str = ""  # the instruction of a demonstration's frame
 
 
 class Subjects(Protocol):
@@ -152,16 +157,27 @@ class HouseFrames:
         return _keep_frame(image, row, sum_, self._images) | highlighted
 
 
+def _in_a_row(pictures: Sequence[np.ndarray]) -> np.ndarray:
+    """All at the height of the highest."""
+    height = min(max(map(len, pictures)), SHARPEST)
+    sizes = [(max(1, each.shape[1] * height // len(each)), height) for each in pictures]
+    return np.hstack([np.array(Image.fromarray(each).resize(size)) for each, size in zip(pictures, sizes, strict=True)])
+
+
 class StoredFrames:
     """Of demonstrations from anywhere but the house, which have pixels and no scenes."""
 
     prompt = "Describe what you see, naming each thing in it."
 
-    def __init__(self, data: Demonstrations, images: Path) -> None:
-        self._frames, self._images = data.frames, images
+    def __init__(self, data: Demonstrations, images: Path, dataset: Dataset | None = None) -> None:
+        """With their `dataset`, frames are shown as they were recorded, and not as the agent sees them."""
+        self._data, self._frames, self._images, self._dataset = data, data.frames, images, dataset
+        self._episodes, self._finder = data.episodes(), FrameFinder(data)
 
     def resume(self, labels: LabelFile) -> None:
-        if _count_of_other_frames(labels, self._frames):
+        _count_of_other_frames(labels, self._frames)  # refuses captions of photos
+        stored = read_labels(labels.path)
+        if any(self._finder.find(label) is None and not self._finder.may_be_left_out(label) for label in stored):
             raise InputError(f"{labels.path} holds captions of other demonstrations' frames. Use another --out.")
 
     def left(self) -> None:
@@ -170,33 +186,50 @@ class StoredFrames:
     def draw(self) -> Shown:
         row = random.randrange(len(self._frames))
         (frame,) = self._frames.take([row])
-        scale = max(1, min(2 * HEIGHT // frame.shape[0], 2 * WIDTH // frame.shape[1]))
-        return Shown(f"{row}:{checksum(frame)}", frame.repeat(scale, axis=0).repeat(scale, axis=1))
+        number, rows = next((number, rows) for number, rows in self._episodes.items() if row in rows)
+        image = _in_a_row(self._dataset.pictures(number, row - rows.start)) if self._dataset else frame
+        scale = max(1, min(2 * HEIGHT // image.shape[0], 2 * WIDTH // image.shape[1]))
+        task = self._data.texts[self._data.steps.take([row])["text"][0]]
+        return Shown(f"{row}:{checksum(frame)}", image.repeat(scale, axis=0).repeat(scale, axis=1), task=task)
 
     def keep(self, item: str) -> dict[str, Any]:
         row, sum_ = _numbers_in(item, 2, self._frames)
-        return _keep_frame(self._frames.take([row])[0], row, sum_, self._images)
+        return _keep_frame(self._frames.take([row])[0], row, sum_, self._images) | self._finder.place(row)
 
 
 class OwnImages:
     prompt = "Describe this image, so that someone else could pick it out from others."
 
     def __init__(self, folder: Path) -> None:
-        paths = list_images(folder)
-        random.shuffle(paths)
-        self._folder, self._paths = folder, {path.relative_to(folder).as_posix(): path for path in paths}
+        self._folder, self._paths, self._unusable = folder, dict[str, Path](), set[str]()
+        self._labels: LabelFile | None = None
         self._captions, self._passes = Counter[str](), Counter[str]()  # a pass is a showing since the last caption
+        self._look_again()
         self.draw()  # refuses a folder with nothing to show
         self._passes.clear()
 
-    def resume(self, labels: LabelFile) -> None:
-        stored, by_digest = read_labels(labels.path), ImagesByDigest(self._folder)
+    def _captioned(self, stored: list[dict[str, Any]]) -> list[str]:
+        """The image of each caption, under the name that it has now."""
+        by_digest = ImagesByDigest(self._folder)
 
         def image_of(label: dict[str, Any]) -> str | None:
             name = label["image"] if label.get("image") in self._paths else None
             return by_digest.find(label["digest"], name) if "digest" in label else name
 
-        present = list(filter(None, map(image_of, stored)))
+        return list(filter(None, map(image_of, stored)))
+
+    def _look_again(self) -> None:
+        """Photos may be renamed or removed while the page is served."""
+        paths = list_images(self._folder)
+        found = {path.relative_to(self._folder).as_posix(): path for path in random.sample(paths, len(paths))}
+        if (names := found.keys() - self._unusable) != self._paths.keys():
+            self._paths = {name: path for name, path in (self._paths | found).items() if name in names}
+            if self._labels:
+                self._labels.per_image = self._captions = Counter(self._captioned(read_labels(self._labels.path)))
+
+    def resume(self, labels: LabelFile) -> None:
+        self._labels, stored = labels, read_labels(labels.path)
+        present = self._captioned(stored)
         if stored and not present:
             raise InputError(
                 f"{labels.path} holds captions of images that are not in {self._folder}, "
@@ -221,6 +254,9 @@ class OwnImages:
         """Those with the fewest captions come first, in turn."""
         while self._paths:
             name = min(self._paths, key=self._place_in_line)
+            if not self._paths[name].is_file():
+                self._look_again()
+                continue
             self._passes[name] += 1
             try:
                 name.encode()
@@ -228,10 +264,11 @@ class OwnImages:
             except (InputError, UnicodeError) as error:
                 say(f"Left out: {error}")
                 del self._paths[name]
+                self._unusable.add(name)
         raise InputError(f"{self._folder} holds neither demonstrations nor a usable image.")
 
     def keep(self, item: str) -> dict[str, Any]:
-        if item not in self._paths:
+        if not (item in self._paths and self._paths[item].is_file()):
             raise InputError(UNKNOWN_ITEM)
         del self._passes[item]
         return {"image": item, "digest": file_digest(self._paths[item])}

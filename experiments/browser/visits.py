@@ -1,8 +1,8 @@
 """An agent in a house, with no task but what a person tells it, and perhaps words to learn from them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,11 +12,14 @@ import numpy as np
 
 from ...data.compiling import lightly_jit
 from ...data.errors import InputError
+from ...data.files import read_document, write_document
+from ...data.phrases import is_named
 from ...data.vocabulary import split_words
 from ...envs.house.dm_adapter import parse_action
 from ...envs.house.invention import generated_kinds
 from ...envs.house.kinds import COLORS
-from ...envs.house.types import NOTHING, PORTABLES, PORTABLES_PER_ROOM, RELEASE, State
+from ...envs.house.physics import aimed_at
+from ...envs.house.types import NOTHING, PORTABLES, PORTABLES_PER_ROOM, RELEASE, Scene, State
 from ...envs.house.wording import tasks_asked
 from ...envs.house.world import PEOPLE, TIME_LIMIT, World
 from ..config.settings import digest
@@ -31,6 +34,7 @@ from .playing import programs_of
 NEW_OBJECTS = 24
 PLACES = PORTABLES_PER_ROOM[0] - 1  # for new objects in a room: the page's own object keeps the first
 MOST_EXAMPLES = 200  # in a visit
+OBJECTS = "objects.json"  # beside a saved agent: which of the new objects each of its words names
 
 
 class Example(NamedTuple):
@@ -54,31 +58,46 @@ def _stander(world: World) -> Callable[[int, State, int], State]:
     return lightly_jit(stand_before)
 
 
+@cache
+def _aimer(world: World) -> Callable[[Scene], jax.Array]:
+    return lightly_jit(partial(aimed_at, world.catalogue))
+
+
+def saved_objects(folder: Path) -> dict[str, int]:
+    return read_document(folder / OBJECTS, "objects")["objects"] if (folder / OBJECTS).is_file() else {}
+
+
 class Visit:
-    def __init__(self, model: TrainedAgent, name: str, seed: int, before: "Visit | None" = None) -> None:
-        """What was dropped and taught in the visit `before` comes along."""
+    def __init__(
+        self, model: TrainedAgent, name: str, seed: int, before: "Visit | None" = None, saved: Mapping[str, int] = {}
+    ) -> None:
+        """What was dropped and taught in the visit `before` comes along, as do the objects of `saved` words."""
         self._untaught, self._seed, self._world = model, seed, world_of_agent(model)
         self._first_new = len(self._world.kinds)
         if model.recognizer:
             self._world = _with_new_objects(self._world)
-        self._programs = programs_of(self._world)
-        self._actor: Actor = Actor(before._actor.model if before else model, seed)
+        self._programs, self._saved = programs_of(self._world), {w: self._first_new + k for w, k in saved.items()}
+        self._actor: Actor = Actor(before._actor.model if before else model, seed, strict=False)
         self._examples: list[Example] = before._examples if before else []
-        self._dropped: list[int] = before._dropped if before else []
+        self._dropped: list[int] = before._dropped if before else list(dict.fromkeys(self._saved.values()))
         self._state = self._shown = self._programs.reset(seed, 0, self._world.kind_index(name))
         self._place_dropped()
         self._instruction, self._steps, self._frames = "", 0, 0
-        self._is_to_put, self._carried = False, ""
+        self._is_to_put, self._is_to_go, self._carried = False, False, ""
         self._last: dict[str, Any] = {}
 
     @property
     def holds_words(self) -> bool:
         return bool(self._examples)
 
+    def _words_for(self, kind: int) -> list[str]:
+        taught = [*self._saved.items(), *((example.word, example.kind) for example in self._examples)]
+        return list(dict.fromkeys(word for word, own in taught if own == kind))
+
     def _name_of(self, kind: int) -> str:
         if kind < self._first_new:
             return self._world.kinds[kind].name
-        words = dict.fromkeys(f"“{example.word}”" for example in self._examples if example.kind == kind)
+        words = [f"“{word}”" for word in self._words_for(kind)]
         return f"new object {self._dropped.index(kind) + 1}" + (f", taught as {' and '.join(words)}" if words else "")
 
     def _show(self, state: State) -> dict[str, Any]:
@@ -92,7 +111,8 @@ class Visit:
         things, colors = self._state.scene.things, list(COLORS)
         near = zip(things.color.tolist(), things.kind[: PORTABLES_PER_ROOM[0]].tolist(), strict=False)
         names = sorted(f"{colors[color]} {self._name_of(kind)}" for color, kind in near)
-        return {"things": names, "words": Counter(example.word for example in self._examples)}
+        words, gone = Counter(example.word for example in self._examples), self._dropped[:-PLACES]
+        return {"things": names, "words": words, "saved": self._untaught.learned, "gone": [*map(self._name_of, gone)]}
 
     def _place_dropped(self) -> None:
         """Each takes the place of one of the room's objects, and in the end of an earlier new one."""
@@ -134,8 +154,12 @@ class Visit:
             )
         word, image = new_name(word, model.vocabulary), np.asarray(self._programs.observe(self._shown)[0].image)
         example = Example(word, image, np.array(box) * np.tile([model.width, model.height], 2), self._kind_in(box))
-        earlier = [each for each in self._examples if each.word != word or not np.array_equal(each.image, image)]
-        self._learn([*earlier, example])
+        # A request whose answer was lost comes again.
+        is_repeat = any(
+            last.word == word and np.array_equal(last.image, image) and np.array_equal(last.corners, example.corners)
+            for last in self._examples[-1:]
+        )
+        self._learn(self._examples if is_repeat else [*self._examples, example])
         return {"word": word, **self._taught()}
 
     def _kind_in(self, box: Sequence[float]) -> int | None:
@@ -150,7 +174,7 @@ class Visit:
         for word in dict.fromkeys(example.word for example in examples):
             own = [example for example in examples if example.word == word]
             model = learn(model, word, [each.image for each in own], [each.corners for each in own])
-        self._examples, self._actor = examples, Actor(model, self._seed)
+        self._examples, self._actor = examples, Actor(model, self._seed, strict=False)
 
     def undo(self, keep: int) -> dict[str, Any]:
         """Forgets all but the first examples."""
@@ -163,6 +187,9 @@ class Visit:
             raise InputError("Teach it a word first.")
         model = self._actor.model
         if not model.card_path(folder := out / f"agent-{digest((model.digest, model.learned))}").exists():
+            kinds = self._saved | {example.word: example.kind or 0 for example in self._examples}
+            new = {word: kind - self._first_new for word, kind in kinds.items() if kind >= self._first_new}
+            write_document(folder / OBJECTS, {"objects": new})
             model.save(folder)
         return {"folder": str(folder)}
 
@@ -175,8 +202,17 @@ class Visit:
         self._empty_hand()
         self._instruction, self._steps, self._carried = instruction, 0, ""
         self._is_to_put = any(task.startswith("put") for task in tasks_asked(instruction))
+        self._is_to_go = tasks_asked(instruction) == ["go_to"]
         self._actor.reset()
         return {"unknown": list(dict.fromkeys(model.vocabulary.unknown_words(instruction)))}
+
+    def _reached(self, state: State) -> str | None:
+        """What it stands before, if the instruction names that. It may pass other things on its way."""
+        if (thing := int(_aimer(self._world)(state.scene))) == NOTHING:
+            return None
+        kind = int(state.scene.things.kind[thing])
+        names = [*self._world.kinds[kind].names, *self._words_for(kind)]
+        return self._name_of(kind) if any(is_named(name, self._instruction) for name in names) else None
 
     def step(self, acted: int | None = None) -> dict[str, Any]:
         """The frame that the agent acts on, and what it makes of it. A page that missed the last gets it again."""
@@ -190,7 +226,7 @@ class Visit:
         held = "" if avatar.held == NOTHING else self._name_of(int(before.scene.things.kind[avatar.held]))
         lifted = held if avatar.lifted and not self._is_to_put else None
         put_down = self._carried if self._is_to_put and not held else ""
-        self._carried = held
+        self._carried, reached = held, self._reached(before) if self._is_to_go else None
         self._last = {
             "acted": self._steps,
             **self._show(before),
@@ -199,6 +235,7 @@ class Visit:
             "said": action["text"],
             "lifted": lifted,
             "put_down": put_down or None,
-            "done": bool(lifted or put_down or action["text"] or self._steps >= TIME_LIMIT),
+            "reached": reached,
+            "done": bool(reached or lifted or put_down or action["text"] or self._steps >= TIME_LIMIT),
         }
         return self._last

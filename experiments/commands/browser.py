@@ -69,14 +69,14 @@ class Label:
             return HouseFrames(folder, self.kind, images), [*train_captioner, str(images)]
         if self.kind:
             raise InputError(f"--kind is for demonstrations of the house, and {self.source} holds none. Leave it out.")
-        if reader:
-            data = imported(reader(str(self.source), self.selection), self.out)
+        if dataset := reader and reader(str(self.source), self.selection):
+            data = imported(dataset, self.out)
         elif folder:
             data = Demonstrations(folder)
         else:
             return OwnImages(self.source), [*train_captioner, str(self.source)]
         train = _training_on(data, str(self.source) if reader else None, file)
-        return StoredFrames(data, images), train or [*train_captioner, str(images)]
+        return StoredFrames(data, images, dataset or None), train or [*train_captioner, str(images)]
 
     def run(self) -> None:
         self.address.check()
@@ -102,7 +102,8 @@ def _is_run(folder: Path) -> bool:
 
 def _reader_of(source: Path) -> "Callable[[str, Selection], Dataset] | None":
     """A folder of images may have a metadata.json too, so its content decides."""
-    from ...data.lerobot_import import INFO, LerobotDataset
+    from ...data.lerobot.dataset import LerobotDataset
+    from ...data.lerobot.meta import INFO
     from ...data.minari_import import MinariDataset
 
     if (source / INFO).is_file():
@@ -114,7 +115,7 @@ def _reader_of(source: Path) -> "Callable[[str, Selection], Dataset] | None":
 
 def _training_on(data: "Demonstrations", source: str | None, captions: Path) -> list[str]:
     """The command that imports the same frames again. It is empty if they are of no dataset."""
-    from ...data.lerobot_import import NAME
+    from ...data.lerobot.dataset import NAME
     from ...legacy.imports import observed_in
 
     stage = data.folder / "stage.json"
@@ -146,6 +147,7 @@ class Play:
         from ..browser.instruct import instruct_app
         from ..browser.play import play_app
         from ..browser.serving import serve
+        from ..browser.visits import saved_objects
         from ..datasets.worlds import world_of
         from ..runtime import hosts
         from ..runtime.workspace import locked
@@ -154,7 +156,8 @@ class Play:
         hosts.start()
         host, port = self.address.host, self.address.port
         if self.agent is not None:
-            return serve(instruct_app(open_agent(self.agent), self.object, host, self.out), host, port)
+            app = instruct_app(open_agent(self.agent), self.object, host, self.out, saved_objects(Path(self.agent)))
+            return serve(app, host, port)
         app = play_app(world_of(64, 48), self.object, self.out, host)
         with locked(self.out):
             serve(app, host, port)

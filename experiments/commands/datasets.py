@@ -1,5 +1,6 @@
 """Commands that write and read Minari's and LeRobot's datasets."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -68,7 +69,7 @@ class _Train:
 
     @classmethod
     def defaults(cls, options: Sequence[str]) -> Self:
-        return cls(tyro.MISSING_NONPROP, given=named_settings(options))  # type: ignore[call-arg, misc]
+        return cls(tyro.MISSING_NONPROP, given=named_settings(options))  # type: ignore[call-arg]
 
     def train(self, dataset: "Dataset") -> None:
         config = self.config
@@ -76,11 +77,19 @@ class _Train:
             raise InputError("The --captioning settings do nothing without --captions.")
         from ..adapting.amounts import suited_settings
         from ..adapting.own_dataset import train_on_dataset
+        from ..explaining.explanation import PAGE, explain, in_lines
         from ..runtime import hosts
+        from ..training.models import TrainedAgent
 
         hosts.start(self.runtime)
         suited = suited_settings(dataset, config, self.given)
-        print(f"Agent: {train_on_dataset(dataset, changed(config, suited), self.out, self.runtime)}")
+        agent = train_on_dataset(dataset, changed(config, suited), self.out, self.runtime)
+        print(f"Agent: {agent}")
+        if TrainedAgent.load(agent).held_back:
+            print(*in_lines(explain(self.out)), f"Pictures: {self.out / PAGE}", sep="\n")
+        else:
+            print("Verdict: It cannot be told whether this agent works, since no episode could be held back.")
+        print(f"Next, if you have a simulator: innerspeech explain {shlex.quote(str(self.out))} --env module:ID")
 
 
 @dataclass(frozen=True)
@@ -113,6 +122,6 @@ class LerobotTrain(_Train):
     out: Path = field(default=Path("runs/lerobot"), kw_only=True)
 
     def run(self) -> None:
-        from ...data.lerobot_import import LerobotDataset
+        from ...data.lerobot.dataset import LerobotDataset
 
         self.train(LerobotDataset(self.folder, self.config))

@@ -16,13 +16,14 @@ class Explain:
     """The --out of `reproduce` or of training on a dataset."""
     words: tuple[str, ...] = ()
     """By default, the run's held-out and known words."""
+    env: str | None = None
+    """Also play episodes about each word in this Gymnasium environment, as ID or module:ID."""
     json: Flag = False
     """Print the figures of every link as JSON."""
 
     def run(self) -> None:
-        from ..explaining.explanation import PAGE, explain
+        from ..explaining.explanation import PAGE, explain, in_lines
 
         with prints_aside():
-            found = explain(self.run_folder, self.words)
-        lines = [f"{each['word']} ({each['weakest'] or 'no weak link'}): {each['finding']}" for each in found["words"]]
-        show(found, self.json, "\n".join([*lines, *found["unknown"], f"Pictures: {self.run_folder / PAGE}"]))
+            found = explain(self.run_folder, self.words, self.env)
+        show(found, self.json, "\n".join([*found["unknown"], *in_lines(found), f"Pictures: {self.run_folder / PAGE}"]))

@@ -34,7 +34,14 @@ _TRANSFER = {
 
 # A robot's cameras and joints show what it needs, and with a few hundred episodes an LSTM learns to copy its own past.
 ROBOT = {
-    "network": {"vision_width": 64, "vision_blocks": 0, "core_width": 192, "memory_width": 0, "max_shift": 4},
+    "network": {
+        "vision_width": 64,
+        "vision_blocks": 0,
+        "core_width": 192,
+        "memory_width": 0,
+        "max_shift": 4,
+        "keypoints": 4,
+    },
     "optimizer.learning_rate": 4e-3,
     "losses.endings": 1,
     "lanes": 12,

@@ -13,6 +13,7 @@ COMMANDS = {"finetune": "It did not improve agents. Record more demonstrations, 
 SETTINGS = {
     **dict.fromkeys(("agent.network.wary", "acting.wary"), "Leave it out: the rules for acting are gone"),
     "agent.network.grounded_speech": "Leave it out: an answer now learns where to attend",
+    "agent.network.glance_width": "Leave it out: the policy now gets keypoints",
     "demonstrations.curiosity": "Leave it out: the demonstrator no longer takes closer looks",
     **{f"{learner}.{name}": _PAPERS for learner in ("captioner", "captioning") for name in _FOR_CAPTIONERS},
     "agent.network.one_matcher": "Leave it out: one head now scores both matching losses",

@@ -1,5 +1,6 @@
 """Checks the data for anything that would make a zero-shot result not zero-shot."""
 
+import shlex
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from ...data.demonstrations import TEXT_FIELDS, Demonstrations
 from ...data.errors import InputError
 from ...data.frame_captions import FrameCaption, checksums
-from ...data.phrases import near_matches, plain
+from ...data.phrases import is_named, near_matches, plain
 from ...data.vocabulary import split_tokens
 from ...envs.domain import Domain
 from .collection import scenes_of
@@ -42,6 +43,17 @@ def audit_texts(
         if names(word, text):
             raise Leak(f"a demonstration in {demonstrations.folder} names the {word}: {text!r}.")
     _check_near_matches(texts, word, unrelated, way_on)
+
+
+def audit_notes(notes: Iterable[tuple[str, str]], word: str, unrelated: Collection[str]) -> None:
+    """A dataset's subtasks, annotations and remarks tell what an episode was about, though no learner reads them."""
+    for name, text in notes:
+        if is_named(word, text):
+            raise Leak(
+                f"the dataset's {name} has {text[:200]!r}, so an episode may be about the {word}. Take the others "
+                f"with --episodes. If that text only says what is in view, give --leave-out {shlex.quote(name)}."
+            )
+        _check_near_matches([text], word, unrelated, "name it with --unrelated")
 
 
 def check_instructed(demonstrations: Demonstrations, word: str) -> None:

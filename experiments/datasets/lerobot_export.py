@@ -1,10 +1,11 @@
 """Any demonstrations as a LeRobot dataset, in the format v3.0."""
 
+import itertools
 import json
+import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
@@ -12,24 +13,31 @@ import numpy as np
 from ...data import frame_captions
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError, require
-from ...data.lerobot_import import ACTION, INFO, REWARD, TASK
+from ...data.lerobot.features import ACTION, REWARD, TASK
+from ...data.lerobot.meta import INFO
 from ...data.observations import Observed
+from ...data.stretches import numbers_in
 from ...data.videos import CODEC, PIXEL_FORMAT, write_video
 from ...envs.house.types import STEPS_PER_SECOND
 from ...legacy.imports import observed_in
 from ..config.settings import from_json
 from ..runtime.progress import progress
+from ..runtime.workspace import locked
 
 DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 VIDEO_PATH = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
 FILES_PER_CHUNK = 1000
 CAPTIONS = "captions.jsonl"
 QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
-SAMPLED_STEPS, SAMPLED_FRAMES = 100_000, 200  # for the statistics by which LeRobot's policies normalise
+# For the statistics by which LeRobot's policies normalise.
+SAMPLED_STEPS, SAMPLED_FRAMES, FRAMES_PER_EPISODE = 100_000, 200, 4
+FRAMES_AT_ONCE = 64
+SCRATCH = ".exporting"
 
 
 def _key(name: str, prefix: str) -> str:
-    return name if name.startswith("observation.") else prefix + name
+    """A camera's key names a folder, so it must not be able to name any other."""
+    return re.sub(r"[/\\\0]", "_", name if name.startswith("observation.") else prefix + name)
 
 
 class _Export:
@@ -42,6 +50,9 @@ class _Export:
         self._tasks = {text: index for index, text in enumerate(data.texts_in("text"))}
         self._task_indices = np.array([self._tasks.get(text, -1) for text in data.texts])
         self._starts = data.starts()
+        self._by_policy = numbers_in(data.steps.details.get("by_policy", ()))
+        # A file holds whole episodes, and a shard may begin within one.
+        self.files = list(itertools.pairwise([*np.intersect1d(data.steps.starts, self._starts).tolist(), len(data)]))
 
     def _views(self, frames: np.ndarray) -> dict[str, np.ndarray]:
         views = np.split(frames, np.cumsum([each.scaled[0] for each in self._cameras])[:-1], axis=2)
@@ -58,6 +69,8 @@ class _Export:
         columns |= {"timestamp": ((rows - self._starts[episodes]) / self._fps).astype(np.float32)}
         columns |= {"frame_index": rows - self._starts[episodes], "episode_index": episodes, "index": rows}
         columns |= {"task_index": self._task_indices[steps["text"]]}
+        if len(self._by_policy):
+            columns["intervention"] = ~np.isin(rows, self._by_policy)
         # LeRobot stores a feature of one number as a scalar.
         return {name: values[:, 0] if values.shape[1:] == (1,) else values for name, values in columns.items()}
 
@@ -65,19 +78,35 @@ class _Export:
         (self._root / path).parent.mkdir(parents=True, exist_ok=True)
         require("pyarrow.parquet", extra="lerobot").write_table(table, self._root / path)
 
-    def shard(self, shard: int) -> list[dict[str, Any]]:
+    def _film(self, key: str, first: int, stop: int) -> Iterator[np.ndarray]:
+        for start in range(first, stop, FRAMES_AT_ONCE):
+            yield from self._views(self._data.frames.take(range(start, min(start + FRAMES_AT_ONCE, stop))))[key]
+
+    def _statistics(self, rows: np.ndarray, frames: np.ndarray) -> dict[str, dict[str, Any]]:
+        views = self._views(self._data.frames.take(frames))
+        stats = {name: _statistics(own.reshape(len(rows), -1), (-1,)) for name, own in self._columns(rows).items()}
+        return stats | {k: _statistics(view[:, ::4, ::4].reshape(-1, 3) / 255, (3, 1, 1)) for k, view in views.items()}
+
+    def _episode_statistics(self, start: int, stop: int) -> dict[str, Any]:
+        """LeRobot's tools make a dataset's statistics anew from these, weighted by their counts."""
+        found = self._statistics(np.arange(start, stop), np.linspace(start, stop - 1, FRAMES_PER_EPISODE))
+        counted = {key: own | {"count": [stop - start]} for key, own in found.items()}
+        return {f"stats/{key}/{name}": value for key, own in counted.items() for name, value in own.items()}
+
+    def file(self, index: int) -> list[dict[str, Any]]:
         """Writes a table and a video for each camera. Returns where each of its episodes is."""
-        arrow, (first, stop) = self._arrow, self._data.steps.starts[shard : shard + 2]
-        place = dict(zip(("chunk_index", "file_index"), divmod(shard, FILES_PER_CHUNK), strict=True))
-        columns, views = self._columns(np.arange(first, stop)), self._views(self._data.frames.shard(shard))
+        arrow, (first, stop) = self._arrow, self.files[index]
+        place = dict(zip(("chunk_index", "file_index"), divmod(index, FILES_PER_CHUNK), strict=True))
+        columns, views = self._columns(np.arange(first, stop)), self._views(self._data.frames.take([first]))
         lists = {
             name: arrow.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
             for name, values in columns.items()
             if values.ndim > 1
         }
         self._write(DATA_PATH.format(**place), arrow.table(columns | lists))
-        for key, view in views.items():
-            write_video(self._root / VIDEO_PATH.format(video_key=key, **place), view, self._fps)
+        for key in views:
+            path = self._root / VIDEO_PATH.format(video_key=key, **place)
+            write_video(path, self._film(key, first, stop), self._fps)
         starts, episodes, tasks = np.flatnonzero(columns["frame_index"] == 0).tolist(), [], list(self._tasks)
         for start, end in zip(starts, [*starts[1:], stop - first], strict=True):
             row = {"episode_index": columns["episode_index"][start], "length": end - start}
@@ -86,6 +115,7 @@ class _Export:
             row |= {f"data/{name}": value for name, value in place.items()}
             clip = place | {"from_timestamp": start / self._fps, "to_timestamp": end / self._fps}
             row |= {f"videos/{key}/{name}": value for key in views for name, value in clip.items()}
+            row |= self._episode_statistics(first + start, first + end)
             episodes.append(row | {"meta/episodes/chunk_index": 0, "meta/episodes/file_index": 0})
         return episodes
 
@@ -115,9 +145,8 @@ class _Export:
         tasks = {"task_index": list(self._tasks.values()), TASK: list(self._tasks)}
         self._write("meta/tasks.parquet", arrow.table(tasks, metadata=notes))
         rows = np.random.default_rng(0).choice(total, min(total, SAMPLED_STEPS), replace=False)
-        sample, views = self._columns(rows), self._views(self._data.frames.take(rows[:SAMPLED_FRAMES]))
-        stats = {name: _statistics(values.reshape(len(rows), -1), (-1,)) for name, values in sample.items()}
-        stats |= {key: _statistics(view[:, ::2, ::2].reshape(-1, 3) / 255, (3, 1, 1)) for key, view in views.items()}
+        sample, views = self._columns(rows[:1]), self._views(self._data.frames.take(rows[:1]))
+        stats = self._statistics(rows, rows[:SAMPLED_FRAMES])
         info: dict[str, Any] = {"codebase_version": "v3.0", "robot_type": None, "fps": self._fps}
         info |= {"total_episodes": len(episodes), "total_frames": total, "total_tasks": len(self._tasks)}
         info |= {"chunks_size": FILES_PER_CHUNK}
@@ -142,30 +171,40 @@ def _statistics(values: np.ndarray, shape: tuple[int, ...]) -> dict[str, Any]:
     return {name: value.reshape(shape).tolist() for name, value in found.items()} | {"count": [len(values)]}
 
 
+def _write(data: Demonstrations, captions: Path, folder: Path) -> None:
+    export, episodes = _Export(data, folder), []
+    with progress("Exporting", len(data)) as advance:
+        for index, (first, stop) in enumerate(export.files):
+            episodes += export.file(index)
+            advance(stop - first)
+    export.metadata(episodes)
+    if (captions / frame_captions.FILE).exists():
+        found = frame_captions.read_frame_captions(captions)
+        sums = frame_captions.checksums(data.frames, [caption.frame for caption in found])
+        if sums == [caption.checksum for caption in found]:  # or they are of other demonstrations beside these
+            export.captions(found)
+
+
 def export_lerobot(demonstrations: Path, folder: Path) -> None:
-    """Writes `folder` whole or not at all, with the captions of the run that the demonstrations are of."""
-    data, captions = Demonstrations(demonstrations), demonstrations.parent / "captions"
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+    """Fills `folder` with a whole dataset or with none, and with the captions of the demonstrations' run.
+
+    The work is done in a folder within it, which the next export clears if this one is killed.
+    """
+    data, scratch, is_new = Demonstrations(demonstrations), folder / SCRATCH, not folder.exists()
+    if not is_new and not (folder.is_dir() and set(folder.iterdir()) <= {scratch}):
         raise InputError(f"{folder} exists already. Give a new folder, or delete it.")
     if said := next(filter(None, data.texts_in("speech")), None):
         raise InputError(
             f"These demonstrations have speech, such as {said!r}, which LeRobot's actions cannot hold. "
             "For the house, use `innerspeech minari export`."
         )
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(mkdtemp(prefix=f".{folder.name}.", dir=folder.parent))
-    try:
-        export, episodes = _Export(data, scratch / "dataset"), []
-        with progress("Exporting", len(data)) as advance:
-            for shard, size in enumerate(np.diff(data.steps.starts).tolist()):
-                episodes += export.shard(shard)
-                advance(size)
-        export.metadata(episodes)
-        if (captions / frame_captions.FILE).exists():
-            found = frame_captions.read_frame_captions(captions)
-            sums = frame_captions.checksums(data.frames, [caption.frame for caption in found])
-            if sums == [caption.checksum for caption in found]:  # or they are of other demonstrations beside these
-                export.captions(found)
-        (scratch / "dataset").replace(folder)
-    finally:
-        shutil.rmtree(scratch)
+    with locked(scratch):
+        try:
+            shutil.rmtree(scratch / "dataset", ignore_errors=True)
+            _write(data, demonstrations.parent / "captions", scratch / "dataset")
+            for part in sorted((scratch / "dataset").iterdir(), key=lambda part: part.name == "meta"):
+                part.rename(folder / part.name)
+        finally:
+            shutil.rmtree(scratch)
+            if is_new and not any(folder.iterdir()):
+                folder.rmdir()

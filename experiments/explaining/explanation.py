@@ -14,10 +14,11 @@ from ..runtime import hosts
 from ..runtime.progress import progress
 from ..scoring.actor import Actor
 from ..training.models import TrainedAgent
-from .evidence import Evidence
+from ..training.replay import Replay, in_words
+from .evidence import Evidence, Sample
 from .links import captions_link, grounding_link, policy_link, speech_link
-from .verdicts import verdict
-from .watching import Watched, watch
+from .verdicts import Setting, action_fault, finding
+from .watching import Watched, watch, watch_in
 
 PAGE = "explanation.html"
 SHOWN_FRAMES, SHOWN_FAILURES = 4, 2
@@ -34,7 +35,7 @@ def _unknowns(evidence: Evidence, has_heat: bool) -> list[str]:
     if not evidence.domain:
         found.append(
             "A dataset does not say what is in view. Recall and grounding go by the frames whose captions name a word, "
-            "and precision and confusion cannot be known. Neither can the policy: score it with `evaluate --env`."
+            "and precision and confusion cannot be known. Only played episodes show success: `--env` adds some."
         )
     if evidence.captions is None:
         found.append("The run kept no captions, so they cannot be counted.")
@@ -43,13 +44,13 @@ def _unknowns(evidence: Evidence, has_heat: bool) -> list[str]:
     return found
 
 
-def _frames(evidence: Evidence, word: str, heat: np.ndarray) -> dict[str, list[str]]:
+def _frames(evidence: Evidence, sample: Sample, word: str, heat: np.ndarray) -> dict[str, list[str]]:
     """By how strongly the word points: the two ends of the frames that show it, and the top of the others."""
-    order, own = np.argsort(-heat.max(axis=(1, 2)), kind="stable"), evidence.in_view(word)
+    order, own = np.argsort(-heat.max(axis=(1, 2)), kind="stable"), sample.in_view(word)
     groups = {"Surest, in view": order[own[order]], "Faintest, in view": order[own[order]][::-1]}
     groups["Surest, out of view" if evidence.domain else "Surest of the other frames"] = order[~own[order]]
     return {
-        title: [image_url(with_heat(evidence.images[row], heat[row])) for row in rows[:SHOWN_FRAMES]]
+        title: [image_url(with_heat(sample.images[row], heat[row])) for row in rows[:SHOWN_FRAMES]]
         for title, rows in groups.items()
     }
 
@@ -59,41 +60,83 @@ def _failures(episodes: Sequence[Watched], model: TrainedAgent) -> list[dict[str
     return [for_page(episode.film(), model) for episode in failed]
 
 
-def explanation_of(run: Path, words: Sequence[str] = ()) -> Explanation:
-    evidence = Evidence(run, words)
-    actor, examiner, found, pictures = Actor(evidence.model, SEED), evidence.examiner, [], {}
-    fusion = evidence.model.network.fusion
-    has_heat = fusion == "transformer" or "parsing" in fusion.lower()
+def _conclusion(words: Sequence[dict[str, Any]], run: Setting) -> dict[str, str]:
+    """Of the agent as a whole. One that has no words to tell apart is judged by its actions."""
+    weak, unknown = ([each["word"] for each in words if each["verdict"] == kind] for kind in ("weak", "unknown"))
+    if weak:
+        return {"verdict": "weak", "finding": f"Do not let this agent move a robot for {', '.join(weak)}."}
+    if not words and (fault := action_fault(run.actions, run.played)):
+        return {"verdict": "weak", "finding": f"Do not let this agent move a robot. {fault}"}
+    if unknown or not (words or run.actions):
+        about = f"for {', '.join(unknown)}" if unknown else "at all, since no episode was held back from training"
+        return {"verdict": "unknown", "finding": f"It cannot be told whether this agent works {about}."}
+    return {"verdict": "sound", "finding": "Every check passed, in episodes that no learner saw."}
+
+
+def _explained(evidence: Evidence, env: str | None) -> Explanation:
+    model, examiner, found, pictures = evidence.model, evidence.examiner, [], {}
+    actor, sample = Actor(model, SEED, strict=False), evidence.unseen or evidence.trained
+    has_heat = "transformer" in model.network.fusion or "parsing" in model.network.fusion.lower()
+    compared = dict.fromkeys((*evidence.words, *evidence.held_out, *evidence.known))
+    heats = {word: actor.heat(word, sample.images, warns=False) for word in compared}
+    actions, changes = dict[str, Any](), dict.fromkeys(evidence.words)
+    if replay := Replay(model, evidence.data) if model.held_back else None:
+        actions, changes = replay.figures(model.params), replay.changes(model.params, evidence.words)
+        actions = {} if actions["error"] is None else actions
+    played, reads_captions = model.network.actions_per_observation, model.origin.condition not in ("bc", "reference")
+    run = Setting(bool(evidence.domain), bool(evidence.unseen), reads_captions, actions, played)
     with progress("Explaining words", len(evidence.words)) as advance:
         for word in evidence.words:
-            heat = actor.heat(word, evidence.images, warns=False)
-            episodes = watch(actor, examiner, word, SEED) if examiner else []
+            episodes = (
+                watch_in(actor, env, word, SEED) if env else watch(actor, examiner, word, SEED) if examiner else []
+            )
             links = {
                 "captions": captions_link(evidence, word),
                 "inner speech": speech_link(evidence, word),
-                "grounding": grounding_link(evidence, word, heat if has_heat else None),
-                "policy": policy_link(episodes),
+                "grounding": grounding_link(evidence, sample, word, heats if has_heat else None),
+                "policy": policy_link(episodes, changes[word]),
             }
-            is_held_out = word in evidence.held_out
-            weakest, sentence = verdict(word, links, is_held_out, bool(evidence.domain))
-            found.append({"word": word, "held_out": is_held_out, "weakest": weakest, "finding": sentence, **links})
-            pictures[word] = {"frames": _frames(evidence, word, heat), "failures": _failures(episodes, actor.model)}
+            verdict, weakest, sentence = finding(word, links, is_held_out := word in evidence.held_out, run)
+            judged = {"verdict": verdict, "weakest": weakest, "finding": sentence}
+            found.append({"word": word, "held_out": is_held_out, **judged, **links})
+            pictures[word] = {
+                "frames": _frames(evidence, sample, word, heats[word]),
+                "failures": _failures(episodes, model),
+            }
             advance(1)
     figures = {
         "format": FORMAT,
         "agent": evidence.folder.name,
+        **_conclusion(found, run),
+        "held_back_episodes": list(model.held_back),
+        "actions": actions | {"finding": in_words(actions)} if actions else None,
         "words": found,
         "unknown": _unknowns(evidence, has_heat),
     }
     return Explanation(figures, pictures)
 
 
-def explain(run: str | Path, words: Sequence[str] = ()) -> dict[str, Any]:
+def explanation_of(run: Path, words: Sequence[str] = (), env: str | None = None) -> Explanation:
+    with Evidence(run, words) as evidence:
+        return _explained(evidence, env)
+
+
+def explain(run: str | Path, words: Sequence[str] = (), env: str | None = None) -> dict[str, Any]:
     """Says which link is the weakest for each of `words`: by default the run's held-out and known ones.
 
     `run` is the folder of `reproduce` or of training on a dataset. The page `explanation.html` there gets the pictures.
+    `env` is the id of a Gymnasium environment, in which the agent also plays episodes about each word.
     """
     hosts.start()
-    explanation = explanation_of(Path(run), [words] if isinstance(words, str) else words)
-    write_text(Path(run, PAGE), render_page("explanation.html", explanation=explanation))
+    explanation = explanation_of(Path(run), [words] if isinstance(words, str) else words, env)
+    hosts.on_leader(lambda: write_text(Path(run, PAGE), render_page("explanation.html", explanation=explanation)))
     return explanation.figures
+
+
+def in_lines(figures: dict[str, Any]) -> list[str]:
+    """What `explain` found, for a terminal."""
+    marks = {"sound": "passed", "unknown": "cannot tell"}
+    lines = [
+        f"{each['word']} ({each['weakest'] or marks[each['verdict']]}): {each['finding']}" for each in figures["words"]
+    ]
+    return [*lines, *([figures["actions"]["finding"]] if figures["actions"] else []), f"Verdict: {figures['finding']}"]

@@ -1,20 +1,22 @@
 """Episodes in which each step keeps what the agent saw, where it pointed and what it said."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...envs.domain import Domain
-from ...envs.stepping import Stepper, outcomes_of
+from ...data.phrases import is_named
+from ...envs.stepping import Stepper, check_actions, gymnasium_environment, outcomes_of
 from ...envs.types import OUTCOMES
 from ..reports.animation import MAX_FRAMES, Film, Still, film_of, house_stills, with_heat
 from ..scoring.actor import Actor
+from ..scoring.episodes import lane_seeds
 from ..scoring.evaluation import filmed_episodes
 from ..scoring.examiners import LANES, Examiner, HouseExaminer, trial_lanes
-from ..scoring.rows import Trial
-from ..scoring.senses import stacked
+from ..scoring.senses import instruction_of, stacked
 
 ROUNDS = 2  # of an episode in each lane, shared among the tasks
+OWN_LANES, PATIENCE = 10, 300  # in a user's environment: its copies, and the resets in which a word must come up
 
 
 class Watched(NamedTuple):
@@ -35,7 +37,7 @@ def watch(actor: Actor, examiner: Examiner, word: str, seed: int) -> list[Watche
     model, trials = actor.model, examiner.trials_of(actor.model, None, word)
     rounds = -(-ROUNDS // len(trials))
     if not isinstance(examiner, HouseExaminer):
-        return [episode for trial in trials for episode in _stepped(actor, examiner.domain, trial, seed, rounds)]
+        return [each for trial in trials for each in _stepped(actor, trial_lanes(examiner.domain, trial, seed), rounds)]
     return [
         Watched(
             OUTCOMES[each.outcome], house_stills(examiner.world, model, each), [*actor.heat_of(each.steps["focus"])]
@@ -44,13 +46,35 @@ def watch(actor: Actor, examiner: Examiner, word: str, seed: int) -> list[Watche
     ]
 
 
-def _stepped(actor: Actor, domain: Domain, trial: Trial, seed: int, rounds: int) -> list[Watched]:
-    """An episode in each of the trial's lanes, so many times over."""
-    lanes, endings, episodes = trial_lanes(domain, trial, seed), list[Any](), list[Watched]()
+def watch_in(actor: Actor, environment: str, word: str, seed: int) -> list[Watched]:
+    """Episodes of a user's Gymnasium environment whose instruction names the word. There may be none."""
+    lanes = [Stepper(gymnasium_environment(environment), own) for own in lane_seeds(seed, OWN_LANES)]
+    check_actions(lanes[0].space, actor.model.movement, actor.model.ranges)
+
+    def reset(lane: Stepper) -> bool:
+        for _ in range(PATIENCE):
+            lane.reset()
+            if is_named(word, str(instruction_of(actor.model, lane.observation))):
+                return True
+        return False
+
+    return _stepped(actor, lanes, ROUNDS, reset)
+
+
+def _reset(lane: Stepper) -> bool:
+    lane.reset()
+    return True
+
+
+def _stepped(
+    actor: Actor, lanes: list[Stepper], rounds: int, reset: Callable[[Stepper], bool] = _reset
+) -> list[Watched]:
+    """An episode in each lane, so many times over, for as long as each can be `reset`."""
+    endings, episodes = list[Any](), list[Watched]()
     for _ in range(rounds):
         watched, ended = [Watched(None, [], []) for _ in lanes], [None] * len(lanes)
-        for lane in lanes:
-            lane.reset()
+        if not all(map(reset, lanes)):
+            break
         actor.reset()
         while not all(ended):
             ended = _step(actor, lanes, watched, ended)

@@ -125,7 +125,7 @@ def film_episodes(
     if isinstance(examiner, HouseExaminer):
         played = filmed_episodes(examiner.world, model, trials, episodes, seed)
         return [_house_film(examiner.world, model, episode) for episode in played]
-    films, actor = [], Actor(model, seed)
+    films, actor = [], Actor(model, seed, strict=False)
     for trial in trials:
         lanes = trial_lanes(examiner.domain, trial, seed)
         films += [_next_film(actor, lanes[episode % len(lanes)]) for episode in range(episodes)]

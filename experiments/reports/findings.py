@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from ..config.conditions import CONDITIONS
-from .summaries import Row, Summary, cell_of, is_held_out, summarize
+from .summaries import Row, Summary, cell_of, is_held_out, pooled, summarize
 from .tables import trial_title
 
 MEANINGS = {
@@ -117,6 +117,15 @@ def findings(rows: Sequence[Row]) -> list[str]:
     seeds = _span([len(summary.seeds) for summary in summarize(used)], "training seed")
     episodes = _span([row["episodes"] for row in used], "episode")
     return [*sentences, *_weak_baselines(rows), f"Each score is a mean reward over {episodes} and {seeds}."]
+
+
+def headline(rows: Sequence[Row]) -> list[str]:
+    """The findings without the ablations, and about all held-out words at once."""
+    main = [row for row in rows if cell_of(row) == row["condition"]] or rows
+    held_out = list(filter(is_held_out, main))
+    if len(words := dict.fromkeys(row["object"] for row in held_out)) < 2 or pooled(held_out) == held_out:
+        return findings(main)
+    return [f"With {_listed(words)} held out, {_statement(pooled(held_out))}.", *_weak_baselines(main)]
 
 
 def _span(counts: Sequence[int], noun: str) -> str:

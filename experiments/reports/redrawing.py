@@ -14,7 +14,7 @@ from ...data.files import atomic_write, read_document, well_formed, write_text
 from ...envs.house.settings import HOUSE
 from ...legacy.migrate import read_current
 from . import exports, figures, tables
-from .findings import findings, key_to_conditions
+from .findings import findings, headline, key_to_conditions
 from .pages import render_page
 from .summaries import Row, cell_of
 from .tables import TextTable
@@ -27,7 +27,7 @@ AGENT_TITLES = {
     "learner": "Words from a few captions",
 }
 # The shipped studies that test the main claim against the strongest baselines.
-HEADLINE_STUDIES = ("losses", "babyai")
+HEADLINE_STUDIES = ("house", "babyai", "tabletop")
 _MARKED = re.compile(r"<!-- table (.+?) -->.*?<!-- end -->", re.DOTALL)
 
 
@@ -130,6 +130,7 @@ def _summary_page(root: Path, sections: Sequence[Section]) -> str:
             "name": _name(root, section),
             "environments": list(dict.fromkeys(map(_environment, section.rows))),
             "conditions": {cell_of(row): row["condition"] for row in section.rows if cell_of(row) != row["condition"]},
+            "headline": headline(section.rows),
             "charts": [figures.chart(panel()) for panel in section.panels],
         }
         for section in (*headlines, *(section for section in sections if section not in headlines))

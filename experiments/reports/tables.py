@@ -70,16 +70,20 @@ def scores_table(rows: Sequence[Row]) -> TextTable:
 
 
 def worlds_table(worlds: Mapping[str, Sequence[Row]]) -> TextTable:
-    """A line for each environment. A cell that is not named after its condition is an ablation, and is left out."""
+    """A line for each environment with held-out words. Cells not named after their condition are left out."""
     columns = [(cell, held_out) for held_out in (True, False) for cell in ("bc", "bc+cm")]
     lines = []
     for name, rows in worlds.items():
         groups = grouped(rows, lambda row: (cell_of(row), is_held_out(row)))
         means = [float(np.mean([row["reward"] for row in groups[key]])) if key in groups else None for key in columns]
-        words = dict.fromkeys(row["object"] for row in rows if is_held_out(row))
+        words = dict.fromkeys(row["object"] for row in rows if is_held_out(row) and cell_of(row) == row["condition"])
+        if not words:
+            continue
+        chances = [row["chance_reward"] for row in groups["bc+cm", True] if row["chance_reward"] is not None]
+        means.insert(0, float(np.mean(chances)) if chances else None)
         lines.append([name.rpartition(":")[2], ", ".join(words), *(_number(mean, 2) for mean in means)])
     titles = [f"{cell}, {'held out' if held_out else 'known'}" for cell, held_out in columns]
-    return TextTable(["world", "held-out words", *titles], lines)
+    return TextTable(["world", "held-out words", "chance", *titles], lines)
 
 
 def details_table(rows: Sequence[Row]) -> TextTable:

@@ -29,7 +29,7 @@ def inner_speech_of(agent: Agent, length: int, params: Any, decision: actor.Deci
 def check_fits_the_house(model: TrainedAgent) -> None:
     if {name: tuple(bounds) for name, bounds in model.movement.items()} != MOVEMENT_RANGES:
         raise InputError(
-            f"This agent's actions are {model.movement}, and the house's {MOVEMENT_RANGES}. "
+            f"This agent is of {model.origin.environment or 'a dataset'}, and its actions are not the house's. "
             "Score it in its own environment, with `innerspeech evaluate --env`."
         )
     cameras = model.observed.cameras

@@ -26,6 +26,7 @@ from ..runtime.workspace import STAGE_FILE
 from ..training.models import WEIGHTS, Policy, TrainedAgent, open_agent
 from ..words.learning import learn
 from .acting import inner_speech_of, policy_key
+from .refusals import check_instruction, check_units
 from .senses import Seen, frames_of, see, stacked
 
 FRAMES_PER_CALL = 32
@@ -48,12 +49,15 @@ def _compiled(policy: Policy, caption_length: int) -> tuple[Callable[..., Any], 
 
 
 class Actor:
-    """Acts on dm_env timesteps. Its nth episode draws as that of a batched evaluation with the same seed does."""
+    """Acts on dm_env timesteps. Its nth episode draws as that of a batched evaluation with the same seed does.
 
-    def __init__(self, model: TrainedAgent, seed: int = 0) -> None:
+    It refuses an instruction that names nothing it knows. Scoring is not `strict`, so that a control can still try.
+    """
+
+    def __init__(self, model: TrainedAgent, seed: int = 0, *, strict: bool = True) -> None:
         check_seed(seed)
         compilation_cache.turn_on()
-        self._seed, self._episodes, self._batched = seed, 0, False
+        self._seed, self._episodes, self._batched, self._strict = seed, 0, False, strict
         self._state: actor.ActorState | None = None
         self._decision: actor.Decision | None = None
         self._act, self._describe, self._point = _compiled(model.policy, model.caption_length)
@@ -63,6 +67,7 @@ class Actor:
     def _become(self, model: TrainedAgent) -> None:
         self.model, self._params = model, jax.device_put(model.weights)
         self._tokens = lru_cache(maxsize=4096)(self._encode)
+        self._check = lru_cache(maxsize=4096)(partial(check_instruction, model))
 
     def learn(self, word: str, images: Any, boxes: Any) -> None:
         """From now on `word` names what is in the boxes: one for each image, as left, top, right and bottom, in pixels.
@@ -120,6 +125,12 @@ class Actor:
     def choose(self, seen: Seen, first: np.ndarray) -> dict[str, Any]:
         """`act`, for a batch of what `see` gave."""
         model, lanes, self._batched = self.model, len(seen.image), True
+        texts = [text.decode() if isinstance(text, bytes) else str(text) for text in seen.text]
+        for text in dict.fromkeys(texts) if self._strict else ():
+            self._check(text)
+        # A simulation that has blown up is a failed episode, and no reason to stop scoring.
+        check_units(model, seen.state if self._strict else seen.state[first])
+        rows = list(map(self._tokens, texts))
         if self._state is None or first.all():
             blank = jax.eval_shape(partial(actor.start_episode, model.module), jax.random.key(0))
             self._state = jax.tree.map(lambda field: np.zeros((lanes, *field.shape), field.dtype), blank)
@@ -128,7 +139,6 @@ class Actor:
             raise InputError(f"The batch had {len(self._state.time)} lanes and now has {lanes}. Call `reset` first.")
         starting = np.where(first, self._episodes + first.cumsum() - 1, -1).astype(np.int32)
         self._episodes += int(first.sum())
-        rows = [self._tokens(text.decode() if isinstance(text, bytes) else str(text)) for text in seen.text]
         tokens = np.full((lanes, max(map(len, rows))), PAD, np.int32)
         for padded, row in zip(tokens, rows, strict=True):
             padded[: len(row)] = row

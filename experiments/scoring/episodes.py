@@ -23,7 +23,7 @@ from ..training.models import TrainedAgent, open_agent
 from .actor import Actor
 from .intervals import mean_interval
 from .senses import instruction_of, stacked
-from .vectors import PATIENCE, play_vector
+from .vectors import PATIENCE, check_texts_arrive, play_vector
 from .views import check_view, drawn_by
 
 
@@ -150,11 +150,12 @@ def evaluate(
     episodes, seed = validated(Count, episodes, "episodes"), validated(Seed, seed, "seed")
     if not isinstance(agent, Actor | str | Path):
         raise InputError(f"agent must come from load_agent, or be an agent's folder, and is a {type(agent).__name__}.")
-    actor = Actor(agent.model if isinstance(agent, Actor) else open_agent(agent), seed)
+    actor = Actor(agent.model if isinstance(agent, Actor) else open_agent(agent), seed, strict=False)
     model, given = actor.model, env if isinstance(env, list | tuple) and env else [env]
     # People record a dataset from seeds such as 0 or 42, so its agent is scored from ones that nobody would choose.
     seeds = lane_seeds(seed, len(given)) if model.observed.text or len(given) > 1 else [seed]
     if hasattr(env, "num_envs"):
+        check_texts_arrive(env)
         check_actions(env.single_action_space, model.movement, model.ranges)
         environment, task = _recognised_vector(env, actor)
         endings = play_vector(env, actor, episodes, seeds[0], naming)

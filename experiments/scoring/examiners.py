@@ -105,7 +105,7 @@ class Examiner:
     def agent_rows(self, model: TrainedAgent, trials: Sequence[Trial], episodes: int, seed: int) -> list[Row]:
         rows, identity = [], identity_of(model, self.environment)
         for trial in trials:
-            lanes, choose = trial_lanes(self.domain, trial, seed), agent_chooser(Actor(model, seed))
+            lanes, choose = trial_lanes(self.domain, trial, seed), agent_chooser(Actor(model, seed, strict=False))
             check_actions(lanes[0].space, model.movement, model.ranges)
             rows.append(identity | self._row(lanes, choose, trial, episodes, seed, model.origin.condition))
         return rows

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...data.errors import InputError
 from ...data.phrases import is_named
-from ...data.spaces import nested_action
+from ...data.spaces import leaves, nested_action
 from ...envs.stepping import STEP_LIMIT, Ending, checked_return, stated_outcome
 from .actor import Actor
 
@@ -20,6 +20,20 @@ def _info_of(info: dict[str, Any], lane: int) -> dict[str, Any]:
         return _info_of(info["final_info"], lane)
     names = [name for name in ("outcome", "is_success", "success") if name in info and info[f"_{name}"][lane]]
     return {name: info[name][lane] for name in names}
+
+
+def check_texts_arrive(env: Any) -> None:
+    """Gymnasium reads a plain `Text` from shared memory only once, before any reset, so it stays "000…" for ever."""
+    from gymnasium.spaces import Text
+
+    from ...envs.shared_text import SharedText
+
+    spaces = [space for _, space in leaves(env.unwrapped.single_observation_space) if isinstance(space, Text)]
+    if getattr(env.unwrapped, "shared_memory", False) and not all(isinstance(each, SharedText) for each in spaces):
+        raise InputError(
+            "An AsyncVectorEnv with shared memory never passes on a Text observation, so the agent would not hear "
+            "its task. Make it with shared_memory=False."
+        )
 
 
 def play_vector(env: Any, actor: Actor, episodes: int, seed: int, naming: str | None) -> Iterator[Ending]:

@@ -1,11 +1,13 @@
 """Assembles an agent and trains it, from data that holds only pixels and text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import jax
+import numpy as np
 
 from ...agents.agent_objective import agent_objective
 from ...agents.extra_losses import ExtraLosses, agent_params, program_fingerprints, with_own_params
@@ -14,19 +16,24 @@ from ...data.batches import AgentBatch, AgentBatches, WrittenCaptions, with_fram
 from ...data.chunks import fit_scalings
 from ...data.demonstrations import Demonstrations
 from ...data.observations import Observed
+from ...data.phrasing import Phrasing, phrasing_of
 from ...data.table import Table
 from ...data.vocabulary import Vocabulary, token_length
 from ...legacy.imports import observed_in
 from ..config.schema import AgentConfig, Runtime
 from ..config.settings import digest, fingerprint, from_json
 from ..runtime import hosts
+from ..runtime.progress import say
 from ..runtime.workspace import lacks
 from .encoders import revision_of
 from .initializing import initial_params
 from .loop import Learner, Phase, train
 from .models import TrainedAgent
 from .origin import Origin
+from .replay import Replay, in_words
 from .starting import inputs_of, perhaps_frozen, with_first_weights
+
+READ_CAPTIONS = 20_000  # of inner speech, to find its nouns
 
 
 def blank_agent(
@@ -35,6 +42,7 @@ def blank_agent(
     origin: Origin,
     caption_words: Vocabulary | None = None,
     caption_length: int = 2,
+    held_back: Sequence[int] = (),
 ) -> TrainedAgent:
     """Its vocabulary begins with the captions', so that inner speech needs no translation."""
     height, width, _ = demonstrations.frames.row_shape
@@ -53,9 +61,10 @@ def blank_agent(
         text_length=token_length(demonstrations.texts),
         speech_length=token_length(demonstrations.texts_in("speech")),
         ranges=demonstrations.extremes(),
-        scalings=fit_scalings(demonstrations, chunk, observed.state_names),
+        scalings=fit_scalings(demonstrations, demonstrations.imitated(held_back), chunk, observed.state_names),
         uncaptioned=vocabulary.words[len(caption_words) :] if caption_words else (),
         observed=observed,
+        held_back=tuple(held_back),
     )
 
 
@@ -77,6 +86,13 @@ def agent_learner(
     objective = perhaps_frozen(agent_objective(model.module, config.losses, extra_losses), config.vision)
     phase = Phase(config.optimizer.updates, objective, batches)
     return Learner(initialize, [phase], config.optimizer, seed, frames=frames)
+
+
+def _watch(replay: Replay, params: Params) -> dict[str, float]:
+    figures = replay.figures(agent_params(params))
+    if figures["error"] is not None:
+        say(in_words(figures))
+    return {f"held_back_{name}": value for name, value in figures.items() if value is not None}
 
 
 class AgentTraining(NamedTuple):
@@ -107,6 +123,7 @@ class AgentTraining(NamedTuple):
             max((len(scaling.mean) for scaling in model.scalings.values()), default=None),
             self.written,
             self.config.written_per_lane,
+            tuple(model.held_back),
         )
 
     def _learner(self) -> Learner:
@@ -120,6 +137,8 @@ class AgentTraining(NamedTuple):
             found["inner speech"] = self.inner_speech.digest()
         if self.written:
             found["written captions"] = digest([part.tobytes() for part in self.written])
+        if self.model.held_back:
+            found["held-back episodes"] = fingerprint(self.model.held_back)
         found |= inputs_of(self.config)
         return found | {f"loss {name!r}": program for name, program in self._loss_fingerprints().items()}
 
@@ -133,10 +152,19 @@ class AgentTraining(NamedTuple):
         )
         return program_fingerprints(self.extra_losses, self.model.module, shapes, batch)
 
+    def _phrasing(self) -> Phrasing:
+        split, captions = self.model.vocabulary.split, [*self.written.tokens] if self.written else []
+        if speech := self.inner_speech:
+            captions += [*speech.take(np.linspace(0, len(speech) - 1, min(len(speech), READ_CAPTIONS)))[:, 0]]
+        instructions = list(map(split, self.demonstrations.texts_in("text")))
+        return phrasing_of(instructions, (self.model.vocabulary.decode(tokens).split() for tokens in captions))
+
     def finish(self, folder: Path, runtime: Runtime, label: str = "Training") -> TrainedAgent:
         """Does what is left of the training in `folder`, and returns the agent that is stored there."""
         if lacks(TrainedAgent.card_path(folder)):
             self.model.check_trainable()
-            trained = self.model.trained(agent_params(train(self._learner(), folder, runtime, label)))
+            model = replace(self.model, phrasing=self._phrasing())
+            watch = partial(_watch, Replay(model, self.demonstrations)) if model.held_back else None
+            trained = model.trained(agent_params(train(self._learner()._replace(watch=watch), folder, runtime, label)))
             hosts.on_leader(lambda: trained.save(folder))
         return TrainedAgent.load(folder)

@@ -37,6 +37,15 @@ def _fetched(name: str, revision: str | None) -> Path:
         hub.hf_hub_download(name, WEIGHTS, revision=folder.name)
     except InputError:
         raise
+    except hub.errors.GatedRepoError:
+        raise InputError(
+            f"{name} is a gated model. Accept its terms on its page at Hugging Face, and log in with `hf auth login`."
+        ) from None
+    except hub.errors.RepositoryNotFoundError:
+        raise InputError(
+            f"{name} is no folder, and Hugging Face has no public model of that name. Check its spelling, as in "
+            "facebook/dinov2-small. If it is private, log in with `hf auth login`."
+        ) from None
     except Exception as error:  # the hub's errors, and those of its HTTP client
         raise InputError(
             f"{name} is no folder, and Hugging Face did not give it: {str(error).splitlines()[0].rstrip('.')}. "

@@ -15,6 +15,7 @@ from ..runtime import hosts, sharding
 
 DEVICE_SHARE = 1 / 3  # the rest is for the update
 CPU_BYTES = 250_000_000  # a CPU gains little by keeping frames, and its memory is shared with other work
+READ_AHEAD_BYTES = 2**28  # of frames for each device, in the batches of one dispatch
 PIECES = 16  # at most, in which frames are copied over, so that the host never holds them all
 
 
@@ -52,6 +53,17 @@ def gathered(batch: Any, kept: jax.Array, frame_shape: tuple[int, ...]) -> Any:
         )
 
     return with_frames(batch, take)
+
+
+def dispatch_size(batch: Any, streamed: Table | None, runtime: Runtime) -> int:
+    """As many updates as the runtime asks for, or fewer if their frames would take too much memory."""
+    if streamed is None:
+        return runtime.updates_per_dispatch
+    sizes: list[int] = []
+    with_frames(batch, lambda rows: sizes.append(rows.size * streamed.row_bytes))
+    return int(
+        np.clip(READ_AHEAD_BYTES * jax.local_device_count() // max(sum(sizes), 1), 1, runtime.updates_per_dispatch)
+    )
 
 
 def load_batches(mesh: Mesh, batch: Callable[[int], Any], steps: range, size: int, streamed: Table | None) -> Any:

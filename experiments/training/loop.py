@@ -27,10 +27,11 @@ from ..runtime.progress import progress, say
 from .checkpoints import Checkpoints
 from .curves import CurveLog, read_curves
 from .divergence import check_finite, check_level
-from .feeding import gathered, load_batches, resident_frames
+from .feeding import dispatch_size, gathered, load_batches, resident_frames
 from .weights import read_weights, write_weights
 
 BEST = "best.safetensors"
+WATCHES = 4  # in a training, the last at its end
 
 
 class Phase(NamedTuple):
@@ -58,6 +59,7 @@ class Learner(NamedTuple):
     seed: int
     validation: Validation | None = None
     frames: Table | None = None  # which the batches' `Rows` are of
+    watch: Callable[[Params], dict[str, float]] | None = None  # reports on the weights now and then
 
     def first_state(self) -> TrainState:
         init_key, key = jax.random.split(jax.random.key(self.seed))
@@ -127,7 +129,7 @@ def _validate(validation: Validation, params: Params, best: Path) -> float:
 
 def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: str = "Training") -> Params:
     """Trains to the end of the last phase, keeping checkpoints and `metrics.jsonl` in `folder`."""
-    mesh, size, saves = sharding.all_devices(), runtime.updates_per_dispatch, Checkpoints(folder / "checkpoints")
+    mesh, saves = sharding.all_devices(), Checkpoints(folder / "checkpoints")
     shapes = jax.eval_shape(learner.first_state)
     shardings = sharding.state_shardings(mesh, shapes, runtime.shard_parameters)
     template = jax.tree.map(lambda s, on: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=on), shapes, shardings)
@@ -148,6 +150,7 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
         for begins, phase in zip((0, *(phase.until for phase in learner.phases)), learner.phases, strict=False):
             optimizer = make_optimizer(learner.optimizer, range(begins, phase.until))
             dispatch = make_dispatch(phase.objective, optimizer, shardings, frame_shape)
+            size = dispatch_size(phase.batch(begins), streamed, runtime)
             spans = [range(start, min(start + size, phase.until)) for start in range(step, phase.until, size)]
             loads = (loader.submit(load_batches, mesh, phase.batch, steps, size, streamed) for steps in spans)
             upcoming, initial = next(loads, None), _initial_loss(folder, range(begins, step))
@@ -165,6 +168,8 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
                 validation = learner.validation
                 if validation and step * validation.times // last > steps.start * validation.times // last:
                     means["validation"] = _validate(validation, sharding.to_host(mesh, state.params), folder / BEST)
+                if learner.watch and step * WATCHES // last > steps.start * WATCHES // last:
+                    means |= learner.watch(sharding.to_host(mesh, state.params))
                 log.append(step, means)
                 if runtime.on_metrics and hosts.is_leader():
                     runtime.on_metrics(folder.name, {"step": step, **means})

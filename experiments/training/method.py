@@ -39,6 +39,7 @@ class Method:
     data: Demonstrations
     seed: int
     runtime: Runtime
+    held_back: tuple[int, ...] = ()  # episodes that no learner sees
 
     def captioner(
         self,
@@ -49,7 +50,7 @@ class Method:
         score: Callable[[TrainedCaptioner], float] | None = None,
         start: tuple[TrainedCaptioner, Table] | None = None,
     ) -> TrainedCaptioner:
-        """Every frame serves as an unpaired image.
+        """Every frame that is not held back serves as an unpaired image.
 
         `start` is a captioner to go on from, with its own frames. Captions then count those frames first.
         """
@@ -60,7 +61,8 @@ class Method:
             if lacks(TrainedCaptioner.card_path(folder)):
                 (rows, _, texts), size = zip(*captions, strict=True), frames.row_shape[1::-1]
                 blank = blank_captioner(config, size, Vocabulary.from_texts(texts), token_length(texts), notes)
-                model, unpaired = start[0] if start else blank, range(len(frames) - len(self.data), len(frames))
+                unpaired = len(frames) - len(self.data) + self.data.rows_without(self.held_back)
+                model = start[0] if start else blank
                 batches = captioner_batches(model, config, self.seed, frames, rows, texts, unpaired)
                 train_captioner(model, config, batches, score, folder, self.runtime)
         return TrainedCaptioner.load(folder)

@@ -20,6 +20,7 @@ from ...data.chunks import Scaling
 from ...data.errors import InputError, damage_is_mended_by_deleting
 from ...data.files import SETTINGS_FORMAT, well_formed, write_document
 from ...data.observations import Observed
+from ...data.phrasing import Phrasing
 from ...data.table import Table
 from ...data.vocabulary import MAX_TEXT_LENGTH, Vocabulary
 from ...legacy.agent import RetiredAgent
@@ -179,6 +180,10 @@ class TrainedAgent(_Model):
     """The words that it has learned so: the last of its vocabulary."""
     acting: ActingConfig = ActingConfig()
     """How it acts, unless it is told otherwise."""
+    phrasing: Phrasing = Phrasing()
+    """By which it knows an instruction that names nothing that it has learned."""
+    held_back: Sequence[int] = ()
+    """The episodes of its dataset that no learner saw."""
     grounded_speech: bool = False
     """Whether its answers must attend to where the instruction points, as only a retired network's can."""
 
@@ -189,6 +194,7 @@ class TrainedAgent(_Model):
             "acting": ActingConfig,
             "recognizer": RecognizerConfig,
             "observed": Observed,
+            "phrasing": Phrasing,
         }
         parsed = {name: card[name] and from_json(kind, card[name], name) for name, kind in configs.items()}
         parsed["scalings"] = validated(dict[str, Scaling], card["scalings"], "scalings")
@@ -221,8 +227,10 @@ class TrainedAgent(_Model):
         words, spans = len(self.vocabulary) - len(self.learned), sum(self.observed.states.values(), ())
         if self.network.is_retired:
             bins = tuple((list(self.movement).index(name), *span) for name, span in self.ranges.items())
-            parts = self.network, words, sizes, uncaptioned
-            return RetiredAgent(*parts, state_spans=spans, bins=bins, grounded_speech=self.grounded_speech)
+            parts, glance = (self.network, words, sizes, uncaptioned), len(self.params["glance"]["bias"])
+            return RetiredAgent(
+                *parts, state_spans=spans, bins=bins, grounded_speech=self.grounded_speech, glance_width=glance
+            )
         return Agent(self.network, words, sizes, uncaptioned, self._chunking, spans, self.layout)
 
     def hear(self, texts: Sequence[str]) -> np.ndarray:

@@ -37,13 +37,16 @@ function stop() {
   setActing(false);
 }
 
-function showTaught({ things, words }) {
+function showTaught({ things, words, saved, gone }) {
   byId("things").textContent = things.join("; ");
   if (!byId("naming")) return;
   examples = Object.values(words).reduce((sum, count) => sum + count, 0);
   byId("undo").disabled = byId("save").disabled = !examples;
   const list = Object.entries(words).map(([word, count]) => `“${word}” from ${count} example${count > 1 ? "s" : ""}`);
-  byId("words").textContent = list.length ? `It has learned ${list.join(", ")}.` : "";
+  list.unshift(...saved.map((word) => `“${word}” before it was saved`));
+  const notes = list.length ? [`It has learned ${list.join(", ")}.`] : [];
+  if (gone.length) notes.push(`The room is full, so these have made way for newer objects: ${gone.join("; ")}.`);
+  byId("words").textContent = notes.join(" ");
 }
 
 function showRoom(room) {
@@ -92,6 +95,7 @@ async function save() {
 }
 
 function endingOf(step) {
+  if (step.reached) return `It arrives at the ${step.reached}.`;
   if (step.lifted) return `It lifts the ${step.lifted}.`;
   if (step.put_down) return `It puts down the ${step.put_down}.`;
   return step.said ? `It says “${step.said}”.` : "It has run out of time.";

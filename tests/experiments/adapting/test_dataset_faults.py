@@ -11,8 +11,8 @@ from gymnasium import spaces
 from minari.data_collector import EpisodeBuffer
 from minigrid.wrappers import RGBImgObsWrapper, RGBImgPartialObsWrapper
 
+from innerspeech.data.caption_tables import read_captions_of_frames
 from innerspeech.data.errors import InputError
-from innerspeech.data.frame_captions import read_captions_of_frames
 from innerspeech.data.minari_import import MinariDataset
 from innerspeech.data.observations import Observed
 from innerspeech.data.selection import Selection

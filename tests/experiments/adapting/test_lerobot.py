@@ -12,10 +12,10 @@ import pytest
 from PIL import Image
 
 from innerspeech.data import importing
+from innerspeech.data.caption_tables import read_captions_of_frames
 from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.errors import InputError
-from innerspeech.data.frame_captions import read_captions_of_frames
-from innerspeech.data.lerobot_import import LerobotDataset
+from innerspeech.data.lerobot.dataset import LerobotDataset
 from innerspeech.data.selection import Selection
 from innerspeech.data.videos import write_video
 from innerspeech.experiments import load_agent

@@ -8,8 +8,8 @@ import pytest
 from gymnasium import spaces
 from minari.data_collector import EpisodeBuffer
 
+from innerspeech.data.caption_tables import read_captions_of_frames
 from innerspeech.data.demonstrations import TEXT_FIELDS, Demonstrations
-from innerspeech.data.frame_captions import read_captions_of_frames
 from innerspeech.data.importing import import_dataset
 from innerspeech.data.minari_import import MinariDataset
 from innerspeech.experiments import DemonstrationConfig, collect_demonstrations, load_agent

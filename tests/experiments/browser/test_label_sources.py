@@ -13,8 +13,8 @@ from gymnasium import spaces
 from minari.data_collector import EpisodeBuffer
 from PIL import Image
 
+from innerspeech.data.caption_tables import read_captions_of_frames
 from innerspeech.data.demonstrations import Demonstrations
-from innerspeech.data.frame_captions import read_captions_of_frames
 from innerspeech.data.labels import LabelFile
 from innerspeech.data.minari_import import MinariDataset
 from innerspeech.data.selection import Selection
