@@ -94,8 +94,9 @@ class NetworkConfig(VisionConfig):
     """Of the policy's layers."""
     memory_width: Whole = 96
     """Of its LSTM. At 0 it has none, and acts on the current observation alone."""
-    longest_memory: Whole = 128
-    """A third of the LSTM's units start slow to forget, the slowest over this many steps."""
+    longest_memory: Whole = 0
+    """A third of the LSTM's units start slow to forget, the slowest over this many steps. That helps in a long
+    search, and slows early learning."""
     actions_per_observation: Count = 1
     """It plays so many actions from each observation. Continuous ones are the first half of a chunk twice as long."""
     tied_speech: bool = True

@@ -12,7 +12,7 @@ _TINY = {"vision_width": 24, "word_width": 16, "decoder_width": 16}
 # cells on final frames, word dropout and rare-word sampling.
 _PLAIN = {
     "captioner.unpaired.prior_weight": 1.0,
-    "agent.network": {"fusion": "transformer", "heat_noise": 0.0, "longest_memory": 0},
+    "agent.network": {"fusion": "transformer", "heat_noise": 0.0},
     "agent.losses": {"match_costs": 0.0, "word_pairs": False},
 }
 
@@ -60,7 +60,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "evaluation.episodes": 8,
     },
     "quick": {},
-    "standard": {"agent": {"network.vision_blocks": 2, "optimizer.updates": 4000}},
+    "standard": {"agent": {"network": {"vision_blocks": 2, "longest_memory": 128}, "optimizer.updates": 4000}},
     # The house's captions never say left or right, so its frames may be mirrored.
     "few-labels": {
         "captions.count": 2850,
@@ -86,6 +86,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "captioner.optimizer": {"updates": 3000, "learning_rate": 2e-3},
         "agent.optimizer": {"updates": 4000, "learning_rate": 3e-3},
         "agent.lanes": 1024,
+        "agent.network.longest_memory": 128,
     },
     "paper": _ON_ACCELERATORS
     | _PLAIN

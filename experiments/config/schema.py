@@ -95,7 +95,7 @@ class InnerSpeechConfig:
 @dataclass(frozen=True)
 class AgentConfig:
     network: NetworkConfig = NetworkConfig()
-    optimizer: OptimizerConfig = OptimizerConfig(updates=1600, learning_rate=6e-3)
+    optimizer: OptimizerConfig = OptimizerConfig(updates=2000, learning_rate=6e-3)
     losses: AgentLossConfig = AgentLossConfig()
     lanes: Count = 32
     """Episodes that an update reads side by side."""

@@ -6,32 +6,47 @@ import numpy as np
 import pytest
 
 from innerspeech.agents import actor
-from innerspeech.agents.config import ActingConfig, NetworkConfig
+from innerspeech.agents.config import NetworkConfig
 from innerspeech.agents.networks.agent import Agent
+from innerspeech.agents.networks.flow import Chunking
 from innerspeech.data.vocabulary import END
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
+TINY = partial(NetworkConfig, "patch", 4, 1, 4, 4, core_width=4, memory_width=4, keypoints=1)
+IMAGE, TEXT = np.zeros((50, 8, 8, 3), np.uint8), np.int32([[3, END]] * 50)
 
-def test_a_guess_is_held_back_however_likely_speech_is():
-    chances = np.float32([[1e-9, 0.01, 1e-9, 0.55, 0.44], [1e-9, 0.45, 1e-9, 0.54, 0.01], [1e-9, 0.9, 1e-9, 0.1, 1e-9]])
+
+def test_it_speaks_unless_silence_is_the_likeliest():
+    chances = np.float32([[1e-9, 0.01, 1e-9, 0.55, 0.44], [1e-9, 0.9, 1e-9, 0.1, 1e-9]])
     bound = SimpleNamespace(
-        speech_logits=lambda *_: jax.numpy.log(chances)[:, None], speak=lambda *_: np.int32([[3, END]] * 3)
+        speech_logits=lambda *_: jax.numpy.log(chances)[:, None], speak=lambda *_: np.int32([[3, END]] * 2)
     )
     agent, percept = SimpleNamespace(bind=lambda _: bound), SimpleNamespace(thought=chances)
-    said = [actor._answer(agent, None, percept, 2, wary)[:, 0].tolist() for wary in (True, False)]
-    assert said == [[END, 3, END], [3, 3, END]]
+    assert actor._answer(agent, None, percept, 2)[:, 0].tolist() == [3, END]
 
 
-@pytest.mark.parametrize("wary", [True, False])
-def test_a_wary_agent_does_not_repeat_for_ever_a_move_that_changes_nothing(wary):
-    agent = Agent(NetworkConfig("patch", 4, 1, 4, 4, fusion_width=4, core_width=4), 4, (2,))
-    image, text = np.zeros((50, 8, 8, 3), np.uint8), np.int32([[3, END]] * 50)
-    params = jax.jit(agent.init)(jax.random.key(0), image[0], text[0])["params"]
-    params["movement_head"]["bias"] = np.float32([6, 0])
-    act = jax.jit(partial(actor.act, agent, params, speech_length=2, rules=ActingConfig(wary=wary)))
-    state = jax.vmap(partial(actor.start_episode, agent))(jax.random.split(jax.random.key(0), 50))
+def started(agent):
+    params = jax.jit(agent.init)(jax.random.key(0), IMAGE[0], TEXT[0])["params"]
+    return params, jax.vmap(partial(actor.start_episode, agent))(jax.random.split(jax.random.key(0), 50))
+
+
+def test_an_idle_agent_stays_idle_however_long_nothing_changes():
+    params, state = started(agent := Agent(TINY(), 4, (2,)))
+    params["movement_head"]["bias"] = np.float32([8, 0])
+    act = jax.jit(partial(actor.act, agent, params, speech_length=2, temperature=0.5))
     for _ in range(20):
-        state, decision = act(state, image, text)
-    assert decision.movement.any() == wary
-    assert not act(state, image + 1, text)[1].movement.any()
+        state, decision = act(state, IMAGE, TEXT)
+        assert not decision.movement.any()
+
+
+def test_a_chunk_is_planned_from_the_state_at_its_start_and_half_of_it_is_played():
+    """An untrained denoiser gives the mean chunk."""
+    chunking = Chunking((0,), gains=((2.0,),), mean=((1, 2, 3, 4),), deviation=((1,) * 4,), ranges=((0, 61.5),))
+    agent = Agent(TINY(actions_per_observation=2), 4, (), chunking=chunking, state_spans=((0, 30),))
+    params, state = started(agent)
+    act, made = jax.jit(partial(actor.act, agent, params, speech_length=2, temperature=0.5)), []
+    for joint in (10, 20, 30, 40):
+        state, decision = act(state, IMAGE, TEXT, sensed=np.full((50, 1), joint, np.float32))
+        made.append(decision.movement[0, 0])
+    np.testing.assert_allclose(made, [21, 22, 61, 61.5], atol=1e-4)

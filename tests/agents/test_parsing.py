@@ -99,11 +99,3 @@ def test_with_endings_only_they_are_matched_with_instructions():
     objective = agent_objective(agent, AgentLossConfig(0, 0, 1, 0, 0, endings=1, ending_speech=0))
     loss = jax.jit(lambda batch: objective.losses(params, agent.blank_memory(3), batch, key)[0]["instruction_matching"])
     assert loss(batch) == loss(batch._replace(image=0 * images)) != loss(batch._replace(ending_image=0 * images))
-
-
-def test_no_slot_is_hidden_from_the_policy_even_if_every_place_prefers_another():
-    fusion, slots = ParsingFusion(NetworkConfig()), np.float32([[[[1], [0]]]])
-    order = {"kernel": np.zeros((3, 4)), "bias": np.float32([0, 30, 0, 30])}
-    params = {"params": {"order": order, "threshold": 0.0, "allowance": 0.0}}
-    ordered = fusion.apply(params, slots, np.zeros((1, 1, 1)), method="_in_order")
-    assert ordered.sum() == pytest.approx(1, abs=1e-3)

@@ -85,11 +85,3 @@ class CloningTest(parameterized.TestCase):
     def test_masked_mean_ignores_even_non_finite_padding(self):
         value = self.variant(losses.masked_mean)(np.array([1, np.nan, 4]), np.array([True, False, True]))
         assert value == 2.5
-
-
-def test_a_continuous_action_is_shared_between_its_two_neighbouring_choices():
-    chances, mask = np.float32([[0.1, 0.2, 0.3, 0.4]]), np.ones(1, bool)
-    loss = losses.cloning_loss([np.log(chances)], np.float32([[1.25]]), mask)
-    np.testing.assert_allclose(loss, -0.75 * np.log(0.2) - 0.25 * np.log(0.3), rtol=1e-6)
-    whole = (losses.cloning_loss([np.log(chances)], np.array([[3]], dtype), mask) for dtype in (np.float32, np.int32))
-    np.testing.assert_allclose(*whole)

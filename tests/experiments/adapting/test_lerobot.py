@@ -147,10 +147,10 @@ def refilm(count):
     [
         (lambda root: (root / WRIST / "1.mp4").unlink(), ("wrist/1.mp4, which is missing", "--episodes 0")),
         (lambda root: cut(root / WRIST / "1.mp4"), ("wrist/1.mp4", "cut or damaged")),
-        (refilm(STEPS - 1), ("wrist/1.mp4", "5 frames for 6 rows")),
+        (refilm(STEPS - 1), ("wrist/1.mp4", "row 5 is at")),
         (lambda root: cut(root / "rows/1.parquet"), ("rows/1.parquet cannot be read",)),
         (edit_rows(lambda table: table[1:]), ("rows/1.parquet has 5 rows",)),
-        (edit_rows(lambda table: table[::-1]), ("front/1.mp4", "row 0 is at 0.500 s")),
+        (edit_rows(lambda table: [row | {"timestamp": 9.0} for row in table]), ("front/1.mp4", "row 0 is at 9.000 s")),
         (edit_rows(lambda table: [row | {"task_index": 7} for row in table]), ("the task 7",)),
         (edit_rows(lambda table: [row | {STATE: [np.nan, 1]} for row in table]), (f"{STATE} must have finite",)),
         (edit_rows(lambda table: [row | {"action": [1.0]} for row in table]), ("Episode", "--episodes")),
@@ -163,10 +163,19 @@ def test_damage_stops_the_import_by_name_and_the_rest_can_be_taken(tmp_path, ref
     check(take(root, tmp_path / "run", episodes=(0,)), [0], 2)
 
 
-def test_a_video_that_is_longer_than_its_episode_is_refused(tmp_path):
-    refilm(STEPS + 2)(root := create(tmp_path / "set", "v2.1"))
-    with pytest.raises(InputError, match="8 frames for 6 rows"):
-        take(root, tmp_path / "run")
+@pytest.mark.parametrize("version", ["v2.1", "v3.0"])
+def test_frames_are_found_by_time_among_spare_ones_and_rows_by_their_index(tmp_path, version):
+    root, episode = create(tmp_path / "set", version), 1 + (version == "v3.0")
+    write_video(root / WRIST / "1.mp4", np.repeat(frames(episode, WRIST), [2] * 5 + [9], axis=0), 2 * FPS)
+    edit_rows(lambda table: table[::-1])(root)
+    check(take(root, tmp_path / "run"), [0, 1, 2], 2)
+
+
+def test_an_episode_that_is_listed_under_the_wrong_table_is_found(tmp_path):
+    listing = (root := create(tmp_path / "set", episodes=4)) / "meta/episodes/chunk-000/file-000.parquet"
+    listed = pq.read_table(listing).to_pylist()
+    write(listing, [row | {"data/file_index": int(row["episode_index"] > 2)} for row in listed])
+    check(take(root, tmp_path / "run"), [0, 1, 2, 3], 2)
 
 
 def test_what_is_no_dataset_or_not_in_it_is_named(tmp_path, refusal):

@@ -19,7 +19,7 @@ CONFIG = DemonstrationConfig(episodes=400, episodes_per_shard=200, step_limit=15
 
 @pytest.fixture(scope="module")
 def house(world):
-    return House(world, varied=True, curiosity=1.0)
+    return House(world, varied=True)
 
 
 @pytest.fixture(scope="module")

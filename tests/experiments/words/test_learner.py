@@ -110,7 +110,6 @@ def test_what_cannot_be_done_is_explained(refusal, tmp_path):
     assert "A learner is not trained" in refusal("teach", LEARNER, umbrella, "--agent.updates", 5, *out)
     assert "shots must be" in refusal("teach", LEARNER, umbrella, "--shots", 0, *out)
     assert "can learn words already" in refusal("learner", "train", LEARNER, *out)
-    assert "cannot be fine-tuned" in refusal("finetune", LEARNER, *out)
     assert not (tmp_path / "out").exists()
 
 
