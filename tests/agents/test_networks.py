@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from innerspeech.agents.augment import augment
-from innerspeech.agents.captioner_objective import captioner_objective, sure_rarity
+from innerspeech.agents.captioner_objective import captioner_objective
 from innerspeech.agents.config import NetworkConfig, UnpairedConfig
 from innerspeech.agents.networks.agent import DESCRIBING, Agent
 from innerspeech.agents.networks.captioner import Captioner
@@ -53,31 +53,12 @@ def test_samples_follow_the_probabilities_that_teacher_forcing_gives(captioner):
 def test_the_unpaired_loss_trains_the_encoder_but_not_what_rewards_it(captioner):
     module, variables = captioner
     objective = captioner_objective(module, UnpairedConfig(prior_weight=1.0), partial(augment, flip=True))
-    batch = CaptionerBatch(IMAGES, TOKENS, IMAGES, np.ones((4, 5)))
+    batch = CaptionerBatch(IMAGES, TOKENS, IMAGES)
     loss = lambda params, sampler: objective.losses(params, sampler, batch, KEY)[0]["unpaired"]  # noqa: E731
     online, sampler = jax.jit(jax.grad(loss, (0, 1)))(variables["params"], variables["params"])
     moved = {name for name, part in online.items() if any(np.any(leaf) for leaf in jax.tree.leaves(part))}
     assert moved == {"vision", "grounder", "decoder", "duals"}
     assert not any(np.any(leaf) for leaf in jax.tree.leaves(sampler))
-
-
-@pytest.mark.parametrize(
-    ("text", "chances", "bonus"),
-    [
-        ("stool and drum", [0.9, 0.9, 0.8], 2),
-        ("stool and drum", [0.9, 0.9, 0.5], 1),
-        ("and and and", [0.9, 0.9, 0.9], 0),
-        ("and teddy bear", [0.9, 0.8, 0.99], 3),
-        ("and teddy bear", [0.9, 0.1, 0.99], 0),
-        ("teddy bear drum", [0.1, 0.99, 0.99], 0),
-    ],
-)
-def test_only_a_rare_name_begun_with_confidence_earns_the_bonus(text, chances, bonus):
-    rarity = {"and": 0.0, "stool": 1.0, "drum": 2.0, "teddy": 3.0, "bear": 3.0}
-    tokens = np.array([[[list(rarity).index(word) for word in text.split()]]])
-    chances = np.array(chances)[:, None]
-    logits = np.log(np.where(np.arange(5) == tokens[..., None], chances, (1 - chances) / 4))
-    assert sure_rarity(logits, tokens, np.array([list(rarity.values())])).item() == bonus
 
 
 @pytest.mark.parametrize("fusion", ["transformer", "parsing"])
@@ -104,24 +85,6 @@ def test_augmentation_mirrors_only_when_allowed(flip):
     changed = np.asarray(jax.jit(partial(augment, flip=flip))(KEY, ramps), int)[:, 0, :, 0]
     assert (changed[:, 0] > changed[:, -1]).any() == flip
     assert len({row.tobytes() for row in changed}) > 25
-
-
-def test_an_aided_supervised_captioner_learns_from_its_samples_by_the_bonus_alone():
-    module = Captioner(TINY, 5, "supervised")
-    params, batch = initial(module)["params"], CaptionerBatch(IMAGES, TOKENS, IMAGES, np.float32([[0, 0, 0, 1, 1]] * 4))
-    params["decoder"]["output"]["bias"] = np.float32([0, 0, 0, 2.5, 0])  # 0.8 for a rare word, and nothing else counts
-    params["decoder"]["output"]["kernel"] *= 0
-    params["grounder"]["embedding"] *= 0
-
-    def loss(rare_bonus):
-        objective = captioner_objective(
-            module, UnpairedConfig(samples=32, confidence=0, rare_bonus=rare_bonus), lambda _, x: x
-        )
-        return jax.jit(objective.losses)(params, params, batch, KEY)[0]
-
-    plain, aided = loss(0.0), loss(2.0)
-    assert set(aided) == {"caption", "unpaired"}
-    assert aided["caption"] == plain["caption"] and aided["unpaired"] != plain["unpaired"]
 
 
 @pytest.mark.parametrize("tied", [True, False])

@@ -11,7 +11,7 @@ from innerspeech.envs.house.kinds import COLORS, built_in_kinds
 from innerspeech.envs.house.tasks import TASKS
 
 KINDS = {kind.name: kind for kind in built_in_kinds()}
-DUCK = wording.Subject(KINDS["duck"], "orange", False, [KINDS["ball"]], KINDS["table"], None)
+DUCK = wording.Subject(KINDS["duck"], "orange", False, [KINDS["ball"]], KINDS["table"], None, "friend")
 
 
 def demonstrated(task, subject=DUCK, count=1500):

@@ -1,4 +1,6 @@
-"""Demonstrations in free words, with searches of the house and closer looks."""
+"""Demonstrations in free words, with searches of the house."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -56,14 +58,11 @@ def test_no_is_said_only_of_what_is_absent_and_a_twin_is_named_by_its_colour(wor
     assert min(kinds.values()) > 2
 
 
-def test_the_demonstrator_often_stands_before_a_wrong_object_and_leaves_it(episodes):
-    def has_looked(states):
-        scene, decoy = states["scene"], states["goal"]["landmark"][0]
-        offset = scene["things"]["position"][:, decoy, :2] - scene["avatar"]["position"]
-        facing = np.cos(np.arctan2(offset[:, 1], offset[:, 0]) - scene["avatar"]["yaw"]) > 0.98
-        return (facing & (np.linalg.norm(offset, axis=1) < 1.4))[1:].any()
-
-    assert np.mean([has_looked(states) for _, states in episodes]) > 0.25
+def test_the_agent_is_addressed_as_a_robot_unless_that_is_held_out(world, data, tmp_path):
+    assert any(text.startswith("Robot") for text in data.texts)
+    collect(House(world, varied=True), replace(CONFIG, held_out=("robot",)), 0, tmp_path)
+    texts = " ".join(Demonstrations(tmp_path).texts).lower()
+    assert "robot" not in texts and "friend" in texts
 
 
 def test_a_lost_shard_comes_back_the_same(house, data):
