@@ -27,7 +27,7 @@ from innerspeech.experiments.scoring.intervals import wilson_interval
 
 Row = dict[str, Any]
 SAME_NETWORK = "--agent.network.keypoints 4"  # as the agents with captions have
-PUSHT_AMOUNTS = "--agent.optimizer.updates 16000 --agent.lanes 16 --agent.network.core-width 256"
+PUSHT_AMOUNTS = "--agent.optimizer.updates 12000 --agent.lanes 16 --agent.network.core-width 256"
 
 
 class Cell(NamedTuple):
@@ -81,11 +81,11 @@ def _pusht_rows(agent: Path, dataset: Path) -> Iterator[Row]:
 
 CELLS = {
     "panda": {
+        "bc+cm": Cell([0, 1, 2], _panda_options()),
         "bc": Cell([0], _panda_options(captions="none")),
         "bc+cm, 0 captions": Cell([0], _panda_options(captions="known")),
         "bc+cm, 50 episodes": Cell([0], _panda_options(50)),
         "bc+cm, 100 episodes": Cell([0], _panda_options(100)),
-        "bc+cm": Cell([0, 1, 2], _panda_options()),
     },
     "pusht": {"bc": Cell([0], lambda dataset, run: PUSHT_AMOUNTS.split())},
 }
