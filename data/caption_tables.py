@@ -24,7 +24,7 @@ def _column(name: object) -> str:
 def _named(row: Row) -> dict[str, Any]:
     """With LeRobot's names as ours."""
     named = {_column(name): value for name, value in row.items()}
-    if "episode_index" in named and "episode" not in named:
+    if "episode_index" in named and "episode" not in named and named.keys() & {"frame_index", "step"}:
         named["episode"] = named.pop("episode_index")
     if "frame_index" in named and "episode" in named and "step" not in named:
         named["step"] = named.pop("frame_index")

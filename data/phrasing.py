@@ -4,7 +4,7 @@ It goes by the places of words alone, since no learner is told which are nouns.
 """
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -25,13 +25,17 @@ def phrasing_of(instructions: Sequence[Sequence[str]], captions: Iterable[Sequen
     """Each text is its words. A noun ends some text after a word that ends none, or comes after a lead-in."""
     texts = list(filter(None, dict.fromkeys(map(tuple, (*instructions, *captions)))))
     last, uses = {text[-1] for text in texts}, Counter(word for text in texts for word in text)
-    pairs = Counter(pair for text in texts for pair in itertools.pairwise((START, *text)))
-    nouns = {word for before, word in pairs if word in last and before not in last}
-    before_nouns = Counter[str]()
-    for (before, word), count in pairs.items():
-        before_nouns[before] += count * (word in nouns and before not in last)
-    lead_ins = {word for word, count in uses.items() if before_nouns[word] >= LEADS_IN * count}
-    nouns |= {word for before, word in pairs if before in lead_ins} - lead_ins
+    following = defaultdict[str, Counter[str]](Counter)
+    for before, word in (pair for text in texts for pair in itertools.pairwise((START, *text))):
+        following[before][word] += 1
+    nouns = {word for before, words in following.items() if before not in last for word in words if word in last}
+    # What follows the word with the most followers is a noun too, unless it comes before several, as "red" does.
+    varied = max((following[word].keys() for word in sorted(uses.keys() - last)), key=len, default={}.keys())
+    if len(varied) > 1:
+        nouns |= {word for word in varied if len(following[word]) < 2 or following[word].keys() - nouns - varied}
+    before_nouns = {word: sum(following[word][noun] for noun in nouns) for word in uses.keys() - last - nouns}
+    lead_ins = {word for word, count in before_nouns.items() if count >= LEADS_IN * uses[word]}
+    nouns |= {word for before in lead_ins for word in following[before]} - lead_ins
     return Phrasing(tuple(sorted(nouns)), tuple(sorted(lead_ins)), not all(instructions))
 
 

@@ -29,14 +29,18 @@ class FrameFinder:
     def _episodes(self) -> dict[int, range]:
         return self._data.episodes()
 
+    @property
+    def _count(self) -> int:
+        """Of the dataset's episodes. If it has fallen, they may have been numbered anew."""
+        return len(self._episodes) + len(self._data.other_episodes)
+
     @cached_property
     def _view(self) -> str:
         names = [each["name"] for each in (self._data.steps.details.get("observed") or {}).get("cameras", ())]
         return " ".join([*names, "x".join(map(str, self._data.frames.row_shape[1::-1]))])
 
     def _mark(self, rows: range) -> int:
-        """Of the first number alone, since other parts of the action may be left out."""
-        return zlib.crc32(np.float32(self._data.actions(self._data.steps.take(rows)["movement"])[:, 0]).tobytes())
+        return zlib.crc32(np.float32(self._data.actions(self._data.steps.take(rows)["movement"])).tobytes())
 
     @cached_property
     def _by_mark(self) -> dict[int, list[int]]:
@@ -53,7 +57,8 @@ class FrameFinder:
         """What to store beside a caption of this row."""
         number, rows = next((number, rows) for number, rows in self._episodes.items() if frame in rows)
         step = int(self._data.frame_indices(number, len(rows))[frame - rows.start])
-        return {"episode": number, "step": step, "actions_checksum": self._mark(rows), "view": self._view}
+        known_by = {"of_episodes": self._count, "actions_checksum": self._mark(rows), "view": self._view}
+        return {"episode": number, "step": step, **known_by}
 
     def _shows(self, frame: int, row: Row) -> bool:
         return 0 <= frame < len(self._data) and checksums(self._data.frames, [frame]) == [row["checksum"]]
@@ -72,8 +77,9 @@ class FrameFinder:
             if frames or self.may_be_left_out(row):
                 return frames.get(row["episode"], next(iter(frames.values()), None))
             return self._by_checksum.get(row["checksum"])  # other rows of its episode may have been deleted
-        is_sure = len(frames) == 1 and row["episode"] not in self._data.other_episodes
-        return frames.get(row["episode"], next(iter(frames.values())) if is_sure else None)
+        if len(frames) == 1 and self._data.ranges and not self.may_be_left_out(row):  # such actions never repeat
+            return next(iter(frames.values()))
+        return frames.get(row["episode"]) if self._count >= row["of_episodes"] else None
 
     def may_be_left_out(self, row: Row) -> bool:
         """Whether a caption that found no frame may be of an episode that --episodes did not take."""

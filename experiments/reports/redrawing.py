@@ -27,7 +27,7 @@ AGENT_TITLES = {
     "learner": "Words from a few captions",
 }
 # The shipped studies that test the main claim against the strongest baselines.
-HEADLINE_STUDIES = ("house", "babyai", "tabletop")
+HEADLINE_STUDIES = ("losses", "babyai")
 _MARKED = re.compile(r"<!-- table (.+?) -->.*?<!-- end -->", re.DOTALL)
 
 

@@ -138,7 +138,7 @@ def test_several_actions_per_observation_stop_at_the_episodes_end(demonstrations
     for step in range(1, 8):
         batch = batches(demonstrations, stride=2)(step)
         rows = batch.image[..., 0, 0, 0]
-        np.testing.assert_array_equal(batch.movement[..., 0], rows[..., None] + [0, 1])
+        np.testing.assert_array_equal(batch.movement[..., 0], np.stack([rows, rows + ((rows + 1) % 7 != 0)], -1))
         np.testing.assert_array_equal(batch.movement_mask[..., 1], (rows + 1) % 7 != 0)
         np.testing.assert_array_equal(batch.first, rows % 7 < 2)
 

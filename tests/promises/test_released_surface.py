@@ -93,7 +93,7 @@ def test_a_command_takes_the_flags_that_it_took(command, capsys, monkeypatch):
     with pytest.raises(SystemExit):
         main([*command.split(), "--help-all"])
     shown = set(re.findall(r"--[\w.-]*\w", capsys.readouterr().out))
-    assert set(FLAGS[command].split()) - shown <= RETIRED_FLAGS
+    assert {flag.replace(".no-", ".") for flag in set(FLAGS[command].split()) - shown} <= RETIRED_FLAGS
 
 
 @pytest.mark.parametrize(

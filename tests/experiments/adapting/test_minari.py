@@ -126,8 +126,7 @@ def imported_values(tmp_path, low, high, values):
     said = []
     import_dataset(MinariDataset("toy-v0"), tmp_path / "data", said.append, int)
     data = Demonstrations(tmp_path / "data")
-    choices = data.choices(data.steps.shard(0)["movement"])[: len(values), 0]
-    return np.interp(choices, data.movement["action"], data.ranges["action"]), " ".join(said)
+    return data.targets(data.steps.shard(0)["movement"])[: len(values), 0], " ".join(said)
 
 
 @pytest.mark.parametrize(("low", "high"), [(-1, 1), (-np.inf, np.inf)])
@@ -142,10 +141,10 @@ def test_an_action_outside_its_space_is_clipped_and_reported(tmp_path):
     assert "clipped 1 of 144" in said
 
 
-def test_one_outlier_does_not_crowd_the_other_actions_into_one_bin(tmp_path):
+def test_a_rare_large_action_is_kept(tmp_path):
     values, said = imported_values(tmp_path, -1, 1, [1, *[-0.02, 0.02] * 71, 0])
-    np.testing.assert_allclose(values[:3], [0.02, -0.02, 0.02], atol=1e-6)
-    assert "1 outlying" in said
+    np.testing.assert_allclose(values[:3], [1, -0.02, 0.02], atol=1e-6)
+    assert "clipped" not in said
 
 
 FILES_ROUTE = [

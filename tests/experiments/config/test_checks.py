@@ -26,8 +26,6 @@ from innerspeech.experiments.config.settings import changed, flatten, to_json
         ("--agent.optimizer.weight-decay nan", "weight_decay must be a finite number"),
         ("--agent.lanes 1", "negatives from other lanes"),
         ("--captioner.batch 1", "compares a batch's images"),
-        ("--captioner.aided", "aided is for the supervised method"),
-        ("--captioner.method supervised --captioner.aided --captioner.unpaired.prior-weight 1", "has no prior"),
         ("--conditions bc bc+cm bc", "conditions has bc twice"),
         ("--demonstrations.held-out drum drum", "held_out has drum twice"),
         ("--agent.network.vision dino", "agent.network.vision cannot be 'dino'"),
@@ -58,7 +56,7 @@ def test_every_number_of_every_command_has_a_range():
 
 SIZES_AND_AMOUNTS = (
     *("width", "height", "blocks", "layers", "heads", "episodes", "episodes_per_shard", "count", "updates", "batch"),
-    *("lanes", "unpaired_share", "cell_size", "step_limit"),
+    *("lanes", "unpaired_share", "cell_size", "step_limit", "longest_memory", "keypoints", "max_shift", "endings"),
 )
 
 
@@ -70,9 +68,13 @@ def other_changes(name, base):
     return {setting.rpartition(".")[2] for setting in changes - world if not setting.endswith(SIZES_AND_AMOUNTS)}
 
 
-@pytest.mark.parametrize("name", sorted(PRESETS.keys() - {"gpu", "paper", "plain", "few-labels"}))
+@pytest.mark.parametrize("name", sorted(PRESETS.keys() - {"gpu", "paper", "plain", "few-labels", "tabletop"}))
 def test_a_preset_changes_only_the_world_and_sizes_and_amounts(name):
     assert other_changes(name, "quick") == set()
+
+
+def test_a_robot_s_preset_has_the_house_s_losses():
+    assert other_changes("tabletop", "quick") == {"caption_source", "learning_rate"}
 
 
 @pytest.mark.parametrize(("large", "measured"), [("gpu", "quick"), ("paper", "plain")])

@@ -227,7 +227,7 @@ def test_a_run_whose_worker_is_out_of_time_has_not_failed(tmp_path, monkeypatch)
 
 
 def test_a_study_s_own_preset_is_the_default_and_keeps_it_out_of_all(cli, refusal, tmp_path):
-    assert len(cli("ablate", "babyai", "--dry-run", "--json", "--out", tmp_path)["runs"]) == 7
+    assert len(cli("ablate", "babyai", "--dry-run", "--json", "--out", tmp_path)["runs"]) == 2
     assert "babyai" not in cli("ablate", "all", "--dry-run", "--out", tmp_path)
     assert "for the preset babyai" in refusal("ablate", "babyai", "--preset", "quick")
 
