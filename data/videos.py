@@ -14,7 +14,7 @@ from .limits import MOST_RECORDED_PIXELS
 LEEWAY = 0.45  # of the time between two frames
 SEEK_BEYOND, LONGEST = 5.0, 1e7  # in seconds
 CONTAINERS = "mov,mp4,matroska,webm,avi"  # a playlist could name files outside the dataset
-MATRICES, FULL_RANGE = {1: "ITU709", 4: "FCC", 7: "SMPTE240M"}, 2  # by FFmpeg's numbers
+MATRICES, FULL_RANGE = {1: "ITU709", 7: "SMPTE240M"}, 2  # by FFmpeg's numbers
 # Chroma at full size, since a small object is a few pixels wide. Frequent key frames let other readers seek quickly.
 CODEC, PIXEL_FORMAT, OPTIONS = "h264", "yuv444p", {"crf": "14", "g": "4", "preset": "veryfast"}
 
@@ -42,10 +42,10 @@ def _nearest(container: Any, stream: Any, times: np.ndarray) -> Iterator[Any]:
 
 
 def _rgb(frame: Any) -> np.ndarray:
-    """Before its version 16, PyAV takes every video for BT.601 of limited range, unless it is told otherwise."""
+    """PyAV 15 ignores a video's tags, and heeds these arguments only if the two matrices differ. RGB has no matrix."""
     matrix, is_full = MATRICES.get(frame.colorspace, "ITU601"), frame.color_range == FULL_RANGE
     ranges = {"src_color_range": "JPEG" if is_full else "MPEG", "dst_color_range": "JPEG"}
-    return frame.to_ndarray(format="rgb24", src_colorspace=matrix, dst_colorspace=matrix, **ranges)
+    return frame.to_ndarray(format="rgb24", src_colorspace=matrix, dst_colorspace="FCC", **ranges)
 
 
 def decoded(clip: Clip, times: np.ndarray, fps: float) -> Iterator[np.ndarray]:

@@ -14,7 +14,7 @@ from .language import Grounding
 
 class ParsingFusion(Alignment):
     def __call__(self, grid: jax.Array, grounding: Grounding, tokens: jax.Array) -> Fused:
-        """The encoding is the reader's sentence embedding, which says what to do but not to what."""
+        """The encoding is the reader's sentence embedding, which has room for little more than the task."""
         frames, texts, length = tokens.shape
         weights, sentence = self._read(grounding, tokens.reshape(-1, length))
         log_fit = self._log_fit(grounding, tokens.reshape(frames, -1)).reshape(*tokens.shape, -1)

@@ -103,6 +103,8 @@ class Actor:
         seen = self.see(observation)
         if not (batched := seen.image.ndim == 4):
             seen = stacked([seen])
+        elif isinstance(seen.text, str) and len(seen.image) == 1:  # as LeRobot's control loop gives it
+            seen = seen._replace(text=[seen.text])
         if isinstance(seen.text, str) or len(seen.text) != len(seen.image):
             raise InputError(f"A batch of {len(seen.image)} images needs as many instructions.")
         action, self._batched = self.choose(seen, np.broadcast_to(first, len(seen.image))), batched

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...data.errors import InputError
+from ...data.lerobot.features import TASK
 from ...data.observations import IMAGE, TEXT, Camera, as_pixels, scaled, through_jpeg
 from ...data.spaces import leaves, name_of
 from ..training.models import TrainedAgent
@@ -82,7 +83,7 @@ def frames_of(model: TrainedAgent, images: Any) -> np.ndarray:
 
 
 def instruction_of(model: TrainedAgent, observation: Any) -> Any:
-    return _find(model, _parts(observation), "text", (model.observed.text or TEXT, TEXT), _is_text)
+    return _find(model, _parts(observation), "text", (model.observed.text or TEXT, TEXT, TASK), _is_text)
 
 
 def _state(model: TrainedAgent, parts: Mapping[str, Any], lanes: tuple[int, ...]) -> np.ndarray:

@@ -1,5 +1,6 @@
 import random
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium
 import numpy as np
@@ -9,6 +10,7 @@ from PIL import Image
 
 from innerspeech.envs import Request
 from innerspeech.envs.tabletop.domain import Tabletop
+from innerspeech.envs.tabletop.environment import TabletopEnvironment
 from innerspeech.envs.tabletop.generator import draw_kinds
 from innerspeech.envs.tabletop.kinds import KINDS, NAMES
 from innerspeech.envs.tabletop.tasks import scripted_action
@@ -83,3 +85,26 @@ def test_an_animation_has_heat_maps_and_the_world_s_clock(cli, tmp_path):
         assert film.info["duration"] == 200
         seen, heat = np.split(np.asarray(film.convert("L"), float)[BAR : BAR + film.width], 2)
     assert 0.3 < heat.mean() / seen.mean() < 0.6
+
+
+def test_it_draws_alike_in_threads_and_in_an_asynchronous_vector_made_after_a_frame():
+    def first(seed):
+        return TabletopEnvironment().reset(seed=seed)[0]
+
+    expected, wrist = [first(0), first(1)], "observation.images.wrist"
+    with ThreadPoolExecutor(2) as threads:
+        found = list(threads.map(first, [0, 1] * 3))
+    np.testing.assert_array_equal([each[wrist] for each in found], [each[wrist] for each in expected * 3])
+    vector = gymnasium.vector.AsyncVectorEnv([TabletopEnvironment] * 2)
+    try:
+        vector.reset_async(seed=0)
+        seen, _ = vector.reset_wait(timeout=60)
+    finally:
+        vector.close(terminate=True)
+    assert list(seen["task"]) == [each["task"] for each in expected]
+    np.testing.assert_array_equal(seen[wrist], [each[wrist] for each in expected])
+
+
+def test_without_a_way_to_draw_it_says_what_to_install(innerspeech):
+    run = innerspeech("evaluate", "pretrained-tabletop", "--episodes", 1, MUJOCO_GL="disable")
+    assert run.returncode == 2 and "libosmesa6" in run.stderr and "Traceback" not in run.stderr

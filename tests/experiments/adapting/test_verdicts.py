@@ -100,6 +100,8 @@ def test_a_sound_agent_passes_and_each_broken_one_is_caught(recording, cli, refu
     actor, (seen, _) = load_agent(run / "agent"), Squares().reset(seed=0)
     with pytest.warns(UserWarning, match="please"):
         assert actor.select_action(seen | {"task": "please touch the lemon"}).shape == (2,)
+    batch = {CAMERA: np.float32(seen[CAMERA].transpose(2, 0, 1)[None] / 255), "observation.state": [[1.5, 2.0]]}
+    assert load_agent(run / "agent").select_action(seen | batch | {"robot_type": "arm"}).shape == (1, 2)
     for change, cause in [
         ({"task": " "}, "empty"),
         ({"task": "touch the knife"}, "does not know 'knife'"),

@@ -162,3 +162,13 @@ def test_sources_are_not_mixed_and_options_that_do_nothing_are_refused(label, re
     assert "are for a dataset" in refusal("label", "photos", *KEYS)
     assert "neither a local Minari dataset" in refusal("label", "absent-v0")
     assert "is not a folder" in refusal("label", "absent")
+
+
+def test_photos_that_are_renamed_while_it_runs_stay_in_the_queue(label, tmp_path):
+    client, _ = label(folder := photos(tmp_path / "photos", "red"))
+    first = [caption(client) for _ in range(2)]
+    for path in list(folder.iterdir()):
+        path.rename(folder / f"{path.stem}-new.png")
+    shown = [*first, *(caption(client) for _ in range(4))]
+    assert sorted(each["item"][0] for each in shown) == list("abcdef")
+    assert [each["left"] for each in shown] == [6, 5, 4, 3, 2, 1]

@@ -180,6 +180,20 @@ def test_a_saved_caption_is_shown_as_saved_when_the_next_image_fails(labelling, 
     assert len(read_labels(tmp_path / "captions.jsonl")) == 1
 
 
+def test_a_caption_can_be_corrected(labelling, tmp_path):
+    page = labelling
+    for text, left in (("a sqaure", "2"), ("a circle", "1")):
+        say(page, text)
+        expect(page.locator("#left")).to_contain_text(left)
+    for text in ("a circle", "a sqaure"):
+        page.locator("#back").click()
+        expect(page.locator("#caption")).to_have_value(text)
+    page.locator("#caption").fill("a square")
+    page.keyboard.press("Enter")
+    expect(page.locator("#caption")).to_be_empty()
+    assert [label["caption"] for label in read_labels(tmp_path / "captions.jsonl")] == ["a square", "a circle"]
+
+
 def test_a_long_caption_is_refused_and_not_cut(labelling):
     labelling.keyboard.insert_text("word " * 4000)
     labelling.keyboard.press("Enter")
@@ -268,7 +282,7 @@ def test_a_phone_can_play(show, world, tmp_path):
 
 
 def test_the_summary_fits_a_phone_and_its_charts_keep_their_size(browser, tmp_path):
-    shutil.copy(Path(__file__).parents[3] / "results/studies/losses/results.json", tmp_path)
+    shutil.copy(Path(__file__).parents[3] / "results/studies/house/results.json", tmp_path)
     redraw(tmp_path)
     page = browser.new_page(**PHONE)
     page.goto((tmp_path / "summary.html").as_uri())

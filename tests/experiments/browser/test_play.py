@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -9,7 +11,7 @@ from innerspeech.experiments import DemonstrationConfig, collect_demonstrations
 from innerspeech.experiments.browser.instruct import instruct_app
 from innerspeech.experiments.browser.play import play_app
 from innerspeech.experiments.browser.playing import Clock, programs_of
-from innerspeech.experiments.browser.visits import Visit
+from innerspeech.experiments.browser.visits import Visit, saved_objects
 from innerspeech.experiments.datasets.collection import scenes_of
 from innerspeech.experiments.datasets.people import people_rewards, played_episodes
 from innerspeech.experiments.training.models import open_agent
@@ -175,3 +177,29 @@ def test_a_put_goes_on_past_the_lift(monkeypatch):
     monkeypatch.setattr(visit._actor, "act", lambda seen: act(seen) and {"hand": next(hands, 0), "text": ""})
     steps = [visit.step() for _ in range(5)]
     assert [step["done"] for step in steps] == [False] * 4 + [True] and steps[-1]["put_down"] == "drum"
+
+
+def test_an_arrival_is_reported():
+    visit = Visit(open_agent("pretrained"), "drum", 1)
+    visit.tell("Go to the drum.")
+    while not (step := visit.step())["done"]:
+        pass
+    assert step["reached"] == "drum"
+
+
+def test_an_agent_of_another_world_is_refused_in_words(refusal):
+    message = refusal("play", "--agent", "pretrained-tabletop")
+    assert "is of tabletop" in message and "{" not in message
+
+
+@pytest.mark.slow
+def test_taught_words_outlast_an_undo_and_a_restart_and_a_full_room_says_so(tmp_path):
+    visit, box = Visit(open_agent("pretrained-learner"), "drum", 3), np.array([0.29, 0.33, 0.68, 0.9])
+    frame = visit.drop(1)["frame"]
+    counts = [visit.name("blicket", each.tolist(), frame)["words"]["blicket"] for each in (box, box, box + 0.01)]
+    assert counts == [1, 1, 2] and visit.undo(1)["words"] == {"blicket": 1}
+    folder = Path(visit.save(tmp_path)["folder"])
+    visit = Visit(open_agent(folder), "drum", 4, saved=saved_objects(folder))
+    room = visit.overview()
+    assert list(room["saved"]) == ["blicket"] and any("taught as “blicket”" in thing for thing in room["things"])
+    assert [len(visit.drop(count)["gone"]) for count in range(2, 6)] == [0, 0, 0, 1]
