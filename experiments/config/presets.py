@@ -60,7 +60,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "evaluation.episodes": 8,
     },
     "quick": {},
-    "standard": {"agent": {"network": {"vision_blocks": 2, "longest_memory": 128}, "optimizer.updates": 4000}},
+    "standard": {"agent": {"network.vision_blocks": 2, "optimizer.updates": 4000}},
     # The house's captions never say left or right, so its frames may be mirrored.
     "few-labels": {
         "captions.count": 2850,
@@ -87,7 +87,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "captioner.optimizer": {"updates": 3000, "learning_rate": 2e-3},
         "agent.optimizer": {"updates": 4000, "learning_rate": 3e-3},
         "agent.lanes": 1024,
-        "agent.network.longest_memory": 128,
     },
     "paper": _ON_ACCELERATORS
     | _PLAIN

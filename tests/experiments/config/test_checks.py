@@ -56,7 +56,7 @@ def test_every_number_of_every_command_has_a_range():
 
 SIZES_AND_AMOUNTS = (
     *("width", "height", "blocks", "layers", "heads", "episodes", "episodes_per_shard", "count", "updates", "batch"),
-    *("lanes", "unpaired_share", "cell_size", "step_limit", "longest_memory", "keypoints", "max_shift", "endings"),
+    *("lanes", "unpaired_share", "cell_size", "step_limit", "keypoints", "max_shift", "endings"),
 )
 
 
