@@ -3,7 +3,7 @@
 The demonstrations are as plain as a robot's user would record: absolute joint targets, straight to the object, with
 no recoveries. The script reads the true state, and its captions are synthetic. It needs `pip install pybullet`.
 
-    python -m examples.optional.panda panda-dataset     # 250 episodes and 1,500 captions, in LeRobot's format
+    python -m examples.optional.panda panda-dataset     # 250 episodes and about 1,500 captions, in LeRobot's format
     innerspeech lerobot train panda-dataset --captions panda-dataset/captions.jsonl --held-out duck mug --out runs/panda
     innerspeech evaluate runs/panda/agent --env examples.optional.panda:Panda-v0 --object duck --episodes 50
 """
@@ -218,7 +218,7 @@ class Panda(Domain):
 
 
 def record(folder: Path, environment: str = "examples.optional.panda:Panda") -> None:
-    """Of its 1,500 captions, exactly 150 name each held-out object."""
+    """Of its captions, exactly 150 name each held-out object."""
     demonstrations = {"held_out": HELD_OUT, "episodes": 250, "episodes_per_shard": 50, "step_limit": 1000}
     config = changed(Experiment(), {"environment": environment, "demonstrations": demonstrations})
     with tempfile.TemporaryDirectory() as scratch:

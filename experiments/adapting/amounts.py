@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from ...data.importing import Dataset
-from ..config.presets import ROBOT
+from ..config.presets import FOR_MANY_EPISODES, ROBOT
 from ..config.schema import DatasetConfig
 from ..config.settings import flatten
 
 PLAYED_SECONDS, MOST_PLAYED = 0.6, 64  # of a chunk, in seconds and in steps
-LEAST_OBSERVATIONS = 6  # in an average episode
+MANY_EPISODES = 400
+LEAST_OBSERVATIONS = 10  # in an average episode
 DISCRETE_SECONDS = 0.2  # a chunk's choices are drawn one by one, so they may not fit together for longer
 UPDATES_PER_ROOT, UPDATE_RANGE = 62, (2000, 20_000)  # for the square root of the number of observations
 KEYPOINTS_WITHOUT_CAPTIONS = 32  # since no word then tells the policy where anything is
@@ -24,6 +25,8 @@ def suited_settings(dataset: Dataset, config: DatasetConfig, given: Collection[s
     played = (dataset.fps or 0) * (PLAYED_SECONDS if is_robot else DISCRETE_SECONDS)
     played = max(1, round(min(played, MOST_PLAYED, dataset.steps / len(dataset.chosen) / LEAST_OBSERVATIONS)))
     settings = dict(flatten({"agent": ROBOT})) if is_robot else {}
+    if is_robot and len(dataset.chosen) >= MANY_EPISODES:
+        settings |= flatten({"agent.network": FOR_MANY_EPISODES})
     if is_robot and not (config.captions or config.captioner):
         settings["agent.network.keypoints"] = KEYPOINTS_WITHOUT_CAPTIONS
     settings["agent.network.actions_per_observation"] = played

@@ -48,6 +48,8 @@ ROBOT = {
     "unroll": 4,
     "written_per_lane": 2,
 }
+# Context tells like-coloured things apart, and keypoints find what no word names. With few episodes both memorise.
+FOR_MANY_EPISODES = {"vision_blocks": 1, "keypoints": 16, "max_shift": 2}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "smoke": {
@@ -77,7 +79,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "captions.count": 20_000,
         "captioner": {"network": {"cell_size": 16, "vision_blocks": 2}, "optimizer.updates": 5000},
         "agent": ROBOT | {"optimizer.updates": 5000, "caption_source": "written"},
-        "agent.network": {"vision_blocks": 1, "keypoints": 16, "max_shift": 2},
+        "agent.network": FOR_MANY_EPISODES,
         "evaluation": {"known": ["spam", "brick", "racquetball", "crackers"], "episodes": 125},
     },
     "plain": _PLAIN | {"agent.network.fusion_width": 48},
