@@ -62,7 +62,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         "evaluation.episodes": 8,
     },
     "quick": {},
-    "standard": {"agent": {"network.vision_blocks": 2, "optimizer.updates": 4000}},
+    # Only with a long memory does an agent give up a search. Sampled sharply, such an agent often stands still.
+    "standard": {
+        "agent": {"network": {"vision_blocks": 2, "longest_memory": 128}, "optimizer.updates": 4000},
+        "acting.temperature": 1.0,
+    },
     # The house's captions never say left or right, so its frames may be mirrored.
     "few-labels": {
         "captions.count": 2850,

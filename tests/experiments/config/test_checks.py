@@ -56,7 +56,7 @@ def test_every_number_of_every_command_has_a_range():
 
 SIZES_AND_AMOUNTS = (
     *("width", "height", "blocks", "layers", "heads", "episodes", "episodes_per_shard", "count", "updates", "batch"),
-    *("lanes", "unpaired_share", "cell_size", "step_limit", "keypoints", "max_shift", "endings"),
+    *("lanes", "unpaired_share", "cell_size", "step_limit", "longest_memory", "keypoints", "max_shift", "endings"),
 )
 
 
@@ -70,7 +70,7 @@ def other_changes(name, base):
 
 @pytest.mark.parametrize("name", sorted(PRESETS.keys() - {"gpu", "paper", "plain", "few-labels", "tabletop"}))
 def test_a_preset_changes_only_the_world_and_sizes_and_amounts(name):
-    assert other_changes(name, "quick") == set()
+    assert other_changes(name, "quick") == ({"temperature"} if name == "standard" else set())
 
 
 def test_a_robot_s_preset_has_the_house_s_losses():
