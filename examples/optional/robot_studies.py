@@ -84,7 +84,7 @@ def _pusht_rows(agent: Path, dataset: Path) -> Iterator[Row]:
 
 CELLS = {
     "panda": {
-        "bc+cm": Cell([0, 1, 2], _panda_options()),
+        "bc+cm": Cell([0, 1], _panda_options()),
         "bc": Cell([0], _panda_options(captions="none")),
         "bc+cm, 0 captions": Cell([0], _panda_options(captions="known")),
         "bc+cm, 50 episodes": Cell([0], _panda_options(50)),
