@@ -3,7 +3,6 @@
 import hashlib
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ import numpy as np
 from ...data.captions import Caption, CaptionFile, Splits, split_by_image, texts_by_image
 from ...data.errors import InputError
 from ...data.images import load_image
-from ...data.metrics import best_constant_caption, score_captions
+from ...data.metrics import best_constant_caption
 from ...data.shards import shard_path, write_shard
 from ...data.table import Table, is_sealed, seal_table
 from ...data.vocabulary import MAX_TEXT_LENGTH, SPECIAL_WORDS, Vocabulary, space_characters, split_tokens, token_length
@@ -26,14 +25,13 @@ from ..runtime.provenance import provenance
 from ..runtime.sharding import check_batches
 from ..runtime.workspace import Workspace, lacks, locked, refuse_conflicts
 from ..training import captioner_training
-from ..training.describing import greedy_captions, log_probabilities
 from ..training.examples import EXAMPLES, Examples, kept_examples, stored_quality
 from ..training.initializing import check_network
 from ..training.models import TrainedCaptioner
+from ..training.references import References
 from ..training.starting import inputs_of
 
 IMAGES_PER_SHARD = 2000
-MAX_VALIDATION_IMAGES = 2000
 
 
 class Corpus(NamedTuple):
@@ -133,36 +131,6 @@ def _resize(files: Sequence[Path], width: int, height: int, folder: Path) -> Non
     seal_table(folder, len(starts))
 
 
-@dataclass(frozen=True)
-class _Scorer:
-    images: Table
-    references: dict[int, list[str]]
-
-    def _chunks(self, rows: Sequence[int]) -> list[np.ndarray]:
-        return np.array_split(np.array(rows), -(-len(rows) // IMAGES_PER_SHARD))
-
-    def captions(self, model: TrainedCaptioner) -> list[str]:
-        chunks = self._chunks(list(self.references))
-        return [text for rows in chunks for text in greedy_captions(model, model.inputs(self.images).take(rows))]
-
-    def cider_d(self, model: TrainedCaptioner) -> float:
-        return score_captions(self.captions(model), list(self.references.values()))["cider_d"]
-
-    def all_scores(self, model: TrainedCaptioner) -> dict[str, Any]:
-        captions = self.captions(model)
-        # No network reads more, and the other scores take the references whole.
-        first = {row: " ".join(split_tokens(texts[0])[: MAX_TEXT_LENGTH - 1]) for row, texts in self.references.items()}
-        log_probs = [
-            log_probabilities(model, model.inputs(self.images).take(rows), [first[row] for row in rows])
-            for rows in self._chunks(list(self.references))
-        ]
-        return {
-            **score_captions(captions, list(self.references.values())),
-            "log_probability": float(np.concatenate(log_probs).mean()),
-            "mean_words": float(np.mean([len(caption.split()) for caption in captions])),
-        }
-
-
 def _train(
     corpus: Corpus, vocabulary: Vocabulary, images: Table, config: OwnImagesConfig, folder: Path, runtime: Runtime
 ) -> None:
@@ -172,8 +140,8 @@ def _train(
     )
     unpaired = np.setdiff1d(np.arange(len(images)), [*corpus.validation, *corpus.test])
     batches = captioner_training.captioner_batches(model, config.captioner, config.seed, images, rows, texts, unpaired)
-    validation = _Scorer(images, dict(list(corpus.validation.items())[:MAX_VALIDATION_IMAGES]))
-    captioner_training.train_captioner(model, config.captioner, batches, validation.cider_d, folder, runtime)
+    validation = References(images, corpus.validation)
+    captioner_training.train_captioner(model, config.captioner, batches, validation, folder, runtime)
 
 
 def train_on_images(corpus: Corpus, config: OwnImagesConfig, out: Path, runtime: Runtime) -> dict[str, Any]:
@@ -203,7 +171,7 @@ def train_on_images(corpus: Corpus, config: OwnImagesConfig, out: Path, runtime:
                 "seed": config.seed,
                 "labelled_share": config.labelled_share,
                 "images": {name: len(part) for name, part in corpus._asdict().items()},
-                **_Scorer(images, corpus.test).all_scores(model),
+                **References(images, corpus.test).all_scores(model),
                 "best_constant": {"caption": constant, "cider_d": constant_score},
                 **provenance(),
             }

@@ -27,9 +27,9 @@ class Ablate:
     """
 
     studies: tyro.conf.Positional[tuple[str, ...]]
-    """Any of losses, aids, matching, fusion, contrastive, captions, control, captioner, objective, objects, pair and
-    robustness, or all. Or scaling, plain, babyai, babyai-colours, miniworld, tabletop and encoder, which have their
-    own presets, or TOML files."""
+    """Any of losses, aids, aids-absent, matching, fusion, contrastive, captions, control, captioner, objects, pair and
+    robustness, or all. Or house, scaling, plain, babyai, babyai-colours, miniworld, tabletop and encoder, which have
+    their own presets, or TOML files."""
     out: Path | None = None
     """By default runs/studies-PRESET."""
     dry_run: Flag = False

@@ -95,8 +95,6 @@ def _conflicts(config: Any, at: str) -> Iterator[str]:
             yield from _repeated("held_out", config.held_out)
             if config.captions and config.captioner:
                 yield "--captions trains a captioner, and --captioner gives one. Leave out either."
-            if config.captioning.validations > 1:
-                yield "captioning.validations needs validation frames, which a dataset lacks. Leave it at 1."
         case Experiment():
             yield from _repeated("conditions", config.conditions)
 

@@ -70,7 +70,8 @@ class CaptionerConfig:
     unpaired: UnpairedConfig = UnpairedConfig()
     image_model: ImageModelConfig = ImageModelConfig()
     validations: Count = 1
-    """Above 1, the captioner is scored on validation data this many times, and its best weights are kept."""
+    """Above 1, a tenth of the captioned images are held back. The captioner is scored on their captions this many
+    times, and its best weights are kept."""
     rare_below: Share | None = None
     """A caption is drawn more often if it has a word that is in less than this share of them: by default, in fewer
     than the median word is. An agent draws written captions in the same way."""

@@ -143,8 +143,8 @@ class Evidence(ExitStack):
 
     def _new_episodes(self) -> Demonstrations:
         assert self.domain
-        for folder in filter(has_demonstrations, (self.run / "validation-frames", self.run / "test-frames")):
-            return Demonstrations(folder)
+        if has_demonstrations(self.run / "test-frames"):
+            return Demonstrations(self.run / "test-frames")
         settings = read_current(self.data.folder / STAGE_FILE, "settings")["settings"]
         config = from_json(DemonstrationConfig, settings["demonstrations"])
         folder = Path(self.enter_context(TemporaryDirectory()))

@@ -12,7 +12,7 @@ from ...data.errors import InputError, damage_is_mended_by_deleting
 from ...data.own_code import resolve
 from ...data.table import Table
 from ...data.vocabulary import Vocabulary, token_length
-from ...envs.domain import Domain, Split
+from ...envs.domain import Domain
 from ..config.checks import check_losses, check_settings, own_code
 from ..config.conditions import CONDITIONS, Condition
 from ..config.schema import Experiment, Runtime, under_condition
@@ -63,7 +63,6 @@ class Pipeline:
         """Those that come before any agent."""
         return {
             "demonstrations": self._stage("demonstrations"),
-            "validation-frames": self._stage("validation-frames"),
             "test-frames": self._stage("test-frames"),
             "captions": self._stage("captions", "captions"),
             "captioner": self._stage("captioner", "captions", "captioner"),
@@ -106,21 +105,14 @@ class Pipeline:
             collect(self.domain, config, self.config.seed, folder, extra=extra)
         return Demonstrations(folder)
 
-    def _scored_frames(self, name: str, split: Split) -> ScoredFrames:
+    @cached_property
+    def test_frames(self) -> ScoredFrames:
         """Further demonstrations, which no learner sees, to score the captioner on."""
         config = self.config.demonstrations
         config = replace(config, episodes=min(SCORED_EPISODES, config.episodes))
-        with self.stages[name].open() as folder:
-            collect(self.domain, config, self.config.seed, folder, split=split)
+        with self.stages["test-frames"].open() as folder:
+            collect(self.domain, config, self.config.seed, folder, split="evaluation")
         return self.examiner.frames(folder)
-
-    @cached_property
-    def validation_frames(self) -> ScoredFrames:
-        return self._scored_frames("validation-frames", "validation")
-
-    @cached_property
-    def test_frames(self) -> ScoredFrames:
-        return self._scored_frames("test-frames", "evaluation")
 
     def _asked(self, function: str) -> list[frame_captions.FrameCaption]:
         count, frames = self.config.captions.count, self.demonstrations.frames
@@ -190,13 +182,7 @@ class Pipeline:
     def captioner(self) -> TrainedCaptioner:
         config, notes = self.config, self._origin(CONDITIONS["bc+cm"]).to_json()
         notes = {name: notes[name] for name in ("preset", "held_out", "novel_captions", "seed")}
-        return self._method.captioner(
-            self.stages["captioner"],
-            config.captioner,
-            self.captions,
-            notes,
-            lambda model: self.validation_frames.accuracy(model),
-        )
+        return self._method.captioner(self.stages["captioner"], config.captioner, self.captions, notes)
 
     def examples(self) -> Examples:
         return kept_examples(self.stages["captioner"].folder, lambda: self.test_frames.examples(self.held_out))

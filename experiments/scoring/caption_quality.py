@@ -76,10 +76,6 @@ class ScoredFrames:
     def _truthfulness(self, captions: Sequence[str]) -> dict[str, float]:
         return {}
 
-    def accuracy(self, model: TrainedCaptioner) -> float:
-        """The one score by which validation chooses."""
-        return score_captions(greedy_captions(model, self._inputs(model)), self.references)["cider_d"]
-
     def examples(self, held_out: Sequence[str]) -> Examples:
         """Random frames. Up to half are drawn from those that show a held-out word."""
         rng = random.Random(0)
@@ -127,6 +123,3 @@ class HouseFrames(ScoredFrames):
 
     def _truthfulness(self, captions: Sequence[str]) -> dict[str, float]:
         return {"color_object_accuracy": color_object_accuracy(self._world.kinds, captions, self._in_view)}
-
-    def accuracy(self, model: TrainedCaptioner) -> float:
-        return color_object_accuracy(self._world.kinds, greedy_captions(model, self._inputs(model)), self._in_view)

@@ -23,6 +23,7 @@ from .encoders import revision_of
 from .initializing import initial_params
 from .loop import Learner, Phase, Validation, train
 from .models import TrainedAgent, TrainedCaptioner
+from .references import References
 from .starting import perhaps_frozen, with_first_weights
 
 
@@ -105,11 +106,11 @@ def train_captioner(
     model: TrainedCaptioner,
     config: CaptionerConfig,
     batches: CaptionerBatches,
-    score: Callable[[TrainedCaptioner], float] | None,
+    held_back: References,
     folder: Path,
     runtime: Runtime,
 ) -> None:
-    """Trains `model` and saves it in `folder`. `score` rates it on validation data, if the config asks."""
+    """Trains `model` and saves it in `folder`. If the config asks, `held_back` chooses its best weights."""
     model.check_trainable()
     frozen = {}
     if config.method == "generative" and model.params:
@@ -120,7 +121,8 @@ def train_captioner(
     learner = captioner_learner(model, config, batches.seed, batches, frozen)._replace(
         frames=model.inputs(batches.images)
     )
-    if score and config.validations > 1:
+    if config.validations > 1:
+        score = held_back.validation_score
         validation = Validation(config.validations, lambda params: score(model.trained(params | frozen)))
         learner = learner._replace(validation=validation)
     trained = model.trained(train(learner, folder, runtime, "Training the captioner") | frozen)

@@ -3,6 +3,7 @@
 Each step does only the work that its stage's folder still lacks.
 """
 
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -23,7 +24,10 @@ from . import inner_speech
 from .agent_training import AgentTraining
 from .captioner_training import blank_captioner, captioner_batches, train_captioner
 from .models import TrainedAgent, TrainedCaptioner
+from .references import References
 from .starting import inputs_of
+
+VALIDATION_SHARE = 10  # one captioned frame in so many
 
 
 class Speaker(NamedTuple):
@@ -32,6 +36,19 @@ class Speaker(NamedTuple):
     kind: str
     identity: str
     write: Callable[[Path], Table]  # fills a folder, or opens what is there
+
+
+def validation_captions(captions: Sequence[FrameCaption], seed: int) -> dict[int, list[str]]:
+    """Those of a tenth of the captioned frames. Choosing weights by them takes no label beyond the given ones."""
+    by_row: dict[int, list[str]] = {}
+    for caption in captions:
+        by_row.setdefault(caption.frame, []).append(caption.text)
+    if len(by_row) < VALIDATION_SHARE:
+        raise InputError(
+            f"A captioner's validations need at least {VALIDATION_SHARE} captioned frames, and there are "
+            f"{len(by_row)}. Add captions, or set validations to 1."
+        )
+    return dict(random.Random(seed).sample(sorted(by_row.items()), len(by_row) // VALIDATION_SHARE))
 
 
 @dataclass(frozen=True)
@@ -47,7 +64,6 @@ class Method:
         config: CaptionerConfig,
         captions: Sequence[FrameCaption],
         notes: dict[str, Any],
-        score: Callable[[TrainedCaptioner], float] | None = None,
         start: tuple[TrainedCaptioner, Table] | None = None,
     ) -> TrainedCaptioner:
         """Every frame that is not held back serves as an unpaired image.
@@ -59,12 +75,14 @@ class Method:
             captions=fingerprint(captions), frames=self.data.frames.digest(), **inputs_of(config)
         ) as folder:
             if lacks(TrainedCaptioner.card_path(folder)):
-                (rows, _, texts), size = zip(*captions, strict=True), frames.row_shape[1::-1]
-                blank = blank_captioner(config, size, Vocabulary.from_texts(texts), token_length(texts), notes)
+                written, size = [caption.text for caption in captions], frames.row_shape[1::-1]
+                blank = blank_captioner(config, size, Vocabulary.from_texts(written), token_length(written), notes)
+                validation = validation_captions(captions, self.seed) if config.validations > 1 else {}
+                rows, _, texts = zip(*(each for each in captions if each.frame not in validation), strict=True)
                 unpaired = len(frames) - len(self.data) + self.data.rows_without(self.held_back)
                 model = start[0] if start else blank
                 batches = captioner_batches(model, config, self.seed, frames, rows, texts, unpaired)
-                train_captioner(model, config, batches, score, folder, self.runtime)
+                train_captioner(model, config, batches, References(frames, validation), folder, self.runtime)
         return TrainedCaptioner.load(folder)
 
     def speaker(self, captioner: TrainedCaptioner, config: InnerSpeechConfig) -> Speaker:

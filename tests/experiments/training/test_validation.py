@@ -1,0 +1,42 @@
+"""A captioner's best weights are chosen by captions that it was given, and by nothing else."""
+
+from dataclasses import replace
+
+import pytest
+
+from innerspeech.data.demonstrations import Demonstrations
+from innerspeech.data.errors import InputError
+from innerspeech.data.frame_captions import FrameCaption
+from innerspeech.experiments.config.presets import preset
+from innerspeech.experiments.config.schema import Runtime
+from innerspeech.experiments.runtime.workspace import Workspace
+from innerspeech.experiments.training import method
+from innerspeech.experiments.training.curves import read_curves
+
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
+CAPTIONS = [FrameCaption(frame, 0, text) for frame in range(40) for text in ("a shape", f"shape {'abcd'[frame % 4]}")]
+
+
+def trained(folder, captions, validations):
+    config = replace(preset("smoke").captioner, method="supervised", validations=validations)
+    stage = Workspace(folder.parent).stage(f"captioner-{validations}")
+    method.Method(Demonstrations(folder), 0, Runtime()).captioner(stage, config, captions, {})
+    return stage.folder
+
+
+@pytest.mark.parametrize(("validations", "held_back"), [(1, 0), (2, 4)])
+def test_frames_are_held_back_with_all_their_captions(shape_demonstrations, monkeypatch, validations, held_back):
+    given, train = [], method.train_captioner
+    monkeypatch.setattr(method, "train_captioner", lambda *arguments: (given.extend(arguments), train(*arguments)))
+    folder = trained(shape_demonstrations, CAPTIONS, validations)
+    learned, chosen_by = set(given[2].captions.rows.tolist()), given[3].texts
+    assert len(chosen_by) == held_back
+    assert learned == set(range(40)) - set(chosen_by)
+    assert all(texts == ["a shape", f"shape {'abcd'[frame % 4]}"] for frame, texts in chosen_by.items())
+    assert any("validation" in row for row in read_curves(folder)) == bool(held_back)
+
+
+def test_too_few_captions_to_validate_on_are_refused(shape_demonstrations):
+    with pytest.raises(InputError, match="at least 10 captioned frames, and there are 9"):
+        trained(shape_demonstrations, CAPTIONS[:18], 2)
