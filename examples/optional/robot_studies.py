@@ -28,7 +28,7 @@ from innerspeech.experiments.scoring.intervals import wilson_interval
 Row = dict[str, Any]
 SAME_NETWORK = "--agent.network.keypoints 4"  # as the agents with captions have
 PUSHT_AMOUNTS = (
-    "--agent.optimizer.updates 12000 --agent.lanes 16 --agent.network.core-width 256 --agent.network.vision-width 48 "
+    "--agent.optimizer.updates 24000 --agent.lanes 16 --agent.network.core-width 256 --agent.network.vision-width 48 "
     "--agent.network.vision-blocks 2 --agent.network.actions-per-observation 8"
 )
 
@@ -84,7 +84,7 @@ def _pusht_rows(agent: Path, dataset: Path) -> Iterator[Row]:
 
 CELLS = {
     "panda": {
-        "bc+cm": Cell([0, 1], _panda_options()),
+        "bc+cm": Cell([0, 1, 2], _panda_options()),
         "bc": Cell([0], _panda_options(captions="none")),
         "bc+cm, 0 captions": Cell([0], _panda_options(captions="known")),
         "bc+cm, 50 episodes": Cell([0], _panda_options(50)),
