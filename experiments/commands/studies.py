@@ -27,9 +27,9 @@ class Ablate:
     """
 
     studies: tyro.conf.Positional[tuple[str, ...]]
-    """Any of losses, aids, aids-absent, matching, fusion, contrastive, captions, control, captioner, objects, pair and
-    robustness, or all. Or house, scaling, plain, babyai, babyai-colours, miniworld, tabletop and encoder, which have
-    their own presets, or TOML files."""
+    """Any of paper, losses, sources, aids, aids-absent, matching, fusion, contrastive, captions, control, captioner,
+    objects, pair and robustness, or all. Or house, scaling, plain, babyai, babyai-colours, miniworld, tabletop and
+    encoder, which have their own presets, or TOML files."""
     out: Path | None = None
     """By default runs/studies-PRESET."""
     dry_run: Flag = False
@@ -52,9 +52,7 @@ class Ablate:
             raise InputError("A study names its own seeds and conditions. To change them, write a study file.")
         if self.runtime.distributed or self.runtime.coordinator:
             raise InputError("Each run of a study stays on one host. To use several, give --cluster.executor.")
-        by_preset = {name: own_preset(name) for name in built_in_names()}
-        own = self.experiment.preset if self.experiment.preset in by_preset.values() else None
-        everything = [name for name, preset in by_preset.items() if preset == own]
+        everything = [name for name in built_in_names() if not own_preset(name)]
         names = dict.fromkeys(n for name in self.studies for n in (everything if name == "all" else [name]))
         studies = [read_study(name, self.experiment) for name in names]
         if not studies:

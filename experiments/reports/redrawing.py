@@ -27,8 +27,16 @@ AGENT_TITLES = {
     "learner": "Words from a few captions",
 }
 # The shipped studies that test the main claim against the strongest baselines.
-HEADLINE_STUDIES = ("losses", "babyai")
+HEADLINE_STUDIES = ("house", "losses", "babyai")
 _MARKED = re.compile(r"<!-- table (.+?) -->.*?<!-- end -->", re.DOTALL)
+
+
+class Evidence(NamedTuple):
+    """The finished runs of the cells that test a claim."""
+
+    claim: str
+    table: TextTable | None
+    findings: list[str]
 
 
 class Section(NamedTuple):
@@ -44,6 +52,15 @@ class Section(NamedTuple):
     findings: Sequence[str] = ()
     failed: Sequence[Mapping[str, Any]] = ()
     lines: Sequence[Sequence[Any]] = ()  # for the CSV file, where they differ from the first table's
+    claims: Sequence[Evidence] = ()
+
+
+def _evidence(claim: Mapping[str, Any], results: Mapping[str, Any]) -> Evidence:
+    rows, runs = (
+        [each for cell in claim["cells"] for each in results[key] if each["cell"] == cell] for key in ("rows", "runs")
+    )
+    table = tables.scores_table(rows) if rows else tables.captioners_table(runs)
+    return Evidence(claim["text"], table, findings(rows))
 
 
 def _agents(folder: Path, results: Mapping[str, Any]) -> Section:
@@ -58,7 +75,8 @@ def _agents(folder: Path, results: Mapping[str, Any]) -> Section:
     panels = [partial(figures.outcome_bars, trial) for trial in figures.by_trial(rows)]
     description, lines = results.get("description", ""), exports.score_lines(rows, results.get("axes", ()))
     lines = [captioners.header, *captioners.rows] if captioners and not rows else lines
-    return Section(folder, title, found, description, figure, panels, rows, findings(rows), failed, lines)
+    claims = [_evidence(claim, results) for claim in results.get("claims", ())]
+    return Section(folder, title, found, description, figure, panels, rows, findings(rows), failed, lines, claims)
 
 
 def _scaling(folder: Path, results: Mapping[str, Any]) -> Section:

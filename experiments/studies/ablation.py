@@ -149,6 +149,8 @@ class Sweep:
                 results["failed"].append(name | read_document(path, "error"))
             else:
                 results["unfinished"].append(name)
+        if study.claims:
+            results["claims"] = [{"text": text, "cells": list(cells)} for text, cells in study.claims]
         return {"study": study.name, "description": study.description, "axes": list(study.axes), **results}
 
     def _write_results(self) -> None:

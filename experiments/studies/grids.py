@@ -14,7 +14,7 @@ from ..config.schema import Experiment
 from ..config.settings import changed, flatten, to_json
 
 BUILT_IN = Path(__file__).parent
-FIELDS = ("description", "preset", "seeds", "settings", "cells", "grid")
+FIELDS = ("description", "preset", "seeds", "settings", "cells", "grid", "claims")
 MAX_RUNS = 10_000
 CAPTIONER_ALONE = "captioner"  # in place of a condition
 
@@ -26,11 +26,17 @@ class Run(NamedTuple):
     config: Experiment
 
 
+class Claim(NamedTuple):
+    text: str
+    cells: tuple[str, ...]  # those that test it
+
+
 class Study(NamedTuple):
     name: str
     description: str
     runs: tuple[Run, ...]
     axes: tuple[str, ...] = ()  # the settings that its grid varies
+    claims: tuple[Claim, ...] = ()
 
 
 def built_in_names() -> list[str]:
@@ -87,6 +93,15 @@ def _runs(declared: dict[str, Any], base: Experiment) -> list[Run]:
     return runs
 
 
+def _claim(declared: Any, runs: Collection[Run]) -> Claim:
+    if not isinstance(declared, dict) or set(declared) != set(Claim._fields):
+        raise InputError("Each claim needs a text and its cells, and nothing else.")
+    cells, labels = _listed(declared["cells"], "A claim's cells"), list(dict.fromkeys(run.cell for run in runs))
+    if unknown := [cell for cell in cells if cell not in labels]:
+        raise InputError(f"A claim names the cell {unknown[0]!r}, and the study has {'; '.join(labels)}.")
+    return Claim(str(declared["text"]), tuple(cells))
+
+
 def _path_of(name_or_file: str) -> Path:
     return BUILT_IN / f"{name_or_file}.toml" if name_or_file in built_in_names() else Path(name_or_file)
 
@@ -115,7 +130,8 @@ def read_study(name_or_file: str, base: Experiment) -> Study:
     declared = _declared(path)
     try:
         runs, axes = tuple(_runs(declared, base)), _table(declared.get("grid", {}), "grid").keys() - {"seeds"}
-        return Study(path.stem, str(declared.get("description", "")), runs, tuple(sorted(axes)))
+        claims = [_claim(each, runs) for each in _listed(declared["claims"], "claims")] if "claims" in declared else []
+        return Study(path.stem, str(declared.get("description", "")), runs, tuple(sorted(axes)), tuple(claims))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

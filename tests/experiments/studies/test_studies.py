@@ -228,8 +228,26 @@ def test_a_run_whose_worker_is_out_of_time_has_not_failed(tmp_path, monkeypatch)
 
 def test_a_study_s_own_preset_is_the_default_and_keeps_it_out_of_all(cli, refusal, tmp_path):
     assert len(cli("ablate", "babyai", "--dry-run", "--json", "--out", tmp_path)["runs"]) == 2
-    assert "babyai" not in cli("ablate", "all", "--dry-run", "--out", tmp_path)
+    everything = cli("ablate", "all", "--preset", "quick", "--dry-run", "--json", "--out", tmp_path)["runs"]
+    assert {"losses", "babyai", "house"} & {run["study"] for run in everything} == {"losses"}
     assert "for the preset babyai" in refusal("ablate", "babyai", "--preset", "quick")
+
+
+def test_the_page_sets_each_claim_beside_the_cells_that_test_it(tmp_path, cli, refusal):
+    cells = 'cells = [{condition = "bc"}, {condition = "bc+cm"}, {condition = "bc+m"}]\n'
+    claims = 'claims = [{text = "<Both> help.", cells = ["bc+cm", "bc"]}, {text = "One does.", cells = ["bc+m"]}]'
+    (path := tmp_path / "mine.toml").write_text(cells + claims)
+    published = json.loads((Path(__file__).parents[3] / "results/studies/house/results.json").read_text())
+    results = Sweep([study := read_study(str(path), preset("smoke"))], tmp_path).results(study)
+    write_document(tmp_path / "mine/results.json", published | {"claims": results["claims"]})
+    cli("report", tmp_path)
+    _, both, one, rest = (tmp_path / "summary.html").read_text().split("<h3>")
+    assert both.startswith("Claim: &lt;Both&gt; help.")
+    assert re.findall("<tr><td>(.*?)<", both) == ["bc+cm", "bc", "demonstrator", "chance"]
+    assert "No run of its cells has finished" in one
+    assert "teddy bear held out" in rest
+    path.write_text(cells + claims.replace("bc+m", "bc+c"))
+    assert "names the cell 'bc+c'" in refusal("ablate", path, "--dry-run")
 
 
 def test_a_grid_s_axes_become_fields_of_its_rows(tmp_path):
