@@ -11,6 +11,7 @@ from innerspeech.agents.config import PRETRAINED, VisionConfig
 from innerspeech.agents.networks.dinov2 import cell_features, patch_tokens
 from innerspeech.agents.networks.vision import EncodedVision
 from innerspeech.agents.update import cast
+from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.errors import InputError
 from innerspeech.data.table import Table
 from innerspeech.envs.tabletop.domain import Tabletop
@@ -87,5 +88,6 @@ def test_an_agent_trains_and_acts_through_an_encoder(encoder, tmp_path):
     changes = {"network.vision": str(encoder), "network.cell_size": 32, "optimizer.updates": 2, "lanes": 2}
     train_agent(tmp_path / "data", tmp_path / "agent", changed(preset("smoke").agent, changes))
     actor, env = load_agent(tmp_path / "agent"), Tabletop().trial("pick_up", "apple", 0)
-    assert actor.select_action(observation := env.reset(seed=0)[0]).shape == env.action_space.shape
-    assert actor.heat("apple", observation).shape == (3, 6) and len(list(tmp_path.glob("data/features-*"))) == 1
+    observation = env.reset(seed=0)[0] | {"task": max(Demonstrations(tmp_path / "data").texts)}
+    assert actor.select_action(observation).shape == env.action_space.shape
+    assert actor.heat("the", observation).shape == (3, 6) and len(list(tmp_path.glob("data/features-*"))) == 1

@@ -35,9 +35,11 @@ def test_a_finished_run_reuses_every_stage_and_scores_as_it_did(cli):
     before, kept = stored(Path("run/results.json")), files(Path("run"))
     after = cli(*arguments(before), "--json")
     assert [path.name for path, content in kept.items() if path.read_bytes() != content] == ["results.json"]
-    assert [after[part] for part in ("rows", "audit", "captioner")] == [
-        before[part] for part in ("rows", "audit", "captioner")
-    ]
+    assert [after[part] for part in ("audit", "captioner")] == [before[part] for part in ("audit", "captioner")]
+    # No rule holds back an unsure answer any more, so a question may fail sooner and in another way.
+    for now, then in zip(after["rows"], before["rows"], strict=True):
+        ending = dict.fromkeys(("failures", "mean_steps") if now["task"] == "ask_color" else ())
+        assert now | ending == then | ending
     assert after["config"]["agent"]["network"]["fusion"] == "retired/parsing"
 
 

@@ -249,7 +249,7 @@ def weakest(cli, run):
 def test_a_run_that_transfers_has_no_weak_link_and_its_report_says_so(run, cli):
     assert weakest(cli, run) == {"ring": None, "dot": None, "cross": None}
     for page in ("report.html", "explanation.html"):
-        assert "No link that could be measured is weak for “ring”" in (run / page).read_text()
+        assert "Every check of “ring” passed" in (run / page).read_text()
     (ring,) = explain(run, "ring")["words"]
     assert (ring["captions"]["count"], ring["policy"]["episodes"]) == (40, 40)
     assert ring["inner speech"]["precision"] > 0.9 > 0.2 > ring["grounding"]["by_object"]["dot"]

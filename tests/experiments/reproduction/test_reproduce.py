@@ -48,7 +48,7 @@ def reproduce(folder, *options):
 
 def test_results_have_a_row_for_each_agent_task_and_object(smoke):
     stored = results(smoke)
-    assert stored["format"] == 3
+    assert stored["format"] == 4
     assert [(row["condition"], row["object"], row["task"]) for row in stored["rows"]] == [
         (condition, name, task)
         for condition in ("bc", "bc+cm")
@@ -66,7 +66,7 @@ def test_the_conditions_differ_only_in_their_losses(smoke):
     assert (plain.network, plain.vocabulary) == (speaking.network, speaking.vocabulary)
     plain, speaking = (read_curves(smoke / f"agent-{name}")[-1] for name in ("bc", "bc+cm"))
     assert plain["step"] == speaking["step"]
-    assert set(speaking) - set(plain) == {"caption", "caption_matching"}
+    assert set(speaking) - set(plain) == {"caption", "caption_matching", "mention"}
     assert "unpaired" in read_curves(smoke / "captioner")[-1]
 
 

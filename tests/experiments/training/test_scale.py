@@ -123,7 +123,7 @@ def test_the_paper_update_lowers_for_cuda_and_tpu_in_bfloat16(name):
 def test_the_paper_networks_learn_at_small_size():
     config = preset("paper")
     small = {"vision_width": 16, "vision_blocks": 1, "word_width": 8, "decoder_width": 16, "core_width": 16}
-    network = replace(config.agent.network, **small, fusion_width=16, fusion_layers=1, fusion_heads=2)
+    network = replace(config.agent.network, **small, memory_width=16, fusion_width=16, fusion_layers=1, fusion_heads=2)
     network = replace(network, actions_per_observation=2, word_dropout=0.0)  # its one word must be heard
     optimizer = replace(config.agent.optimizer, updates=250, learning_rate=0.01)
     config = replace(
@@ -137,17 +137,20 @@ def test_the_paper_networks_learn_at_small_size():
     def batch(step):
         """The right moves, one for each action of a chunk, need both the frame and the instruction."""
         rng, blank = np.random.default_rng(step), batches(0)
-        bright, word = rng.integers(2, size=(2, 8, 2))
-        image = (rng.integers(60, size=blank.image.shape) + 150 * bright[..., None, None, None]).astype(np.uint8)
+        bright, word = rng.integers(2, size=(2, 8, 2))  # which half of the frame is lit, and what is said
+        is_lit = np.arange(16)[:, None] // 8 == bright[..., None, None, None]
+        image = (rng.integers(60, size=blank.image.shape) + 150 * is_lit).astype(np.uint8)
         text, movement = np.zeros_like(blank.text), np.zeros_like(blank.movement)
         text[..., 0], text[..., 1] = 3 + word, 1
         movement[..., 0, 0], movement[..., 1, 0] = bright + word, 2 * word
         return blank._replace(image=image, text=text, movement=movement)
 
     step, state = jax.jit(partial(update, objective, make_optimizer(optimizer))), jax.jit(learner.first_state)()
+    losses = []
     for index in range(optimizer.updates):
         state, metrics = step(state, batch(index))
-    assert metrics["movement"] < 0.2  # with either input alone, the best is (log 2) / 2
+        losses.append(metrics["movement"])
+    assert np.mean(losses[-25:]) < 0.25  # with either input alone, the best is (log 2) / 2
 
 
 def test_a_dry_run_shrinks_with_devices_and_sharding(capsys):

@@ -134,7 +134,7 @@ def test_a_new_learner_keeps_its_agent_s_weights(cli, tmp_path):
     learner = open_agent(tmp_path / "agent")
     kept = {name: part for name, part in learner.params.items() if name not in ("recognizer", "lexicon")}
     assert learner.trained(kept).digest == open_agent("pretrained").digest
-    assert json.loads((tmp_path / "agent/agent.json").read_text())["format"] == 3
+    assert json.loads((tmp_path / "agent/agent.json").read_text())["format"] == 4
     assert learner.params["lexicon"]["prototypes"].shape == (18, 64)
 
 
