@@ -17,8 +17,8 @@ from .demonstrations import Demonstrations
 from .table import Table
 from .vocabulary import PAD, UNKNOWN
 
-WINDOWS_PER_LEG = 32
-MEMORIES_PER_LEG = 8  # a leg starts with a blank memory, so it must be far longer than what is to be remembered
+WINDOWS_PER_SEQUENCE = 32
+SEQUENCE_TO_MEMORY = 8  # a sequence starts with a blank memory, so it must be far longer than what is to be remembered
 LAST_OBSERVATIONS = 3  # of an episode, in which what it is about is mostly near and in view
 
 
@@ -82,7 +82,7 @@ class WrittenCaptions(NamedTuple):
 
 @dataclass(frozen=True)
 class AgentBatches:
-    """Lanes read the demonstrations in shuffled legs, each leg a run of consecutive windows.
+    """Lanes read the demonstrations in shuffled sequences, each sequence a run of consecutive windows.
 
     An agent without memory has no use for the order, and gets independent frames.
     """
@@ -132,14 +132,14 @@ class AgentBatches:
             rows = np.random.default_rng([self.seed, step, 3]).integers(total, size=(self.lanes, self.unroll))[share]
             return self._rows[rows], np.ones(rows.shape, bool)
         span = self.unroll * stride
-        windows = max(WINDOWS_PER_LEG, MEMORIES_PER_LEG * self.longest_memory // span)
-        legs = -(-total // (span * windows))
+        windows = max(WINDOWS_PER_SEQUENCE, SEQUENCE_TO_MEMORY * self.longest_memory // span)
+        sequences = -(-total // (span * windows))
         round_, window = divmod(step, windows)
         starts = []
         for lane in range(self.lanes)[share]:
-            epoch, place = divmod(round_ * self.lanes + lane, legs)
-            leg = _shuffled(self.seed, epoch, legs)[place]
-            starts.append((leg * windows + window) * span + epoch)
+            epoch, place = divmod(round_ * self.lanes + lane, sequences)
+            sequence = _shuffled(self.seed, epoch, sequences)[place]
+            starts.append((sequence * windows + window) * span + epoch)
         rows = self._rows[(np.array(starts)[:, None] + np.arange(0, span, stride)) % total]
         first = rows - self._starts[np.searchsorted(self._starts, rows, "right") - 1] < stride
         first[:, 0] |= window == 0

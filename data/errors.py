@@ -22,7 +22,7 @@ def require(module: str, extra: str) -> ModuleType:
 
 
 @contextmanager
-def damage_is_mended_by_deleting(path: Path) -> Iterator[None]:
+def advise_deleting_if_damaged(path: Path) -> Iterator[None]:
     """Around the reading of something that a command makes again once `path` is gone."""
     try:
         yield

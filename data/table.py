@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .cores import cores
-from .errors import InputError, damage_is_mended_by_deleting
+from .errors import InputError, advise_deleting_if_damaged
 from .files import FORMAT, read_document, write_document
 from .shards import MANIFEST, PackedShard, open_shard, shard_path
 
@@ -41,7 +41,7 @@ class Table:
     """Reads go to the files each time, so memory does not grow with the table. Any number of threads may read."""
 
     def __init__(self, folder: Path) -> None:
-        with damage_is_mended_by_deleting(folder / MANIFEST) if is_sealed(folder) else nullcontext():
+        with advise_deleting_if_damaged(folder / MANIFEST) if is_sealed(folder) else nullcontext():
             self.details = read_document(folder / MANIFEST, "rows", newest=INDEXED_FORMAT)
         self.folders = [folder]
         rows = self.details.pop("rows")

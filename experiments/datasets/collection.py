@@ -10,7 +10,7 @@ from numpy.lib.recfunctions import repack_fields
 
 from ...data.demonstrations import FRAMES, STEPS, has_demonstrations, write_demonstration_shard
 from ...data.episodes import Demonstration, Recorder
-from ...data.errors import InputError, damage_is_mended_by_deleting
+from ...data.errors import InputError, advise_deleting_if_damaged
 from ...data.files import read_document, write_document
 from ...data.observations import Camera, Observed
 from ...data.shards import shard_path, write_shard
@@ -61,7 +61,7 @@ class Collection:
 
     def __init__(self, domain: Domain, folder: Path) -> None:
         self._domain, self._folder = domain, folder
-        with damage_is_mended_by_deleting(folder):
+        with advise_deleting_if_damaged(folder):
             known = domain.phrases() or (
                 read_document(folder / TEXTS, "texts")["texts"] if self._has_shards() else [""]
             )
@@ -103,7 +103,7 @@ class Collection:
         seal_table(self._folder / SCENES, shards, **self._domain.notes())
         recorder, observed = self._recorder, None
         if (path := self._folder / SENSES).exists():
-            with damage_is_mended_by_deleting(self._folder):
+            with advise_deleting_if_damaged(self._folder):
                 senses = read_document(path, "cameras", "states")
                 recorder.cameras, recorder.state_sizes = (
                     validated(tuple[Camera, ...], senses["cameras"]),

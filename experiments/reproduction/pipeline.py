@@ -8,7 +8,7 @@ import jax
 
 from ...data import frame_captions
 from ...data.demonstrations import Demonstrations
-from ...data.errors import InputError, damage_is_mended_by_deleting
+from ...data.errors import InputError, advise_deleting_if_damaged
 from ...data.own_code import resolve
 from ...data.table import Table
 from ...data.vocabulary import Vocabulary, token_length
@@ -137,7 +137,7 @@ class Pipeline:
         ) as folder:
             if lacks(folder / frame_captions.FILE):
                 hosts.on_leader(write)
-        with damage_is_mended_by_deleting(folder / frame_captions.FILE):
+        with advise_deleting_if_damaged(folder / frame_captions.FILE):
             captions = frame_captions.read_frame_captions(folder)
         return captions, audit(self.domain, data, captions, self.held_out, config.captions.novel)
 

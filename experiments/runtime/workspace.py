@@ -9,7 +9,7 @@ from typing import Any
 import filelock
 
 from ...agents.config import RETIRED
-from ...data.errors import InputError, damage_is_mended_by_deleting
+from ...data.errors import InputError, advise_deleting_if_damaged
 from ...data.files import SETTINGS_FORMAT, read_document, well_formed, write_document
 from ...legacy.migrate import read_current
 from ..config.checks import CODE
@@ -65,7 +65,7 @@ def stored(
 ) -> dict[str, Any]:
     """The document at `path`, computed first if it is not there or no longer current."""
     with _in_turn(path.with_name(f".{path.name}.lock")):
-        with damage_is_mended_by_deleting(path):
+        with advise_deleting_if_damaged(path):
             stale = not (path.exists() and is_current(read_document(path)))
         if hosts.on_any(stale):
             content = compute()

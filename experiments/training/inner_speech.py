@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...data.errors import InputError, damage_is_mended_by_deleting
+from ...data.errors import InputError, advise_deleting_if_damaged
 from ...data.files import read_document, write_document
 from ...data.frame_captions import FrameCaption
 from ...data.table import Table
@@ -100,7 +100,7 @@ def function_texts(function: CaptionFunction, frames: Table, rows: Sequence[int]
     hosts.meet()
     texts = []
     for path in paths:
-        with damage_is_mended_by_deleting(path):
+        with advise_deleting_if_damaged(path):
             texts += read_document(path, "captions")["captions"]
     return texts
 

@@ -18,7 +18,7 @@ from ...agents.config import OptimizerConfig
 from ...agents.optimizer import make_optimizer
 from ...agents.update import Metrics, Objective, Params, TrainState, initial_state, update
 from ...data.compiling import lightly_jit
-from ...data.errors import damage_is_mended_by_deleting
+from ...data.errors import advise_deleting_if_damaged
 from ...data.table import Table
 from ..config.schema import Runtime
 from ..runtime import hosts, sharding
@@ -106,7 +106,7 @@ def _deferred_signals() -> Iterator[list[int]]:
 
 
 def _read_best(path: Path) -> tuple[Params, dict[str, str]]:
-    with damage_is_mended_by_deleting(path.parent):
+    with advise_deleting_if_damaged(path.parent):
         return read_weights(path)
 
 

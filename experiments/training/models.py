@@ -17,7 +17,7 @@ from ...agents.networks.flow import Chunking
 from ...agents.networks.places import Layout
 from ...agents.update import Params
 from ...data.chunks import Scaling
-from ...data.errors import InputError, damage_is_mended_by_deleting
+from ...data.errors import InputError, advise_deleting_if_damaged
 from ...data.files import SETTINGS_FORMAT, well_formed, write_document
 from ...data.observations import Observed
 from ...data.phrasing import Phrasing
@@ -126,7 +126,7 @@ class _Model:
             hint = f" Try {' or '.join(below)}." if below else ""
             raise InputError(f"{folder} holds no trained {path.stem}: it has no {path.name}.{hint}")
         # Training stores the weights again from its last checkpoint, once the card is gone.
-        with damage_is_mended_by_deleting(path) if (folder / "checkpoints").exists() else nullcontext():
+        with advise_deleting_if_damaged(path) if (folder / "checkpoints").exists() else nullcontext():
             names = [each.name for each in fields(cls) if each.name != "params"]
             card = read_current(path, "params_sha256", CODE, *names)
             params, _ = read_weights(folder / WEIGHTS)

@@ -30,10 +30,10 @@ def recognizer_objective(recognizer: Recognizer) -> Objective:
             bound.at_each_cell(batch.image[:, 0]), boxes[:, 0], jnp.array(cell_middles(*frame[:2]))
         )
 
-        sitters = boxes[:, :, :1].reshape(kinds * views, 1, 4)
-        noise = jax.random.normal(key, (len(sitters), 1, 5))
-        sitters += JITTER * noise[..., :4].clip(-2, 2) * jnp.tile(sitters[..., 2:], 2)
-        looks = bound.looks(batch.image.reshape(-1, *frame), sitters, noise[..., 4] > 0).reshape(kinds, views, -1)
+        own = boxes[:, :, :1].reshape(kinds * views, 1, 4)
+        noise = jax.random.normal(key, (len(own), 1, 5))
+        own += JITTER * noise[..., :4].clip(-2, 2) * jnp.tile(own[..., 2:], 2)
+        looks = bound.looks(batch.image.reshape(-1, *frame), own, noise[..., 4] > 0).reshape(kinds, views, -1)
         for name, shots in (("one_shot", 1), ("few_shot", views - 1)):
             values[name] = prototype_loss(looks, shots, *bound.calibration(shots))
         return values, carry

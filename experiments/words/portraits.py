@@ -15,7 +15,7 @@ from ...envs.house.types import EYE_HEIGHT, GAZES, PORTABLES, PORTABLES_PER_ROOM
 from ...envs.house.world import World, episode_key
 from ...envs.render import bounding_boxes
 
-SITTERS = PORTABLES_PER_ROOM[0]  # each house gives a portrait of every object in its first room
+OBJECTS_PER_HOUSE = PORTABLES_PER_ROOM[0]  # each house gives a portrait of every object in its first room
 POSES = 16
 LEAST_PIXELS = 0.002  # of the frame's, for a thing to have a box
 
@@ -32,7 +32,7 @@ AS_MET = Framing((0.8, 3.2), 0.5, 0.3)  # as an agent comes upon it
 
 class Portraits(NamedTuple):
     images: np.ndarray  # uint8 [portrait, height, width, 3]
-    boxes: np.ndarray  # [portrait, thing, 4]: left, top, right and bottom, or zeros. The sitter's is the first.
+    boxes: np.ndarray  # [portrait, thing, 4]: left, top, right and bottom, or zeros. The portrayed object comes first.
 
 
 def facing(world: World, key: jax.Array, scene: Scene, thing: int | jax.Array, framing: Framing) -> Scene:
@@ -60,9 +60,9 @@ def _camera(world: World, framing: Framing) -> Callable[..., tuple[jax.Array, ja
         return frame.image, bounding_boxes(frame.ids)[things] * is_plain[:, None]
 
     def house(stream: int, seed: int, number: jax.Array, kinds: jax.Array) -> tuple[jax.Array, jax.Array]:
-        scene_key, *keys = jax.random.split(episode_key(stream, seed, number), 1 + SITTERS)
+        scene_key, *keys = jax.random.split(episode_key(stream, seed, number), 1 + OBJECTS_PER_HOUSE)
         scene = generate_scene(world.catalogue, scene_key, jnp.resize(kinds, (PORTABLES,)))
-        return jax.vmap(portrait, (0, None, 0))(jnp.stack(keys), scene, jnp.arange(SITTERS))
+        return jax.vmap(portrait, (0, None, 0))(jnp.stack(keys), scene, jnp.arange(OBJECTS_PER_HOUSE))
 
     return lightly_jit(jax.vmap(house, (None, None, 0, 0)))
 
@@ -70,10 +70,10 @@ def _camera(world: World, framing: Framing) -> Callable[..., tuple[jax.Array, ja
 def portraits(
     world: World, kinds: np.ndarray, framing: Framing, stream: int, seed: int, first: int = 0, houses_per_call: int = 8
 ) -> Portraits:
-    """One of each of `kinds`, in a random colour and pose. They are numbered from `first`, a multiple of SITTERS."""
-    calls, taken = -(-len(kinds) // (houses_per_call * SITTERS)), []
-    for call, group in enumerate(np.resize(kinds, (calls, houses_per_call, SITTERS))):
-        numbers = first // SITTERS + call * houses_per_call + np.arange(houses_per_call)
+    """One of each of `kinds`, in a random colour and pose. They are numbered from `first`, which begins a house."""
+    calls, taken = -(-len(kinds) // (houses_per_call * OBJECTS_PER_HOUSE)), []
+    for call, group in enumerate(np.resize(kinds, (calls, houses_per_call, OBJECTS_PER_HOUSE))):
+        numbers = first // OBJECTS_PER_HOUSE + call * houses_per_call + np.arange(houses_per_call)
         taken.append(_camera(world, framing)(stream, seed, numbers, group))
     fields = (np.concatenate(field) for field in zip(*taken, strict=True))
     return Portraits(*(field.reshape(-1, *field.shape[2:])[: len(kinds)] for field in fields))

@@ -32,8 +32,8 @@ class Shown(NamedTuple):
 
 def show(model: TrainedAgent, world: World, name: str, shots: int, seed: int) -> Shown:
     """The first frames in which the agent sees the object at all, in houses that no score uses."""
-    sitters = np.full(shots + shots // 4 + SPARE, world.kind_index(name), np.int32)
-    images, boxes = portraits(world, sitters, AS_SHOWN, LESSONS, seed)
+    objects = np.full(shots + shots // 4 + SPARE, world.kind_index(name), np.int32)
+    images, boxes = portraits(world, objects, AS_SHOWN, LESSONS, seed)
     looks, seen = looks_in(model, images, boxes[:, 0])
     if len(rows := np.flatnonzero(seen)[:shots]) < shots:
         raise InputError(f"The agent sees the {name} in only {len(rows)} of {len(seen)} frames. Make it bulkier.")

@@ -11,18 +11,18 @@ from ...data.table import Table, is_sealed, seal_table
 from ...envs.house.world import TRAINING, World
 from ..runtime import hosts
 from ..runtime.progress import progress
-from .portraits import AS_MET, SITTERS, portraits
+from .portraits import AS_MET, OBJECTS_PER_HOUSE, portraits
 
 HOUSES_PER_CALL = 32
-SHARD = 25 * HOUSES_PER_CALL * SITTERS
+SHARD = 25 * HOUSES_PER_CALL * OBJECTS_PER_HOUSE
 FRAMES, CAPTIONS = "frames", "captions"
 
 
 def stored_portraits(world: World, counts: np.ndarray, seed: int, folder: Path) -> tuple[Table, np.ndarray]:
     """So many portraits of each of the world's kinds, in training houses: their frames, and a record for each."""
     if hosts.on_any(not is_sealed(folder / CAPTIONS)):
-        sitters = np.random.default_rng(seed).permutation(np.repeat(np.arange(len(counts), dtype=np.int32), counts))
-        shards = np.split(sitters, range(SHARD, len(sitters), SHARD))
+        objects = np.random.default_rng(seed).permutation(np.repeat(np.arange(len(counts), dtype=np.int32), counts))
+        shards = np.split(objects, range(SHARD, len(objects), SHARD))
         missing = [shard for shard in hosts.my_turns(len(shards)) if not shard_path(folder / CAPTIONS, shard).exists()]
         with progress("Drawing portraits", sum(len(shards[shard]) for shard in missing)) as advance:
             for shard in missing:

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from innerspeech.data.batches import WINDOWS_PER_LEG, AgentBatches, with_frames, word_boosts
+from innerspeech.data.batches import WINDOWS_PER_SEQUENCE, AgentBatches, with_frames, word_boosts
 from innerspeech.data.demonstrations import Demonstrations, seal_demonstrations, step_dtype, write_demonstration_shard
 from innerspeech.data.errors import InputError
 from innerspeech.data.files import atomic_write, read_document, write_document
@@ -108,7 +108,7 @@ def test_rare_words_are_boosted_by_frequency_alone():
 @pytest.fixture
 def demonstrations(tmp_path):
     """Each frame holds its own row number, and an episode begins every seventh row."""
-    rows = np.arange(8 * WINDOWS_PER_LEG)
+    rows = np.arange(8 * WINDOWS_PER_SEQUENCE)
     steps = np.zeros(len(rows), step_dtype(1))
     steps["first"], steps["movement"][:, 0], steps["text"] = rows % 7 == 0, rows, 2
     write_demonstration_shard(tmp_path, 0, rows.astype(np.uint8).reshape(-1, 1, 1, 1), steps)
@@ -126,7 +126,7 @@ def test_only_texts_in_use_are_stored(demonstrations):
 
 
 def test_an_epoch_reads_every_frame_once_and_lanes_carry_on(demonstrations):
-    epoch = [batches(demonstrations)(step) for step in range(2 * WINDOWS_PER_LEG)]
+    epoch = [batches(demonstrations)(step) for step in range(2 * WINDOWS_PER_SEQUENCE)]
     rows = np.concatenate([batch.image[..., 0, 0, 0] for batch in epoch], axis=1).astype(int)
     first = np.concatenate([batch.first for batch in epoch], axis=1)
     assert sorted(rows.ravel()) == list(range(256))

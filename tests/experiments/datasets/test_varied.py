@@ -86,10 +86,10 @@ def test_a_batch_s_endings_are_last_frames_with_their_own_instructions(data, epi
     np.testing.assert_array_equal(batch.ending_text.ravel(), data.steps.take(rows.ravel())["text"])
 
 
-def test_a_leg_is_far_longer_than_the_longest_memory(data):
+def test_a_sequence_is_far_longer_than_the_longest_memory(data):
     def fresh_starts(longest_memory):
         batches = AgentBatches(data, None, np.zeros((len(data.texts), 1)), 1, 2, 4, 1, 0, longest_memory=longest_memory)
-        return [  # one lane's next leg may by chance follow on from its last
+        return [  # one lane's next sequence may by chance follow on from its last
             step
             for step in range(1, 130)
             if (batches(step).image.numbers[:, 0] != (batches(step - 1).image.numbers[:, -1] + 1) % len(data)).any()
