@@ -147,10 +147,10 @@ def test_a_long_instruction_is_heard_whole_or_refused():
 def test_an_unknown_word_is_named_once():
     actor, image = load_agent("pretrained-babyai"), np.zeros((56, 56, 3), np.uint8)
     with pytest.warns(UserWarning) as caught:
-        for text in ("pick up the blicket", "a blicket"):
+        for text in ("kindly pick up the ball", "pick up the key, kindly"):
             actor.act(dm_env.restart({"image": image, "text": text}))
     assert [str(warning.message).split(" in ")[0] for warning in caught] == [
-        "The agent does not know 'blicket'",
+        "The agent does not know 'kindly'",
     ]
 
 
