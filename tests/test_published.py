@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from innerspeech.experiments.training.weights import params_sha256
 
 ROOT = Path(__file__).parents[1]
 DOCS = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+ROBOT_CELLS = runpy.run_path(str(ROOT / "examples/optional/robot_studies.py"))["CELLS"]
 
 
 def published(study):
@@ -30,11 +32,18 @@ def test_the_tables_in_the_docs_match_the_results():
 
 def test_every_published_score_is_of_the_full_evaluation():
     rows = [row for path in ROOT.glob("results/**/results.json") for row in json.loads(path.read_text())["rows"]]
-    found = {(row.get("environment") == "tabletop", row["episodes"], row["eval_seed"]) for row in rows}
-    assert found == {(False, 1000, 0), (True, 125, 0)}
+    fewer = {"tabletop": {125}, "Panda": {25, 100}, "PushT": {500}}
+    assert all(row["episodes"] in fewer.get(row.get("environment"), {1000}) for row in rows)
+    assert {row["eval_seed"] for row in rows} == {0}
 
 
-@pytest.mark.parametrize("name", [path.parent.name for path in sorted(ROOT.glob("results/studies/*/results.json"))])
+@pytest.mark.parametrize("name", ROBOT_CELLS)
+def test_a_published_study_of_a_dataset_has_every_run(name):
+    declared = {(label, seed) for label, cell in ROBOT_CELLS[name].items() for seed in cell.seeds}
+    assert {(run["cell"], run["seed"]) for run in published(f"studies/{name}")["runs"]} == declared
+
+
+@pytest.mark.parametrize("name", sorted({path.name for path in ROOT.glob("results/studies/*")} - set(ROBOT_CELLS)))
 def test_a_published_study_has_every_run_on_one_preset(name):
     results = published(f"studies/{name}")
     (preset_name,) = {run["config"]["preset"] for run in results["runs"]}
