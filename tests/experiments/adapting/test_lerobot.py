@@ -239,7 +239,7 @@ def test_an_agent_answers_lerobot_s_observations_in_the_dataset_s_units(tmp_path
             errors = np.abs(actor.select_action(seen) - row["action"])
             # Rounding to the nearest of 21 bins would miss the first by a sixtieth of its span.
             assert (errors < np.ptp(list(data.ranges.values()), axis=1) * [0.01, 0.05, 0.1]).all(), (episode, step)
-    assert actor.heat("left", seen).shape == (1, 3)
+    assert actor.heat("left", seen).shape == (2, 6)
     for name in (WRIST, STATE):
         with pytest.raises(InputError, match=name):
             actor.select_action({key: part for key, part in seen.items() if key != name})
