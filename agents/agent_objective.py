@@ -5,6 +5,7 @@ from functools import cache
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from ..data.batches import AgentBatch
 from ..data.vocabulary import END, PAD
@@ -49,6 +50,14 @@ def matching_value(matches: Matches, tokens: jax.Array, episodes: jax.Array, cos
     return symmetric_matching_loss(matches.scores, mask) + cost_weight * penalty + matches.loss
 
 
+def disturbed(agent: Agent, key: jax.Array, batch: AgentBatch, noise: float) -> AgentBatch:
+    """Moves the joints a little off their demonstrated path. Their targets stay, so the agent learns to steer back."""
+    if not (agent.chunking and np.any(agent.chunking.gains)):
+        return batch
+    scale = noise * np.ptp(agent.state_spans, axis=1) * np.any(agent.chunking.gains, axis=0)
+    return batch._replace(state=batch.state + scale.astype(np.float32) * jax.random.normal(key, batch.state.shape))
+
+
 def movement_value(bound: Agent, percept: Percept, steps: AgentBatch, key: jax.Array) -> jax.Array:
     """Cloning, by a softmax for the discrete fields and by flow matching for the continuous ones."""
     value, played = jnp.float32(0), bound.config.actions_per_observation
@@ -73,7 +82,8 @@ def agent_objective(agent: Agent, config: AgentLossConfig, extra: ExtraLosses | 
 
     def losses(params: Params, memory: Memory, batch: AgentBatch, key: jax.Array) -> tuple[Metrics, Memory]:
         params, unroll = cast(params, agent.config.dtype), batch.first.shape[1]
-        ending_key, written_key, flow_key, dropout_key, extra_key = jax.random.split(key, 5)
+        ending_key, written_key, flow_key, dropout_key, extra_key, state_key = jax.random.split(key, 6)
+        batch = disturbed(agent, state_key, batch, config.state_noise)
         bound = agent.bind({"params": agent_params(params)}, rngs={"dropout": dropout_key})
         memory, percept = bound.perceive(memory, batch.image, batch.text, batch.first, None, batch.state, fixed_fit)
         steps = by_frame(batch)

@@ -152,6 +152,8 @@ class AgentLossConfig:
     """Of the penalties that a fusion sets on the way in which a rightly matched text fits its frame."""
     word_pairs: bool = True
     """That penalty asks a caption's neighbouring words, like a colour and its noun, to fit one cell."""
+    state_noise: Amount = 0.015
+    """Of each number of the state that an action is a target for, as a share of its span. The target stays in place."""
 
     @property
     def weights(self) -> dict[str, float]:

@@ -140,7 +140,7 @@ def _section(name: str, old: Any) -> Any:
         fusion = RETIRED + new["fusion"].removeprefix(RETIRED)
         return new | {"fusion": fusion, "keypoints": 0, "max_shift": 0, "memory_width": new["core_width"]}
     if name == "agent" and "network" in new:
-        return new | _AGENT | {"losses": new["losses"] | {"mention": 0.0}}
+        return new | _AGENT | {"losses": new["losses"] | {"mention": 0.0, "state_noise": 0.0}}
     return new
 
 

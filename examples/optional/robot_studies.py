@@ -29,7 +29,7 @@ Row = dict[str, Any]
 SAME_NETWORK = "--agent.network.keypoints 4"  # as the agents with captions have
 PUSHT_AMOUNTS = (
     "--agent.optimizer.updates 24000 --agent.lanes 16 --agent.network.core-width 256 --agent.network.vision-width 48 "
-    "--agent.network.vision-blocks 2 --agent.network.actions-per-observation 8"
+    "--agent.network.vision-blocks 2 --agent.network.actions-per-observation 8 --agent.losses.state-noise 0"
 )
 
 

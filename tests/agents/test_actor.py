@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from innerspeech.agents import actor
+from innerspeech.agents.agent_objective import disturbed
 from innerspeech.agents.config import NetworkConfig
 from innerspeech.agents.networks.agent import Agent
 from innerspeech.agents.networks.flow import Chunking
+from innerspeech.data.batches import AgentBatch
 from innerspeech.data.vocabulary import END
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
@@ -50,3 +52,14 @@ def test_a_chunk_is_planned_from_the_state_at_its_start_and_half_of_it_is_played
         state, decision = act(state, IMAGE, TEXT, sensed=np.full((50, 1), joint, np.float32))
         made.append(decision.movement[0, 0])
     np.testing.assert_allclose(made, [21, 22, 61, 61.5], atol=1e-4)
+
+
+def test_training_disturbs_only_the_joints_that_actions_are_targets_for():
+    def moved(gains):
+        chunking = Chunking((0,), gains=(gains,), mean=((0, 0),), deviation=((1, 1),), ranges=((0, 60),))
+        agent = Agent(TINY(), 4, (), chunking=chunking, state_spans=((0, 30), (0, 30)))
+        batch = AgentBatch(**dict.fromkeys(AgentBatch._fields))._replace(state=np.ones((100, 40, 2), np.float32))
+        return (disturbed(agent, jax.random.key(0), batch, 0.1).state - 1).std(axis=(0, 1))
+
+    np.testing.assert_allclose(moved((0.0, 2.0)), [0, 3], rtol=0.05)
+    np.testing.assert_array_equal(moved((0.0, 0.0)), [0, 0])
