@@ -29,6 +29,7 @@ from .update import Metrics, Objective, Params, cast
 
 FLOW_DRAWS = 4  # of noise and time, for each frame
 FLOW_WEIGHT = 2  # beside the cross-entropy of discrete fields
+MOST_NOISE = 4  # on a joint, in deviations of its target's offset. More would swamp the loss of the other fields.
 
 
 def group_size(frames: int, negatives: int) -> int:
@@ -54,7 +55,9 @@ def disturbed(agent: Agent, key: jax.Array, batch: AgentBatch, noise: float) -> 
     """Moves the joints a little off their demonstrated path. Their targets stay, so the agent learns to steer back."""
     if not (agent.chunking and np.any(agent.chunking.gains)):
         return batch
-    scale = noise * np.ptp(agent.state_spans, axis=1) * np.any(agent.chunking.gains, axis=0)
+    gains, least = np.abs(agent.chunking.gains), np.min(agent.chunking.deviation, axis=1, keepdims=True)
+    most = np.divide(MOST_NOISE * least, gains, out=np.full(gains.shape, np.inf), where=gains > 0).min(axis=0)
+    scale = np.minimum(noise * np.ptp(agent.state_spans, axis=1), most) * gains.any(axis=0)
     return batch._replace(state=batch.state + scale.astype(np.float32) * jax.random.normal(key, batch.state.shape))
 
 

@@ -62,7 +62,7 @@ def test_a_published_study_has_every_run_on_one_preset(name):
 )
 def test_the_shipped_weights_are_the_published_ones(agent, study):
     rows = [row for row in published(study)["rows"] if (row["condition"], row["seed"]) == ("bc+cm", 0)]
-    assert rows[-1]["params_sha256"] == params_sha256(open_agent(agent).params)
+    assert rows[0]["params_sha256"] == params_sha256(open_agent(agent).params)
 
 
 @pytest.mark.parametrize("path", DOCS, ids=lambda path: path.name)

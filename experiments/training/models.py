@@ -196,7 +196,9 @@ class TrainedAgent(_Model):
             "observed": Observed,
             "phrasing": Phrasing,
         }
-        parsed: dict[str, Any] = {name: from_json(kind, card[name], name) for name, kind in configs.items() if card[name] is not None}
+        parsed: dict[str, Any] = {
+            name: from_json(kind, card[name], name) for name, kind in configs.items() if card[name] is not None
+        }
         parsed["scalings"] = validated(dict[str, Scaling], card["scalings"], "scalings")
         return super()._parse(card) | parsed | {"origin": Origin.from_json(card["origin"])}
 

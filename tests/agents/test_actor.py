@@ -55,11 +55,12 @@ def test_a_chunk_is_planned_from_the_state_at_its_start_and_half_of_it_is_played
 
 
 def test_training_disturbs_only_the_joints_that_actions_are_targets_for():
-    def moved(gains):
-        chunking = Chunking((0,), gains=(gains,), mean=((0, 0),), deviation=((1, 1),), ranges=((0, 60),))
+    def moved(gains, deviation=9.0):
+        chunking = Chunking((0,), gains=(gains,), mean=((0, 0),), deviation=((deviation, 9.0),), ranges=((0, 60),))
         agent = Agent(TINY(), 4, (), chunking=chunking, state_spans=((0, 30), (0, 30)))
         batch = AgentBatch(**dict.fromkeys(AgentBatch._fields))._replace(state=np.ones((100, 40, 2), np.float32))
         return (disturbed(agent, jax.random.key(0), batch, 0.1).state - 1).std(axis=(0, 1))
 
     np.testing.assert_allclose(moved((0.0, 2.0)), [0, 3], rtol=0.05)
+    np.testing.assert_allclose(moved((0.0, 2.0), 0.01), [0, 0.02], rtol=0.05)  # a target that hugs its joint
     np.testing.assert_array_equal(moved((0.0, 0.0)), [0, 0])

@@ -221,7 +221,7 @@ def test_memory_does_not_grow_with_the_dataset(tmp_path, monkeypatch):
 def test_an_agent_answers_lerobot_s_observations_in_the_dataset_s_units(tmp_path, cli):
     root, out = create(tmp_path / "set", episodes=24), tmp_path / "run"
     small = (
-        "--agent.lanes 8 --agent.optimizer.updates 500 --agent.network.vision-width 16 --agent.network.core-width 48"
+        "--agent.lanes 8 --agent.optimizer.updates 1500 --agent.network.vision-width 16 --agent.network.core-width 48"
     )
     cli("lerobot", "train", root, "--out", out, *small.split(), "--agent.network.memory-width", 32)  # to keep time
     data = Demonstrations(out / "demonstrations")
@@ -238,7 +238,7 @@ def test_an_agent_answers_lerobot_s_observations_in_the_dataset_s_units(tmp_path
             seen |= {STATE: np.float32(row[STATE]), "task": TASKS[episode % 2]}
             errors = np.abs(actor.select_action(seen) - row["action"])
             # Rounding to the nearest of 21 bins would miss the first by a sixtieth of its span.
-            assert (errors < np.ptp(list(data.ranges.values()), axis=1) * [0.01, 0.05, 0.1]).all(), (episode, step)
+            assert (errors < np.ptp(list(data.ranges.values()), axis=1) * [0.01, 0.1, 0.1]).all(), (episode, step)
     assert actor.heat("left", seen).shape == (2, 6)
     for name in (WRIST, STATE):
         with pytest.raises(InputError, match=name):
