@@ -20,25 +20,20 @@ class References:
     images: Table
     texts: dict[int, list[str]]  # by row of `images`
 
-    def _chunks(self) -> list[np.ndarray]:
-        return np.array_split(np.array(list(self.texts)), -(-len(self.texts) // IMAGES_AT_ONCE))
-
-    def _captions(self, model: TrainedCaptioner, rows: np.ndarray) -> list[str]:
-        return greedy_captions(model, model.inputs(self.images).take(rows))
-
     def validation_score(self, model: TrainedCaptioner) -> float:
         """CIDEr-D, of no more images than a validation can afford."""
         rows = list(self.texts)[:MAX_VALIDATION_IMAGES]
-        return score_captions(self._captions(model, np.array(rows)), [self.texts[row] for row in rows])["cider_d"]
+        captions = greedy_captions(model, model.inputs(self.images).take(np.array(rows)))
+        return score_captions(captions, [self.texts[row] for row in rows])["cider_d"]
 
     def all_scores(self, model: TrainedCaptioner) -> dict[str, Any]:
-        captions = [text for rows in self._chunks() for text in self._captions(model, rows)]
         # No network reads more, and the other scores take the references whole.
         first = {row: " ".join(split_tokens(texts[0])[: MAX_TEXT_LENGTH - 1]) for row, texts in self.texts.items()}
-        log_probs = [
-            log_probabilities(model, model.inputs(self.images).take(rows), [first[row] for row in rows])
-            for rows in self._chunks()
-        ]
+        inputs, captions, log_probs = model.inputs(self.images), [], []
+        for rows in np.array_split(np.array(list(self.texts)), -(-len(self.texts) // IMAGES_AT_ONCE)):
+            images = inputs.take(rows)
+            captions += greedy_captions(model, images)
+            log_probs.append(log_probabilities(model, images, [first[row] for row in rows]))
         return {
             **score_captions(captions, list(self.texts.values())),
             "log_probability": float(np.concatenate(log_probs).mean()),
