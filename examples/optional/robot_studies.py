@@ -38,11 +38,12 @@ class Cell(NamedTuple):
     options: Callable[[Path, Path], list[str]]  # of `lerobot train`, from the dataset's folder and the run's
 
 
-def _panda_options(episodes: int = 250, captions: Literal["all", "known", "none"] = "all") -> Any:
+def _panda_options(episodes: int = 250, captions: Literal["all", "known", "none"] = "all", more: str = "") -> Any:
     def options(dataset: Path, run: Path) -> list[str]:
         from .panda import HELD_OUT
 
         found = ["--held-out", *HELD_OUT, *(["--episodes", *map(str, range(episodes))] if episodes < 250 else [])]
+        found += more.split()
         if captions == "known":
             lines = (dataset / "captions.jsonl").read_text().splitlines(keepends=True)
             kept = [line for line in lines if not any(is_named(word, json.loads(line)["caption"]) for word in HELD_OUT)]
@@ -89,6 +90,8 @@ CELLS = {
         "bc+cm, 0 captions": Cell([0], _panda_options(captions="known")),
         "bc+cm, 50 episodes": Cell([0], _panda_options(50)),
         "bc+cm, 100 episodes": Cell([0], _panda_options(100)),
+        "bc+cm, inner speech": Cell([0], _panda_options(more="--agent.caption-source inner-speech")),
+        "bc+cm, both": Cell([0], _panda_options(more="--agent.caption-source both")),
     },
     "pusht": {"bc": Cell([0], lambda dataset, run: PUSHT_AMOUNTS.split())},
 }

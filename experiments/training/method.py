@@ -3,7 +3,6 @@
 Each step does only the work that its stage's folder still lacks.
 """
 
-import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ...agents.extra_losses import ExtraLosses
 from ...data.batches import WrittenCaptions
+from ...data.captions import Caption, split_by_image, texts_by_image
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError
 from ...data.frame_captions import FrameCaption
@@ -27,8 +27,6 @@ from .models import TrainedAgent, TrainedCaptioner
 from .references import References
 from .starting import inputs_of
 
-VALIDATION_SHARE = 10  # one captioned frame in so many
-
 
 class Speaker(NamedTuple):
     """A source of inner speech."""
@@ -40,15 +38,8 @@ class Speaker(NamedTuple):
 
 def validation_captions(captions: Sequence[FrameCaption], seed: int) -> dict[int, list[str]]:
     """Those of a tenth of the captioned frames. Choosing weights by them takes no label beyond the given ones."""
-    by_row: dict[int, list[str]] = {}
-    for caption in captions:
-        by_row.setdefault(caption.frame, []).append(caption.text)
-    if len(by_row) < VALIDATION_SHARE:
-        raise InputError(
-            f"A captioner's validations need at least {VALIDATION_SHARE} captioned frames, and there are "
-            f"{len(by_row)}. Add captions, or set validations to 1."
-        )
-    return dict(random.Random(seed).sample(sorted(by_row.items()), len(by_row) // VALIDATION_SHARE))
+    held_back = split_by_image((Caption(str(each.frame), each.text, 0) for each in captions), seed, test=0).validation
+    return {int(frame): texts for frame, texts in texts_by_image(held_back).items()}
 
 
 @dataclass(frozen=True)

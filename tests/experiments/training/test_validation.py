@@ -38,5 +38,5 @@ def test_frames_are_held_back_with_all_their_captions(shape_demonstrations, monk
 
 
 def test_too_few_captions_to_validate_on_are_refused(shape_demonstrations):
-    with pytest.raises(InputError, match="at least 10 captioned frames, and there are 9"):
-        trained(shape_demonstrations, CAPTIONS[:18], 2)
+    with pytest.raises(InputError, match="too few to hold out 1"):
+        trained(shape_demonstrations, CAPTIONS[:2], 2)
