@@ -1,6 +1,6 @@
 """Muon for the kernels, which learns in far fewer updates here, and Adam for all else."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,23 +21,42 @@ def _kernel_axes(params: Any) -> Any:
     return jax.tree.map_with_path(axes, params)
 
 
-def make_optimizer(config: OptimizerConfig, span: range | None = None) -> optax.GradientTransformation:
-    """The learning rate warms up and decays within `span`, by default all updates. Its state suits any span."""
+class Schedule(NamedTuple):
+    """Plain numbers, which a compiled update takes as arguments. So another value needs no new program."""
+
+    start: Any
+    stop: Any
+    warmup: Any
+    decay: Any
+    peak: Any
+    weight_decay: Any
+    max_gradient_norm: Any
+
+
+def schedule_of(config: OptimizerConfig, span: range | None = None) -> Schedule:
+    """The learning rate warms up and decays within `span`, by default all updates."""
     span = span or range(config.updates)
     warmup = max(1, len(span) // 30)
     decay = max(1, (len(span) - warmup) * 2 // 3)
     peak = config.learning_rate * (RESTART_PEAK if span.start else 1)
+    rates = map(float, (peak, config.weight_decay, config.max_gradient_norm))
+    return Schedule(span.start, span.stop, warmup, decay, *rates)
 
-    def schedule(step: Any) -> jax.Array:
-        return peak * jnp.clip(jnp.minimum((step - span.start + 1) / warmup, (span.stop - step) / decay), 0, 1)
+
+def make_optimizer(plan: Schedule) -> optax.GradientTransformation:
+    """Its state suits any schedule."""
+
+    def rate(step: Any) -> jax.Array:
+        rising, falling = (step - plan.start + 1) / plan.warmup, (plan.stop - step) / plan.decay
+        return plan.peak * jnp.clip(jnp.minimum(rising, falling), 0, 1)
 
     muon = optax.contrib.muon(
-        schedule,
+        rate,
         ns_steps=4,
-        weight_decay=config.weight_decay,
+        weight_decay=plan.weight_decay,
         adam_b2=0.99,
-        adam_learning_rate=lambda step: ADAM_SPEED_UP * schedule(step),
+        adam_learning_rate=lambda step: ADAM_SPEED_UP * rate(step),
         muon_weight_dimension_numbers=_kernel_axes,
         consistent_rms=0.2,
     )
-    return optax.chain(optax.clip_by_global_norm(config.max_gradient_norm), muon)
+    return optax.chain(optax.clip_by_global_norm(plan.max_gradient_norm), muon)

@@ -12,18 +12,19 @@ import jax
 import jax.numpy as jnp
 
 from ..data.demonstrations import Demonstrations
+from ..envs.examiner import Trial
 from ..envs.house.domain import SCORED_TASKS, House
+from ..envs.house.examiner import HouseExaminer
 from ..envs.house.phrases import SILENCE
 from ..envs.house.playing import house_player
+from ..envs.house.trials import beginning, queue_of
 from ..envs.house.types import MOVEMENT_RANGES, Action, Observation, State
+from ..envs.house.worlds import world_of
 from ..envs.rollout import Player
 from ..experiments.config.schema import Experiment
 from ..experiments.datasets.collection import collect
-from ..experiments.datasets.worlds import world_of
-from ..experiments.scoring import evaluation
-from ..experiments.scoring.rows import Trial
-from ..experiments.scoring.trials import beginning, queue_of
-from ..experiments.training.models import SHIPPED, open_agent
+from ..experiments.scoring.scores import agent_rows
+from ..experiments.words.opening import SHIPPED, open_agent
 from .timing import host_waits, timed
 
 EPISODE_STEPS = 100  # shorter than the peers' episodes, so our resets weigh more than theirs
@@ -76,8 +77,9 @@ def rollout_host_waits() -> int:
 
 def evaluation_speed(config: Experiment, seconds: float) -> dict[str, Any]:
     model, episodes = open_agent(SHIPPED["pretrained"]), min(MOST_EPISODES, config.evaluation.episodes)
-    world, trials = world_of(model.width, model.height), [Trial(task, ("drum",)) for task in SCORED_TASKS]
-    compiling, rate = timed(lambda: episodes * len(evaluation.agent_rows(world, model, trials, episodes, 1)), seconds)
+    examiner = HouseExaminer(House(world_of(model.width, model.height)))
+    trials = [Trial(task, ("drum",)) for task in SCORED_TASKS]
+    compiling, rate = timed(lambda: episodes * len(agent_rows(examiner, model, trials, episodes, 1)), seconds)
     return {"agent": "pretrained", "episodes": 2 * episodes, "compile_seconds": compiling, "episodes_per_second": rate}
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from ..agents.optimizer import make_optimizer
+from ..agents.optimizer import make_optimizer, schedule_of
 from ..agents.update import update
 from ..data.batches import AgentBatch, CaptionerBatch
 from ..data.vocabulary import Vocabulary, token_length
@@ -18,8 +18,8 @@ from ..envs.house.kinds import COLORS
 from ..envs.house.phrases import ANSWERS
 from ..envs.house.types import MOVEMENT_RANGES
 from ..envs.house.world import World
+from ..envs.house.worlds import world_of
 from ..experiments.config.schema import Experiment, Runtime
-from ..experiments.datasets.worlds import world_of
 from ..experiments.runtime import sharding
 from ..experiments.training import captioner_training
 from ..experiments.training.agent_training import agent_learner
@@ -114,7 +114,7 @@ def product_flops(jaxpr: Any) -> int:
 def update_flops(learner: Learner, phase: int = -1) -> int:
     """Of one update: forwards, backwards and the optimiser."""
     _, objective, batch, _ = learner.phases[phase]
-    step = partial(update, objective, make_optimizer(learner.optimizer))
+    step = partial(update, objective, make_optimizer(schedule_of(learner.optimizer)))
     return product_flops(jax.make_jaxpr(step)(jax.eval_shape(learner.first_state), batch(0)))
 
 

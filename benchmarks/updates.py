@@ -10,12 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..agents.config import OptimizerConfig
-from ..agents.optimizer import make_optimizer
 from ..agents.update import Objective, gradients
 from ..experiments.config.schema import Experiment, Runtime
 from ..experiments.runtime import sharding
 from ..experiments.training.feeding import load_batches
-from ..experiments.training.loop import Learner, Phase, make_dispatch, train
+from ..experiments.training.loop import Learner, Phase, make_dispatch, rates_of, train
 from .sizing import stand_in_learners, update_flops
 from .timing import host_waits, timed
 
@@ -37,12 +36,14 @@ def update_speed(config: Experiment, name: str, phase_index: int, runtime: Runti
     mesh, phase, size = sharding.all_devices(), learner.phases[phase_index], runtime.updates_per_dispatch
     shardings = sharding.state_shardings(mesh, jax.eval_shape(learner.first_state), runtime.shard_parameters)
     state = jax.jit(learner.first_state, out_shardings=shardings)()
-    dispatch = make_dispatch(phase.objective, make_optimizer(learner.optimizer), shardings)
+    dispatch = make_dispatch(phase.objective, phase.until, shardings)
     batches = load_batches(mesh, phase.batch, range(size), size, None)
 
     def work() -> int:
         nonlocal state
-        state, _ = jax.block_until_ready(dispatch(state, batches, size))
+        state, _ = jax.block_until_ready(
+            dispatch(state, batches, size, rates_of(learner, phase_index % len(learner.phases)))
+        )
         return size
 
     compiling, rate = timed(work, seconds)

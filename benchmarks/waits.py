@@ -51,12 +51,6 @@ WAITS = {
     "teach_shots": Wait("teach, shots", "teach pretrained-learner object.json --out {out} --shots {size}", "5", "500"),
     "reproduce": Wait("reproduce --preset smoke", "reproduce --preset smoke --out {out}"),
     "explain": Wait("explain, of that run", "explain {given}", needs="reproduce"),
-    "teach": Wait(
-        "teach, from that run",
-        "teach {given} object.json --out {out} --episodes 200 --synthetic-captions 20 --captioner.updates 25 "
-        "--agent.updates 25 --unpaired-share 0 --evaluation.episodes 8",
-        needs="reproduce",
-    ),
     "captioner_draw": Wait(
         "captioner draw", "captioner draw {given}/captioner --out {out}/captioner.png", needs="reproduce"
     ),

@@ -67,6 +67,14 @@ def has_demonstrations(folder: Path) -> bool:
     return is_sealed(folder / FRAMES) and is_sealed(folder / STEPS)
 
 
+def find_demonstrations(folder: Path) -> Path:
+    """`folder` is a run's folder, or its demonstrations."""
+    for candidate in (folder, folder / "demonstrations"):
+        if has_demonstrations(candidate):
+            return candidate
+    raise InputError(f"{folder} holds no demonstrations. `innerspeech reproduce` collects some.")
+
+
 class Demonstrations:
     """All that a learner may read of a set of demonstrations: pixels, states, text and actions."""
 

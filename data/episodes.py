@@ -3,7 +3,9 @@
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +18,8 @@ from .spaces import Field
 from .spans import state_spans
 
 SAMPLED_STEPS = 2**18  # about as many as decide the spans
+READ_AHEAD = 8  # frames
+UNEVEN = "its cameras do not have as many frames each"
 
 
 class Demonstration(NamedTuple):
@@ -32,6 +36,30 @@ class Demonstration(NamedTuple):
     states: Mapping[str, Any] | None = None  # [step, number] by name: what else the agent senses, such as its joints
 
 
+def _checked(view: Any) -> np.ndarray:
+    if (view := np.asarray(view)).dtype != np.uint8 or view.shape[2:] != (3,):
+        raise ValueError(f"an image must be uint8 [height, width, 3], and is {view.dtype} {[*view.shape]}")
+    return view
+
+
+def _view(camera: Camera, image: Any) -> np.ndarray:
+    """A copy, since the next image may be drawn into the same array."""
+    if (size := (image := _checked(image)).shape[1::-1]) != camera.recorded:
+        raise ValueError(f"its camera {camera.name} is {size}, and in an earlier frame it was {camera.recorded}")
+    return np.array(scaled(image, camera))
+
+
+def _read_ahead(views: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    def some() -> list[np.ndarray]:
+        return list(itertools.islice(views, READ_AHEAD))
+
+    with ThreadPoolExecutor(1) as thread:
+        upcoming = thread.submit(some)
+        while ready := upcoming.result():
+            upcoming = thread.submit(some)
+            yield from ready
+
+
 class Recorder:
     """Numbers texts as they come. The first episode sets the cameras and the states, which all others must share."""
 
@@ -46,26 +74,35 @@ class Recorder:
     def _numbered(self, texts: Sequence[str]) -> list[int]:
         return [self.texts.setdefault(text, len(self.texts)) for text in texts]
 
-    def each_frame(self, images: Any) -> Iterator[np.ndarray]:
-        """A camera may give its frames one by one, so that a long episode is never held whole."""
-        streams = images if isinstance(images, Mapping) else {IMAGE: images}
-        for views in itertools.zip_longest(*streams.values()):
-            if any(view is None for view in views):
-                raise ValueError("its cameras do not have as many frames each")
-            seen = dict(zip(streams, map(np.asarray, views), strict=True))
-            for view in seen.values():
-                if view.dtype != np.uint8 or view.shape[2:] != (3,):
-                    raise ValueError(f"an image must be uint8 [height, width, 3], and is {view.dtype} {[*view.shape]}")
-            sizes = {name: (view.shape[1], view.shape[0]) for name, view in seen.items()}
+    def _streams(self, images: Any) -> list[tuple[Camera, Iterator[Any]]]:
+        """Each camera with its images. The first of them must be as any earlier episode's were."""
+        streams = {
+            name: iter(own) for name, own in (images if isinstance(images, Mapping) else {IMAGE: images}).items()
+        }
+        first = {name: view for name, own in streams.items() for view in itertools.islice(own, 1)}
+        if first and len(first) < len(streams):
+            raise ValueError(UNEVEN)
+        if first:
+            sizes = {name: _checked(view).shape[1::-1] for name, view in first.items()}
             self.cameras = self.cameras or side_by_side(sizes, self._height)
             if sizes != (before := {each.name: each.recorded for each in self.cameras}):
                 raise ValueError(f"its cameras are {sizes}, and an earlier frame's were {before}")
-            yield np.concatenate([scaled(seen[each.name], each) for each in self.cameras], axis=1)
+        return [(each, itertools.chain([first[each.name]], streams[each.name])) for each in self.cameras if first]
+
+    def each_frame(self, images: Any) -> Iterator[np.ndarray]:
+        """A camera may give its frames one by one, so that a long episode is never held whole. Each has a thread."""
+        streams = [_read_ahead(map(partial(_view, camera), own)) for camera, own in self._streams(images)]
+        for views in itertools.zip_longest(*streams):
+            if any(view is None for view in views):
+                raise ValueError(UNEVEN)
+            yield np.concatenate(views, axis=1)
 
     def frames(self, images: Any) -> np.ndarray:
-        if not (frames := list(self.each_frame(images))):
+        if not (views := [np.stack([_view(camera, each) for each in own]) for camera, own in self._streams(images)]):
             raise ValueError("it has no image")
-        return np.stack(frames)
+        if len({*map(len, views)}) > 1:
+            raise ValueError(UNEVEN)
+        return np.concatenate(views, axis=2)
 
     def _movement(self, actions: Any, count: int, is_chosen: bool) -> np.ndarray:
         values = np.asarray(actions, float).reshape(count, len(self._fields))

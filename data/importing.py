@@ -9,16 +9,19 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from .demonstrations import write_demonstration_shard
+from .demonstrations import Demonstrations, write_demonstration_shard
 from .episodes import Demonstration, Recorder
 from .errors import InputError
-from .observations import Observed, thumbnail
+from .files import read_document, write_document
+from .observations import Camera, Observed, thumbnail
 from .selection import Selection
 from .spaces import Field
 from .stretches import stretches_of
 
 OPENINGS = 64  # episodes whose first frames make the thumbnail
 SHARD_BYTES = 2**26
+KEYS = "episodes.json"
+ROWS_PER_READ = 64
 
 Role = Literal["camera", "text", "state", "unusable", "needless"]
 
@@ -37,6 +40,7 @@ class Recording(NamedTuple):
     episode: Demonstration
     frame_indices: np.ndarray | None = None  # by which captions name its steps, if the dataset has such
     by_policy: np.ndarray | None = None  # the steps in which a policy acted, if a person made the others
+    key: Callable[[], str | None] = lambda: None  # a fingerprint of its recorded images, for which none is decoded
 
 
 class Dataset(Protocol):
@@ -102,11 +106,40 @@ def chosen_episodes(numbers: Sequence[int], selection: Selection) -> list[int]:
     return sorted(set(selection.episodes) or numbers)
 
 
-def _stored(recorder: Recorder, recording: Recording) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+class _Earlier(NamedTuple):
+    """An episode that another import holds."""
+
+    data: Demonstrations
+    rows: range
+
+    def frames(self) -> Iterator[np.ndarray]:
+        for start in range(0, len(self.rows), ROWS_PER_READ):
+            yield from self.data.frames.take(self.rows[start : start + ROWS_PER_READ])
+
+    def cameras(self) -> tuple[Camera, ...]:
+        stored = self.data.steps.details["observed"]["cameras"]
+        return tuple(Camera(each["name"], tuple(each["recorded"]), tuple(each["scaled"])) for each in stored)
+
+
+def _by_key(imports: Sequence[Demonstrations]) -> dict[str | None, _Earlier]:
+    return {
+        key: _Earlier(data, rows)
+        for data in reversed(imports)
+        if (data.folder / KEYS).exists()
+        for key, rows in zip(read_document(data.folder / KEYS, "keys")["keys"], data.episodes().values(), strict=True)
+        if key
+    }
+
+
+def _stored(recorder: Recorder, recording: Recording, same: _Earlier | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each step's frame and row."""
     try:
         steps = recorder.steps(recording.episode, len(recording.episode.instructions))
-        yield from zip(recorder.each_frame(recording.episode.images), steps, strict=True)
+        if same and recorder.cameras in ((), same.cameras()):
+            recorder.cameras, frames = same.cameras(), same.frames()
+        else:
+            frames = recorder.each_frame(recording.episode.images)
+        yield from zip(frames, steps, strict=True)
     except InputError:
         raise
     except (ValueError, TypeError) as error:
@@ -115,9 +148,18 @@ def _stored(recorder: Recorder, recording: Recording) -> Iterator[tuple[np.ndarr
 
 
 def import_dataset(
-    dataset: Dataset, folder: Path, report: Callable[[str], object], advance: Callable[[int], object]
+    dataset: Dataset,
+    folder: Path,
+    report: Callable[[str], object],
+    advance: Callable[[int], object],
+    earlier: Sequence[Demonstrations] = (),
 ) -> None:
-    """Holds one shard of scaled frames in memory at a time. `advance` hears of each step."""
+    """Holds one shard of scaled frames in memory at a time. `advance` hears of each step.
+
+    An episode that an `earlier` import of the same cameras holds is not decoded again. Its shard also ends where it
+    did, so that what was stored for that shard stays valid.
+    """
+    known, keys = _by_key(earlier), list[str | None]()
     recorder, parts, shards = Recorder(dataset.fields, height=dataset.height), dataset.parts, 0
     numbers, first_frames, pending = list[int](), list[np.ndarray](), list[Any]()
     frame_indices, by_policy = dict[int, Any](), list[np.ndarray]()
@@ -130,12 +172,13 @@ def import_dataset(
             pending.clear()
 
     for recording in dataset.episodes():
-        for frame, step in _stored(recorder, recording):
+        keys.append(recording.key())
+        for frame, step in _stored(recorder, recording, same := known.get(keys[-1])):
             pending.append((frame, step))
             first_frames += [frame] * bool(step["first"] and len(first_frames) < OPENINGS)
             flush(2 * SHARD_BYTES)  # within a long episode
             advance(1)
-        flush(SHARD_BYTES)
+        flush(0 if same and same.rows.stop in same.data.frames.starts else SHARD_BYTES)
         numbers.append(recording.number)
         by_policy += [] if recording.by_policy is None else [recording.by_policy]
         if (indices := recording.frame_indices) is not None and indices[-1] != len(indices) - 1:
@@ -152,6 +195,9 @@ def import_dataset(
             )
         details["by_policy"] = stretches_of(np.flatnonzero(flags))
         report(f"A policy made {flags.sum():,} of {len(flags):,} steps. The agent imitates only the interventions.")
+    if reused := sum(key in known for key in keys):
+        report(f"{reused:,} of {len(keys):,} episodes had been imported before, and were not decoded again.")
+    write_document(folder / KEYS, {"keys": keys})
     opening = thumbnail(np.stack(first_frames))
     observed = replace(dataset.observed(first_frames[0]), text=parts.text, left_out=parts.left_out, opening=opening)
     others, is_part = sorted(set(dataset.numbers) - set(numbers)), len(dataset.chosen) < len(dataset.numbers)

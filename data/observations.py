@@ -13,6 +13,7 @@ from .limits import MOST_FRAME_PIXELS
 from .spans import Span
 
 IMAGE, TEXT = "image", "text"  # the names of these parts of an observation, unless training gave them others
+USUAL_FPS = 2  # of a film or an export, where a world has no clock
 THUMBNAIL = 4, 4
 WIDTH_STEP = 16  # so that a scaled camera is a whole number of cells wide
 

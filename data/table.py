@@ -1,6 +1,5 @@
 """Rows of one NumPy type, stored as numbered shards and read without loading or mapping them."""
 
-import copy
 import hashlib
 import itertools
 import math
@@ -43,7 +42,7 @@ class Table:
     def __init__(self, folder: Path) -> None:
         with advise_deleting_if_damaged(folder / MANIFEST) if is_sealed(folder) else nullcontext():
             self.details = read_document(folder / MANIFEST, "rows", newest=INDEXED_FORMAT)
-        self.folders = [folder]
+        self.folder = folder
         rows = self.details.pop("rows")
         self._shards = [open_shard(shard_path(folder, index)) for index in range(len(rows))]
         if not rows or rows != [shard.shape[0] for shard in self._shards]:
@@ -60,15 +59,10 @@ class Table:
 
     def digest(self) -> str:
         """Of every row and the details."""
-        parts = [shard.digest() for shard in self._shards]
-        return hashlib.sha256(ascii((parts, self.details)).encode()).hexdigest()[:12]
+        return hashlib.sha256(ascii((self.shard_digests(), self.details)).encode()).hexdigest()[:12]
 
-    def joined(self, other: "Table") -> "Table":
-        """This table's rows and then the other's."""
-        both = copy.copy(self)
-        both._shards, both.folders = self._shards + other._shards, self.folders + other.folders
-        both.starts = self.starts + [len(self) + start for start in other.starts[1:]]
-        return both
+    def shard_digests(self) -> list[str]:
+        return [shard.digest() for shard in self._shards]
 
     def take(self, indices: ArrayLike) -> np.ndarray:
         """A row for each of `indices`, which may have any shape and wrap round at the table's end."""

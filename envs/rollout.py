@@ -104,7 +104,7 @@ def _beginner(begin: Callable[[jax.Array], Any]) -> Callable[..., Any]:
 
 @cache
 def _observer(world: PureWorld) -> Callable[..., Any]:
-    return jax.jit(_on_each_device(jax.vmap(world.observe), SPLIT, SPLIT))
+    return lightly_jit(_on_each_device(jax.vmap(world.observe), SPLIT, SPLIT))
 
 
 @cache

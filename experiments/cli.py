@@ -17,11 +17,11 @@ from .commands.browser import Label, Play
 from .commands.captioner import Caption, ContrastiveLimit, DrawCaptioner, Scaling, TrainCaptioner
 from .commands.datasets import LerobotExport, LerobotTrain, MinariExport, MinariTrain
 from .commands.explain import Explain
-from .commands.improve import Teach
 from .commands.learner import ScoreLearner, TrainLearner
 from .commands.options import named_settings, short_help
 from .commands.run import Demo, Evaluate, Reproduce
 from .commands.studies import Ablate, Report
+from .commands.teach import Teach
 from .commands.user_data import DataCheck, Score
 from .commands.vouch import Vouch
 from .config.checks import check_settings

@@ -23,8 +23,12 @@ from .migrate import Document, added_in_format_4, observed_by, read_current
 from .words import RetiredVocabulary, retired_length
 
 
-def _last_weights(folder: Path) -> tuple[int, Any]:
-    """Format 1 kept a step's arrays directly in its folder."""
+def has_checkpoint(folder: Path) -> bool:
+    return any(_step(path.parent) >= 0 for path in folder.glob("checkpoints/*/_CHECKPOINT_METADATA"))
+
+
+def last_weights(folder: Path) -> tuple[int, Any]:
+    """With their update, from a checkpoint of any format. Format 1 kept a step's arrays directly in its folder."""
     import orbax.checkpoint as ocp  # takes seconds, which opening any other agent need not wait for
 
     path = max(folder.glob("checkpoints/*/_CHECKPOINT_METADATA"), key=lambda path: _step(path.parent)).parent
@@ -85,7 +89,7 @@ def _origin(settings: Document, updates: int) -> Document:
 
 
 def is_unfinished(folder: Path) -> bool:
-    if not ((folder / "stage.json").exists() and any(folder.glob("checkpoints/*/_CHECKPOINT_METADATA"))):
+    if not ((folder / "stage.json").exists() and has_checkpoint(folder)):
         return False
     agent = read_current(folder / "stage.json", "settings")["settings"].get("agent", {})
     return agent.get("network", {}).get("fusion", "").startswith(RETIRED)
@@ -93,7 +97,7 @@ def is_unfinished(folder: Path) -> bool:
 
 def read_unfinished(folder: Path) -> tuple[Document, Any]:
     """The card that it would have had, and its weights. Its data must lie in a folder beside it."""
-    record, (updates, params) = read_current(folder / "stage.json"), _last_weights(folder)
+    record, (updates, params) = read_current(folder / "stage.json"), last_weights(folder)
     settings, inputs = record["settings"], record["inputs"]
     is_format_3 = not settings["agent"]["network"]["vision"].startswith(RETIRED)
     reading = _Reading(Vocabulary, token_length) if is_format_3 else _Reading(RetiredVocabulary, retired_length)

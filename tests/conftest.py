@@ -10,8 +10,8 @@ import pytest
 import safetensors.numpy
 
 from innerspeech.envs import World
+from innerspeech.envs.house.worlds import world_of
 from innerspeech.experiments.cli import main
-from innerspeech.experiments.datasets.worlds import world_of
 from innerspeech.experiments.runtime import compilation_cache, hosts
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers and their commands share any GPU

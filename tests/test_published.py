@@ -10,8 +10,8 @@ import pytest
 from innerspeech.experiments.config.presets import preset
 from innerspeech.experiments.reports.redrawing import markdown_tables, with_tables
 from innerspeech.experiments.studies.grids import read_study
-from innerspeech.experiments.training.models import open_agent
 from innerspeech.experiments.training.weights import params_sha256
+from innerspeech.experiments.words.opening import open_agent
 
 ROOT = Path(__file__).parents[1]
 DOCS = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -19,6 +19,7 @@ from .parts import Vision, fusion_of
 from .places import Layout, places
 
 ANSWERING, DESCRIBING = range(2)
+TAUGHT = "taught"  # among the parameters: an embedding for each word beyond the network's vocabulary
 OBJECT_KEYPOINTS = 4  # they tell how the thing that is pointed at lies, more finely than its heat map does
 
 
@@ -87,9 +88,14 @@ class Agent(nn.Module):
         shape = (*lanes, self.config.memory_width)
         return tuple(jnp.zeros(shape, self.config.dtype) for _ in range(2 if self.config.memory_width else 0))
 
+    @property
+    def plan_length(self) -> int:
+        """The steps that are played, or the whole chunk if every field is continuous."""
+        return self.config.actions_per_observation * (1 if self.discrete else 2)
+
     @nn.nowrap
     def blank_plan(self) -> jax.Array:
-        shape = self.config.actions_per_observation, len(self.discrete) + len(self.continuous)
+        shape = self.plan_length, len(self.discrete) + len(self.continuous)
         return jnp.zeros(shape, jnp.float32 if self.continuous else jnp.int32)
 
     def _dimming(self, focus: jax.Array) -> jax.Array:
@@ -126,7 +132,11 @@ class Agent(nn.Module):
         """
         image, shift = self._shifted(image.reshape(-1, *image.shape[2:]))
         grid = self.vision(image)
-        grounding = self.grounder(grid)._replace(learned=learned)
+        grounding = self.grounder(grid)
+        if self.has_variable("params", TAUGHT):
+            fit = jnp.einsum("vw,fcw->fvc", self.get_variable("params", TAUGHT), grounding.keys)
+            learned = nn.log_sigmoid(fit - self.get_variable("params", "fusion")["threshold"])
+        grounding = grounding._replace(learned=learned)
         heard = jax.lax.stop_gradient(grounding) if fixed_fit else grounding
         encoding, focus = (part[:, 0] for part in self.fusion(grid, heard, text.reshape(len(grid), 1, -1)))
         of_object, of_scene = jnp.split(2 * self.keypoint_maps(grid).swapaxes(1, 2), [OBJECT_KEYPOINTS], axis=1)
@@ -164,8 +174,7 @@ class Agent(nn.Module):
         if chunking := self.chunking:
             noise = jax.vmap(lambda key: jax.random.normal(jax.random.fold_in(key, 1), (np.size(chunking.mean),)))(keys)
             chunk = chunking.decode(self.denoiser.sample(percept.thought, temperature * noise), state)
-            played = chunk[:, : self.config.actions_per_observation]
-            fields |= zip(self.continuous, jnp.unstack(played, axis=-1), strict=True)
+            fields |= zip(self.continuous, jnp.unstack(chunk[:, : self.plan_length], axis=-1), strict=True)
         return jnp.stack([fields[index] for index in sorted(fields)], axis=-1)
 
     def _topic(self, percept: Percept, purpose: int) -> tuple[Grounding, jax.Array, Guide | None]:

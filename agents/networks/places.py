@@ -1,6 +1,6 @@
 """Maps over the cells as coordinates in each camera. A centroid is finer than a cell, and little data teaches it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -19,6 +19,10 @@ class Layout(NamedTuple):
 
     rows: int = 0
     columns: tuple[int, ...] = ()  # of each camera
+
+    def as_grid(self, cells: Any) -> Any:
+        """From `[frame, cell]` to `[frame, row, column]`. A user's network with other cells has one row."""
+        return cells.reshape(len(cells), self.rows if cells.shape[1] == self.rows * sum(self.columns) else 1, -1)
 
     def by_camera(self, maps: jax.Array) -> list[jax.Array]:
         """From `[frame, map, cell]` to `[frame, map, row, column]`. A user's network with other cells has one row."""

@@ -1,8 +1,10 @@
 """A dataset's episodes."""
 
+import hashlib
 import io
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from ..limits import MOST_RECORDED_PIXELS
 from ..observations import Observed
 from ..selection import Selection
 from ..spaces import MAX_CHOICES, MAX_FIELDS, Field
-from ..videos import decoded
+from ..videos import decoded, packets_of
 from .features import ACTION, REWARD, columns_of, is_numeric, size_of
 from .files import check_fetched, column_names, episode_tables, inside, numbers, reading, texts_in
 from .meta import INFO, Meta
@@ -125,6 +127,19 @@ class LerobotDataset:
             file = episode.clips[name].path if name in episode.clips else episode.table
             raise _mismatch(number, f"{name} cannot be read from {file}: {str(error).rstrip('.')}") from None
 
+    def _key(self, number: int, rows: Any, places: np.ndarray) -> str | None:
+        """None if its images cannot be read. Decoding them then tells why."""
+        clips, digest = self._episodes[number].clips, hashlib.sha256(numbers(rows["timestamp"])[places].tobytes())
+        try:
+            for name in self.parts.cameras:
+                cells = () if name in clips else rows[name].take(places).to_pylist()
+                stills = (cell["bytes"] or inside(self._meta.root, cell["path"]).read_bytes() for cell in cells)
+                for content in packets_of(clips[name], self.fps) if name in clips else stills:
+                    digest.update(content)
+        except (OSError, ValueError, TypeError, KeyError):
+            return None
+        return digest.hexdigest()[:20]
+
     def _recording(self, number: int, rows: Any, first: int) -> Recording:
         columns, indices = self._columns, numbers(rows["frame_index"])[:, 0]
         if len(np.unique(indices)) < len(indices) or not (indices >= 0).all():
@@ -149,7 +164,9 @@ class LerobotDataset:
             states={name: values(name) for name in self.parts.states},
         )
         by_policy = values(columns.intervention)[:, 0] == 0 if columns.intervention else None
-        return Recording(number, episode, indices[places].astype(int), by_policy)
+        return Recording(
+            number, episode, indices[places].astype(int), by_policy, partial(self._key, number, rows, places)
+        )
 
     def _recordings(self, only: int | None = None, first: int = 0) -> Iterator[Recording]:
         columns, stills = self._columns, [name for name in self.parts.cameras if name not in self._filmed]

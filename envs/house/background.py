@@ -42,7 +42,6 @@ def _reset_varied(
     kind: jax.Array,
     companion: jax.Array,
     nameable: jax.Array,
-    may_lose_companion: bool | jax.Array,
 ) -> State:
     reset_key, draw_key, twin_key = jax.random.split(key, 3)
     where, twins = jax.random.uniform(draw_key, (2,))
@@ -53,17 +52,14 @@ def _reset_varied(
         IN_ROOM,
     )
     state = world.reset(reset_key, task, kind, companion, 0, nameable, placement)
-    allows_twins = world.task_has(task, lambda each: each.allows_twins) & may_lose_companion
+    allows_twins = world.task_has(task, lambda each: each.allows_twins)
     return with_twin(twin_key, state, allows_twins & (placement == IN_ROOM) & (twins < TWINS))
 
 
-def reset_background(
-    world: World, key: jax.Array, held_out: jax.Array, featured: int | jax.Array = NOTHING, varied: bool = False
-) -> State:
+def reset_background(world: World, key: jax.Array, held_out: jax.Array, varied: bool = False) -> State:
     """Starts an episode that names no kind marked in `held_out`, though such objects stand about.
 
-    An object of the `featured` kind, which must be one of them, is always in the room. If `varied`, the target may be
-    in another room or absent, or have a twin.
+    If `varied`, the target may be in another room or absent, or have a twin.
     """
     keys = jax.random.split(key, 7)
     in_room, full_delay, follow_up = jax.random.uniform(keys[0], (3,))
@@ -72,9 +68,8 @@ def reset_background(
     kind = jax.random.categorical(keys[3], jnp.log(1.0 * (world.catalogue.portable & ~held_out)))
     companion = jax.random.categorical(keys[4], jnp.log(1.0 * held_out))
     companion = jnp.where(held_out.any() & (in_room < HELD_OUT_IN_ROOM), companion, NOTHING)
-    companion = jnp.where(featured == NOTHING, companion, featured)
     if varied:
-        state = _reset_varied(world, keys[5], task, kind, companion, ~held_out, featured == NOTHING)
+        state = _reset_varied(world, keys[5], task, kind, companion, ~held_out)
     else:
         state = world.reset(keys[5], task, kind, companion, wording, ~held_out)
 

@@ -13,10 +13,11 @@ from dm_env import specs
 from ...data.compiling import lightly_jit
 from ...data.errors import InputError
 from ..domain import Split, split_index
+from ..keys import check_seed, episode_key
 from ..types import RUNNING, SUCCESS, TIMEOUT
 from .phrases import answer_of
 from .types import MOVEMENT_RANGES, STEPS_PER_SECOND, Action, Observation, State
-from .world import World, check_seed, episode_key
+from .world import World
 
 
 class Programs(NamedTuple):

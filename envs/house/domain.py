@@ -11,6 +11,7 @@ import numpy as np
 
 from ...data.records import from_records
 from ..domain import Demonstration, Domain, Request, split_index
+from ..keys import episode_key
 from ..rollout import Player
 from ..types import OUTCOMES, SUCCESS
 from .background import reset_background
@@ -22,7 +23,8 @@ from .scripted import RecordedDemonstrator
 from .tasks import TASKS
 from .types import MOVEMENT_RANGES, NOTHING, Scene, State
 from .wording import demonstrated, subject_of
-from .world import World, episode_key
+from .world import World
+from .worlds import camera
 
 SCORED_TASKS = ("lift", "ask_color")
 
@@ -59,14 +61,14 @@ def demonstration_of(world: World, steps: np.ndarray) -> Demonstration:
 @cache
 def _demonstrator(world: World, noise: float, varied: bool) -> Player:
     def begin(row: jax.Array) -> tuple[State, jax.Array]:
-        key, featured, held_out = episode_key(*row[:3]), row[3], row[4:] > 0
-        return reset_background(world, key, held_out, featured, varied), jax.random.fold_in(key, 100)
+        key, held_out = episode_key(*row[:3]), row[3:] > 0
+        return reset_background(world, key, held_out, varied), jax.random.fold_in(key, 100)
 
     return house_player(world, RecordedDemonstrator(world, noise, tours=varied), begin)
 
 
 class House(Domain):
-    """`error_rate` is the narrator's. An object of the `featured` kind is in the room in every demonstration.
+    """`error_rate` is the narrator's.
 
     `varied` demonstrations are in free words, and their target may be in another room or absent, or have a twin.
     A world with other tasks keeps their own wordings and rules.
@@ -76,17 +78,10 @@ class House(Domain):
 
     unrelated = None
 
-    def __init__(
-        self,
-        world: World,
-        error_rate: float = 0.0,
-        featured: str | None = None,
-        varied: bool = False,
-    ) -> None:
+    def __init__(self, world: World, error_rate: float = 0.0, varied: bool = False) -> None:
         self.varied = varied and world.tasks == TASKS
         self.world, self._narrator = world, Narrator(world.kinds, error_rate, self.varied)
         self.words = [kind.name for kind in world.kinds if kind.portable]
-        self._featured = NOTHING if featured is None else world.kind_index(featured)
         self._kinds = {kind.name: kind for kind in world.kinds}
         self._unrewarded: dict[str, str] = {}  # the last request's episodes without reward, and how each ended
 
@@ -97,8 +92,8 @@ class House(Domain):
     def _play(self, request: Request, numbers: Sequence[int]) -> Iterator[Demonstration]:
         world = self.world
         held_out = np.isin(np.arange(len(world.kinds)), [world.kind_index(name) for name in request.held_out])
-        queue = np.zeros((len(numbers), 4 + len(held_out)), np.int32)
-        queue[:] = [split_index(request.split), request.seed, 0, self._featured, *held_out]
+        queue = np.zeros((len(numbers), 3 + len(held_out)), np.int32)
+        queue[:] = [split_index(request.split), request.seed, 0, *held_out]
         queue[:, 2] = numbers
         ended, due = {}, 0
         for episode in _demonstrator(world, request.noise, self.varied).play(queue, step_limit=request.step_limit):
@@ -121,6 +116,11 @@ class House(Domain):
 
     def describe(self, scenes: np.ndarray, rng: random.Random) -> Iterator[str]:
         return (self._narrator.describe(rng, in_view) for in_view in frames_in_view(self.world, scenes))
+
+    def redraw(self, scenes: np.ndarray) -> np.ndarray:
+        """Stored scenes at this world's resolution."""
+        draw = camera(self.world, self.world.width, self.world.height)
+        return np.stack([draw(from_records(Scene, scene)).image for scene in scenes["state"]["scene"]])
 
     def trial(self, task: str, word: str, seed: int) -> Environment:
         return Environment(self.world, task, word, seed)

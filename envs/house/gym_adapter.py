@@ -10,11 +10,12 @@ import jax
 
 from ...data.errors import InputError
 from ..domain import Split, split_index
+from ..keys import check_seed
 from ..types import OUTCOMES, RUNNING, TIMEOUT
 from . import dm_adapter
 from .gym_spaces import action_space, observation_space
 from .types import STEPS_PER_SECOND
-from .world import World, check_seed
+from .world import World
 
 SEEDS = 2**31
 _forked_from_jax = False

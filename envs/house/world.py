@@ -40,17 +40,6 @@ MANY_KINDS = 256  # above which a world neither lists its instructions nor sorts
 SHORTLIST = 2 * PORTABLES
 MOST_VARIATION = 0.3  # beyond which neighbours would overlap
 # The first three are the splits, in their order.
-TRAINING, VALIDATION, EVALUATION, PRACTICE, PEOPLE, LESSONS = range(6)
-
-
-def episode_key(stream: int | jax.Array, seed: int | jax.Array, episode: int | jax.Array) -> jax.Array:
-    """The streams are separate, so that no choice of seeds makes training and evaluation share a house."""
-    return jax.random.fold_in(jax.random.fold_in(jax.random.fold_in(jax.random.key(0), stream), seed), episode)
-
-
-def check_seed(seed: int) -> None:
-    if not 0 <= seed < 2**31:
-        raise InputError(f"A seed must lie between 0 and {2**31 - 1}, not {seed}.")
 
 
 def _thing_elsewhere(key: jax.Array, scene: Scene) -> jax.Array:

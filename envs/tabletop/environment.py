@@ -11,7 +11,7 @@ from ...data.errors import InputError
 from ..shared_text import SharedText
 from ..types import OUTCOMES, RUNNING, SUCCESS, TIMEOUT
 from .generator import draw_kinds, draw_layout
-from .kinds import NAMES
+from .kinds import KINDS, NAMES, Kind
 from .model import CAMERAS, SIDE
 from .simulation import Simulation
 from .tasks import TIME_LIMIT, WORDINGS, Goal, outcome
@@ -23,12 +23,14 @@ ACTION_LOW, ACTION_HIGH = (-1, -1, -1, 0), (1, 1, 1, 1)
 class TabletopEnvironment(gymnasium.Env):
     """Without a `task` or an `object`, each episode draws its own."""
 
+    kinds: tuple[Kind, ...] = KINDS
+
     def __init__(self, task: str | None = None, object: str | None = None) -> None:
         for what, value, choices in (("task", task, WORDINGS), ("object", object, NAMES)):
             if value not in (None, *choices):
                 raise InputError(f"There is no {what} {value!r}: choose from {', '.join(choices)}.")
         self._tasks, self._objects = [task] if task else list(WORDINGS), [object] if object else NAMES
-        self._simulation, image = Simulation(), spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8)
+        self._simulation, image = Simulation(self.kinds), spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8)
         others = {STATE: spaces.Box(-1, 1, (4,)), TASK: SharedText(80, charset=string.printable)}
         self.observation_space = spaces.Dict({**{IMAGES + name: image for name in CAMERAS}, **others})
         self.action_space = spaces.Box(np.array(ACTION_LOW, np.float32), np.array(ACTION_HIGH, np.float32))
@@ -37,12 +39,20 @@ class TabletopEnvironment(gymnasium.Env):
         images = {IMAGES + name: image for name, image in self._simulation.images().items()}
         return {**images, STATE: self._simulation.state(), TASK: self._instruction}
 
-    def begin(self, rng: np.random.Generator, names: Any) -> dict[str, Any]:
-        """An episode about one of `names`. The table is drawn first, so nothing on it tells which object is meant."""
+    def _draw_kinds(self, rng: np.random.Generator, names: Any) -> np.ndarray:
+        """The table is drawn first, so nothing on it tells which object is meant."""
         while NAMES[(kinds := draw_kinds(rng))[0]] not in names:
             pass
+        return kinds
+
+    def begin(self, rng: np.random.Generator, names: Any) -> dict[str, Any]:
+        """An episode about one of `names`."""
+        return self.lay(rng, self._draw_kinds(rng, names))
+
+    def lay(self, rng: np.random.Generator, kinds: np.ndarray) -> dict[str, Any]:
+        """An episode about the first of `kinds`."""
         self.goal, self._steps = Goal(str(rng.choice(self._tasks)), 0), 0
-        self._instruction = str(rng.choice(WORDINGS[self.goal.task])).format(NAMES[kinds[0]])
+        self._instruction = str(rng.choice(WORDINGS[self.goal.task])).format(self.kinds[kinds[0]].name)
         self._simulation.reset(draw_layout(rng, kinds))
         self.scene = self._simulation.scene()
         return self._observe()

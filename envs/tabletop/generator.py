@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .kinds import COLORS, KINDS
+from .kinds import ALL_KINDS, COLORS, KINDS
 from .model import SLOTS
 
 LOW, HIGH = (-0.2, -0.15), (0.2, 0.1)  # of an object's centre
@@ -41,7 +41,7 @@ def _places(rng: np.random.Generator, count: int) -> np.ndarray:
 
 
 def draw_layout(rng: np.random.Generator, kinds: np.ndarray) -> Layout:
-    colors = np.array([COLORS[KINDS[kind].color] for kind in kinds]) + rng.uniform(-TINT, TINT, (len(kinds), 3))
+    colors = np.array([COLORS[ALL_KINDS[kind].color] for kind in kinds]) + rng.uniform(-TINT, TINT, (len(kinds), 3))
     return Layout(
         kinds,
         _places(rng, len(kinds)),

@@ -45,5 +45,17 @@ KINDS = (
     Kind("clamp", "black", "051_large_clamp"),
     Kind("marker", "black", "040_large_marker"),
 )
+# No demonstration or caption has these, so they are new to any agent.
+STRANGERS = (
+    Kind("jello", "red", "009_gelatin_box"),
+    Kind("plum", "blue", "018_plum"),
+    Kind("windex", "blue", "022_windex_bottle"),
+    Kind("cube", "white", "077_rubiks_cube"),
+    Kind("cup", "orange", "065-f_cups"),
+    Kind("tennis ball", "yellow", "056_tennis_ball"),
+    Kind("coffee", "green", "002_master_chef_can"),
+    Kind("padlock", "black", "038_padlock"),
+)
+ALL_KINDS = KINDS + STRANGERS
 NAMES = tuple(kind.name for kind in KINDS)
 BOWL_SCAN = "024_bowl"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...data.errors import InputError, require
-from .kinds import BOWL_SCAN, KINDS
+from .kinds import BOWL_SCAN, Kind
 
 SLOTS = 5  # objects on the table, at most
 CAMERAS, SIDE = ("front", "wrist"), 96
@@ -78,14 +78,14 @@ def _add_bowl(spec: Any) -> None:
 
 
 @cache
-def built() -> tuple[Any, tuple[Shape, ...]]:
+def built(kinds: tuple[Kind, ...]) -> tuple[Any, tuple[Shape, ...]]:
     """The model, which each simulation copies, and the shape of each kind."""
     mujoco = load_mujoco()
     spec, mesh = (
         mujoco.MjSpec.from_string(Path(__file__).with_name("scene.xml").read_text()),
         mujoco.mjtGeom.mjGEOM_MESH,
     )
-    for kind in KINDS:
+    for kind in kinds:
         _add_mesh(spec, kind.scan, LONGEST)
         # Unseen, and touching nothing: a mesh gets its hull only if some geom could collide.
         spec.worldbody.add_geom(name=kind.name, type=mesh, meshname=kind.scan, contype=2, conaffinity=0, group=3)
@@ -94,16 +94,16 @@ def built() -> tuple[Any, tuple[Shape, ...]]:
         body = spec.worldbody.add_body(name=f"slot{slot}", mass=MASS, inertia=[1e-4] * 3, ipos=[0] * 3)
         body.explicitinertial = True
         body.add_freejoint(name=f"slot{slot}").armature = 0
-        body.add_geom(name=f"slot{slot}", type=mesh, meshname=KINDS[0].scan)
+        body.add_geom(name=f"slot{slot}", type=mesh, meshname=kinds[0].scan)
     model = spec.compile()
-    geoms = [model.geom(kind.name) for kind in KINDS]
+    geoms = [model.geom(kind.name) for kind in kinds]
     return model, tuple(Shape(geom.id, geom.pos[2]) for geom in geoms)
 
 
 @cache
-def _canvas(thread: int) -> tuple[Any, Any, Any]:
-    """All simulations of a thread share it, since their meshes are the same. OpenGL binds it to that thread."""
-    mujoco, model = load_mujoco(), built()[0]
+def _canvas(thread: int, kinds: tuple[Kind, ...]) -> tuple[Any, Any, Any]:
+    """All simulations of a thread with the same kinds share it. OpenGL binds it to that thread."""
+    mujoco, model = load_mujoco(), built(kinds)[0]
     try:
         opengl = mujoco.GLContext(len(CAMERAS) * SIDE, SIDE)
         opengl.make_current()
@@ -116,8 +116,8 @@ def _canvas(thread: int) -> tuple[Any, Any, Any]:
     return opengl, context, mujoco.MjvScene(model, maxgeom=32)
 
 
-def draw(model: Any, data: Any) -> dict[str, np.ndarray]:
-    mujoco, (opengl, context, scene), images = load_mujoco(), _canvas(threading.get_ident()), {}
+def draw(model: Any, data: Any, kinds: tuple[Kind, ...]) -> dict[str, np.ndarray]:
+    mujoco, (opengl, context, scene), images = load_mujoco(), _canvas(threading.get_ident(), kinds), {}
     opengl.make_current()
     camera, viewport = mujoco.MjvCamera(), mujoco.MjrRect(0, 0, SIDE, SIDE)
     for name in CAMERAS:

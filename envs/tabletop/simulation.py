@@ -5,7 +5,8 @@ import copy
 import numpy as np
 
 from .generator import Layout
-from .model import BOWL_HEIGHT, BOWL_RADIUS, SLOTS, built, draw, load_mujoco
+from .kinds import KINDS, Kind
+from .model import BOWL_HEIGHT, BOWL_RADIUS, CAMERAS, SIDE, SLOTS, built, draw, load_mujoco
 
 FPS = 5
 REACH = 0.06  # how far the hand is sent by a command of 1
@@ -29,8 +30,9 @@ SCENE = np.dtype(
 
 
 class Simulation:
-    def __init__(self) -> None:
-        self._mujoco, (model, self._shapes) = load_mujoco(), built()
+    def __init__(self, kinds: tuple[Kind, ...] = KINDS) -> None:
+        self._offered = kinds
+        self._mujoco, (model, self._shapes) = load_mujoco(), built(kinds)
         self._model = model = copy.copy(model)
         self._data = self._mujoco.MjData(model)
         self._slots = np.array([model.geom(f"slot{slot}").id for slot in range(SLOTS)])
@@ -63,7 +65,17 @@ class Simulation:
         self._mujoco.mj_forward(model, data)
 
     def images(self) -> dict[str, np.ndarray]:
-        return draw(self._model, self._data)
+        return draw(self._model, self._data, self._offered)
+
+    def pixels_of(self, point: np.ndarray) -> dict[str, tuple[float, float] | None]:
+        """The x and y at which each camera shows a point, unless that is out of its view."""
+        found = {}
+        for name in CAMERAS:
+            camera, (angle,) = self._data.camera(name), self._model.camera(name).fovy
+            right, up, back = (point - camera.xpos) @ camera.xmat.reshape(3, 3)
+            x, y = SIDE / 2 * (1 + np.array([right, -up]) / -back / np.tan(np.radians(angle) / 2))
+            found[name] = (float(x), float(y)) if back < 0 and 0 <= x < SIDE and 0 <= y < SIDE else None
+        return found
 
     def state(self) -> np.ndarray:
         """The hand's position, and the width between its fingers."""

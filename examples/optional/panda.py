@@ -223,7 +223,7 @@ def record(folder: Path, environment: str = "examples.optional.panda:Panda") -> 
     config = changed(Experiment(), {"environment": environment, "demonstrations": demonstrations})
     with tempfile.TemporaryDirectory() as scratch:
         pipeline = Pipeline(changed(config, {"captions.count": 1200}), Workspace(Path(scratch)))
-        print(f"{len(pipeline.captions):,} captions have passed the audit.")
+        print(f"{len(pipeline.source.audited.captions):,} captions have passed the audit.")
         export_lerobot(pipeline.demonstrations.folder, folder)
 
 

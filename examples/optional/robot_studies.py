@@ -91,7 +91,6 @@ CELLS = {
         "bc+cm, 50 episodes": Cell([0], _panda_options(50)),
         "bc+cm, 100 episodes": Cell([0], _panda_options(100)),
         "bc+cm, inner speech": Cell([0], _panda_options(more="--agent.caption-source inner-speech")),
-        "bc+cm, both": Cell([0], _panda_options(more="--agent.caption-source both")),
     },
     "pusht": {"bc": Cell([0], lambda dataset, run: PUSHT_AMOUNTS.split())},
 }

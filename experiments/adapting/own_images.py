@@ -3,6 +3,7 @@
 import hashlib
 import random
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ from ..runtime import hosts
 from ..runtime.progress import progress
 from ..runtime.provenance import provenance
 from ..runtime.sharding import check_batches
-from ..runtime.workspace import Workspace, lacks, locked, refuse_conflicts
+from ..runtime.workspace import Workspace, locked, refuse_conflicts
 from ..training import captioner_training
 from ..training.examples import EXAMPLES, Examples, kept_examples, stored_quality
 from ..training.initializing import check_network
@@ -133,7 +134,7 @@ def _resize(files: Sequence[Path], width: int, height: int, folder: Path) -> Non
 
 def _train(
     corpus: Corpus, vocabulary: Vocabulary, images: Table, config: OwnImagesConfig, folder: Path, runtime: Runtime
-) -> None:
+) -> TrainedCaptioner:
     rows, texts = zip(*((row, text) for row, texts in corpus.labelled.items() for text in texts), strict=True)
     model = captioner_training.blank_captioner(
         config.captioner, (config.width, config.height), vocabulary, token_length(texts), {"seed": config.seed}
@@ -141,7 +142,7 @@ def _train(
     unpaired = np.setdiff1d(np.arange(len(images)), [*corpus.validation, *corpus.test])
     batches = captioner_training.captioner_batches(model, config.captioner, config.seed, images, rows, texts, unpaired)
     validation = References(images, corpus.validation)
-    captioner_training.train_captioner(model, config.captioner, batches, validation, folder, runtime)
+    return captioner_training.train_captioner(model, config.captioner, batches, validation, folder, runtime)
 
 
 def train_on_images(corpus: Corpus, config: OwnImagesConfig, out: Path, runtime: Runtime) -> dict[str, Any]:
@@ -151,13 +152,11 @@ def train_on_images(corpus: Corpus, config: OwnImagesConfig, out: Path, runtime:
     vocabulary = _vocabulary(corpus, config.min_word_count)
     stage = Workspace(out).stage("", **vars(config), **own_code(vars(config)), **_fingerprint(corpus))
     refuse_conflicts([stage])
-    with locked(out), stage.open(**inputs_of(config.captioner)):
-        hosts.on_leader(lambda: _resize(corpus.files, config.width, config.height, out / "images"))
+    with locked(out):
+        with stage.open(**inputs_of(config.captioner)):
+            hosts.on_leader(lambda: _resize(corpus.files, config.width, config.height, out / "images"))
         images = Table(out / "images")
-        if lacks(TrainedCaptioner.card_path(out)):
-            _train(corpus, vocabulary, images, config, out, runtime)
-
-        model = TrainedCaptioner.load(out)
+        model = stage.model(TrainedCaptioner, partial(_train, corpus, vocabulary, images, config, runtime=runtime))
 
         def examples() -> Examples:
             shown = random.Random(0).sample(list(corpus.test), min(EXAMPLES, len(corpus.test)))

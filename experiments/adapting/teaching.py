@@ -1,160 +1,139 @@
-"""Teaches a trained agent a new object, from captions of it and through inner speech alone."""
+"""Teaches an agent the words of a folder of photos, and checks each on photos that it was not fitted to."""
 
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
-from ...data.compiling import lightly_jit
-from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError
-from ...data.frame_captions import FrameCaption, checksums, read_frame_captions
-from ...data.vocabulary import Vocabulary, token_length
-from ...envs.house.domain import House
-from ...envs.house.kinds import built_in_kinds
-from ...envs.house.settings import HOUSE
-from ..config.checks import check_stored_code
-from ..config.schema import Runtime, TeachConfig
-from ..config.settings import digest, fingerprint, to_json
-from ..datasets.audit import Leak, audit_count, audit_demonstrations
-from ..datasets.collection import collect
-from ..datasets.worlds import world_of
-from ..reproduction.begun import RESULTS, config_in
-from ..runtime.workspace import Stage, Workspace
-from ..training.initializing import initial_params
-from ..training.method import Method
-from ..training.models import TrainedAgent, TrainedCaptioner
-from .comparison import compare
-from .new_object import read_object, synthetic_captions, typed_captions, write_preview
+from ...data.files import write_text
+from ...data.images import list_images, load_picture
+from ...data.observations import Camera, scaled
+from ...data.videos import VIDEO_SUFFIXES, sampled
+from ..config.settings import fingerprint
+from ..config.stored import record_of
+from ..reports.animation import with_heat
+from ..reports.pages import image_url, render_page
+from ..runtime.progress import progress
+from ..runtime.workspace import Workspace, locked
+from ..scoring.actor import Actor
+from ..training.models import TrainedAgent
+from ..words.teaching import check_teachable, heard_as, new_name
 
-Model = TypeVar("Model", TrainedAgent, TrainedCaptioner)
-
-
-def with_vocabulary(model: Model, vocabulary: Vocabulary, seed: int) -> Model:
-    """The same network for a vocabulary that begins with its own. Only the new words' weights are fresh."""
-    blank = replace(model, vocabulary=vocabulary, params=None)
-
-    def grown(fresh: jax.Array, old: np.ndarray) -> np.ndarray:
-        array = np.array(fresh)
-        array[tuple(map(slice, old.shape))] = old
-        return array
-
-    fresh = lightly_jit(partial(initial_params, blank))(jax.random.key(seed))
-    return blank.trained(jax.tree.map(grown, fresh, model.params))
+PAGE = "teaching.html"
+FRAMES_PER_VIDEO = 24
+HELD_BACK_EVERY, LEAST_TO_CHECK = 4, 3  # photos
+POINTS = 0.5  # the heat from which a word counts as pointing
+LEAST_FOUND = 0.75  # of the held-back photos, in each camera
+MOST_SHOWN = 12
 
 
-class Lesson:
-    """Reads the folder `run`, and writes only in `out`. Each stage does the work that its folder still lacks."""
+class Photos(NamedTuple):
+    names: list[str]
+    frames: np.ndarray
 
-    def __init__(self, run: Path, object_file: Path, config: TeachConfig, out: Path, runtime: Runtime) -> None:
-        if out.resolve() == run.resolve():
-            raise InputError("--out must not be the run's own folder, whose agent is to be kept.")
-        self.run, self.config, self.out, self.runtime = run, config, out, runtime
-        self.agent = TrainedAgent.load(run / "agent-bc+cm")
-        self.captioner = TrainedCaptioner.load(run / "captioner")
-        self.agent.check_trainable()
-        self.captioner.check_trainable()
-        self.experiment = config_in(run / RESULTS)
-        check_stored_code({"agent": self.experiment.agent, "captioner": self.experiment.captioner}, run, False)
-        if self.experiment.environment != HOUSE:
-            raise InputError(
-                f"An object can be taught only in the house, and {run} ran in {self.experiment.environment}."
+
+def _as_frame(model: TrainedAgent, image: np.ndarray, name: str) -> np.ndarray:
+    """Cameras lie side by side, at the size that the agent sees or at any larger one of the same shape."""
+    (height, width, _), cameras = image.shape, model.observed.cameras_of(model.width, model.height)
+    if (width, height) == (model.width, model.height):
+        return image
+    for shapes in ([each.recorded for each in cameras], [each.scaled for each in cameras]):
+        edges = np.cumsum([0, *(height * across / down for across, down in shapes)])
+        if abs(edges[-1] - width) <= len(cameras) and height >= model.height:
+            views = np.split(image, np.rint(edges[1:-1]).astype(int), axis=1)
+            pairs = zip(views, cameras, strict=True)
+            return np.hstack([scaled(view, Camera(c.name, view.shape[1::-1], c.scaled)) for view, c in pairs])
+    raise InputError(
+        f"{name} is {width}×{height}, and the agent sees {model.width}×{model.height}: "
+        f"{', '.join(each.name for each in cameras)}, side by side. Give photos of that shape, and no smaller."
+    )
+
+
+def _pictures(folder: Path) -> Iterator[tuple[str, np.ndarray]]:
+    for path in list_images(folder):
+        yield str(path), load_picture(path, 2**16)
+    for path in sorted(folder.rglob("[!.]*")):
+        if path.suffix.lower() in VIDEO_SUFFIXES:
+            yield from ((f"{path} at {time:.1f} s", frame) for time, frame in sampled(path, FRAMES_PER_VIDEO))
+
+
+def read_photos(model: TrainedAgent, folder: Path) -> dict[str, Photos]:
+    """By word. Everything that could be refused is found here, before any word is taught."""
+    check_teachable(model)
+    found: dict[str, list[tuple[str, np.ndarray]]] = {}
+    for own in sorted(path for path in folder.glob("[!.]*") if path.is_dir() and path.name != "__MACOSX"):
+        word = heard_as(own.name) if heard_as(own.name) in model.learned else new_name(own.name, model.vocabulary)
+        if not (frames := [(name, _as_frame(model, image, name)) for name, image in _pictures(own)]):
+            raise InputError(f"{own} holds no image or video. Add some, or remove that folder.")
+        found.setdefault(word, []).extend(frames)
+    if not found:
+        raise InputError(
+            f"{folder} has no subfolder. Make one for each word, such as {folder / 'banana'}, for its photos."
+        )
+    return {word: Photos([name for name, _ in own], np.stack([f for _, f in own])) for word, own in found.items()}
+
+
+def _taken_for(actor: Actor, frames: np.ndarray, heat: np.ndarray, word: str) -> list[str]:
+    """The known objects whose words point at the same cells as this one does, in most of the photos."""
+    model, cells = actor.model, heat.reshape(len(heat), -1).argmax(axis=1)
+    nouns = [noun for noun in (*model.phrasing.nouns, *model.learned) if noun not in (word, *model.uncaptioned)]
+    maps = {noun: actor.heat(noun, frames, warns=False).reshape(len(frames), -1) for noun in nouns}
+    fits = {noun: np.median(own[np.arange(len(frames)), cells]) for noun, own in maps.items()}
+    return sorted((noun for noun in fits if fits[noun] >= POINTS), key=lambda noun: -fits[noun])
+
+
+def _advice(model: TrainedAgent, photos: Photos, held: np.ndarray, heat: np.ndarray) -> list[str]:
+    if not held.any():
+        return [f"It has too few photos to be checked. Give at least {LEAST_TO_CHECK}, and better 20."]
+    advice, cameras = [], model.observed.cameras_of(model.width, model.height)
+    for camera, own in zip(cameras, np.split(heat, np.cumsum(model.layout.columns[:-1]), axis=2), strict=False):
+        missed = np.array(photos.names)[held][own.max(axis=(1, 2), initial=0) < POINTS]
+        if len(missed) > (1 - LEAST_FOUND) * held.sum():
+            advice.append(
+                f"More photos are needed in which {camera.name} shows it. It was not found there in {len(missed)} of "
+                f"{held.sum()} held-back photos, so take more like {missed[0]}, with the object turned and moved."
             )
-        self.kind = read_object(object_file, self.agent.vocabulary)
-        if known := next(
-            (name for name in self.kind.names for kind in built_in_kinds() if kind.is_named_in(name)), None
-        ):
-            raise InputError(f"{known!r} has a known object's name in it, so captions would mix the two. Rename it.")
-        self.world = world_of(self.agent.width, self.agent.height, [to_json(self.kind)])
-        self.held_out = (self.kind.name, *self.agent.origin.held_out)
-        self._unnamed = [self.world.kinds[self.world.kind_index(name)] for name in self.agent.origin.held_out]
-        for name in config.evaluation.known:
-            self.world.kind_index(name)
+    return advice
 
-    def preview(self) -> Path:
-        write_preview(self.world, self.kind, self.out / "preview.png")
-        return self.out / "preview.png"
 
-    @cached_property
-    def demonstrations(self) -> Path:
-        config = replace(self.experiment.demonstrations, held_out=self.held_out, episodes=self.config.episodes)
-        config, seed = replace(config, people=None), self.config.seed
-        stage = Workspace(self.out).stage("demonstrations", demonstrations=config, seed=seed, object=self.kind)
-        with stage.open() as folder:
-            collect(
-                House(self.world, featured=self.kind.name, varied=config.varied),
-                config,
-                seed,
-                folder,
-            )
-        return folder
+def teach(model: TrainedAgent, lessons: dict[str, Photos]) -> tuple[TrainedAgent, list[dict[str, Any]], str]:
+    """Each word is fitted twice: without some photos to check it on, and then with all. Also returns a page."""
+    actor, findings, pictures = Actor(model), [], {}
+    with progress("Teaching words", len(lessons)) as advance:
+        for word, photos in lessons.items():
+            count, trial = len(photos.frames), Actor(actor.model)
+            held = (np.arange(count) % HELD_BACK_EVERY == LEAST_TO_CHECK - 1) & (count >= LEAST_TO_CHECK)
+            trial.learn(word, photos.frames[~held])
+            shown = photos.frames[held] if held.any() else photos.frames
+            heat = trial.heat(word, shown)
+            advice, taken_for = _advice(model, photos, held, heat), _taken_for(trial, shown, heat, word)
+            if taken_for:
+                advice.append(
+                    f"The agent takes it for {' or '.join(map(repr, taken_for))}, and may fetch it when it is asked "
+                    "for that. Photos with both on the table do not change a known word."
+                )
+            actor.learn(word, photos.frames)
+            found = int((heat.max(axis=(1, 2)) >= POINTS).sum()) if held.any() else None
+            counts = {"photos": count, "held_back": int(held.sum()), "found": found}
+            findings.append({"word": word, **counts, "taken_for": taken_for, "advice": advice})
+            pictures[word] = [image_url(with_heat(*pair)) for pair in zip(shown[:MOST_SHOWN], heat, strict=False)]
+            advance(1)
+    return actor.model, findings, render_page(PAGE, words=findings, pictures=pictures)
 
-    def _captions(self, file: Path | None) -> list[tuple[int, str]]:
-        """Audited: the new episodes involve no held-out object, and the captions name none but the new one."""
-        data, house, count = Demonstrations(self.demonstrations), House(self.world), self.config.synthetic_captions
-        for name in self.held_out:
-            audit_demonstrations(house, data, name)
-        if file:
-            captions = typed_captions(file, self.kind, data.frames)
-        else:
-            captions = synthetic_captions(self.world, self.kind, self._unnamed, count, self.config.seed, data.folder)
-            audit_count(house, [text for _, text in captions], self.kind.name, count)
-        for kind in self._unnamed:
-            if naming := [text for _, text in captions if kind.is_named_in(text)]:
-                raise Leak(f"a new caption names the {kind.name}, which is held out too: {naming[0]!r}. Remove it.")
-        return captions
 
-    def _updated_captioner(
-        self, method: Method, captions: list[tuple[int, str]], vocabulary: Vocabulary, stage: Stage
-    ) -> TrainedCaptioner:
-        """The run's own captions are rehearsed beside the new ones, and the new frames are the unpaired ones."""
-        config = replace(self.experiment.captioner, optimizer=self.config.captioner, validations=1)
-        config = replace(config, unpaired_share=self.config.unpaired_share)
-        old, old_frames = read_frame_captions(self.run / "captions"), Demonstrations(self.run / "demonstrations").frames
-        sums = checksums(method.data.frames, [row for row, _ in captions])
-        new = [
-            FrameCaption(len(old_frames) + row, sum_, text) for (row, text), sum_ in zip(captions, sums, strict=True)
-        ]
-        repeats = max(1, round(self.config.new_share * len(old) / len(new)))
-        grown = replace(
-            self.captioner, caption_length=max(self.captioner.caption_length, token_length(c.text for c in new))
-        )
-        start = with_vocabulary(grown, vocabulary, self.config.seed), old_frames
-        return method.captioner(stage, config, old + new * repeats, {}, start=start)
+def store(model: TrainedAgent, page: str, out: Path) -> None:
+    """An agent that was taught into `out` before is kept in a numbered folder, and any other work there is refused."""
+    stage = Workspace(out, data=fingerprint([model.digest, model.learned])).stage("agent", taught=True)
+    if (folder := out / "agent").exists() and "taught" not in record_of(folder)["settings"]:
+        raise InputError(f"{folder} holds other work, which is not to be replaced. Choose another --out.")
+    with locked(out):
+        stage.model(type(model), lambda _: model)
+        write_text(out / PAGE, page)
 
-    def teach(self, caption_file: Path | None) -> dict[str, Any]:
-        config, captions, data = self.config, self._captions(caption_file), Demonstrations(self.demonstrations)
-        method, workspace = Method(data, config.seed, self.runtime), Workspace(self.out)
-        texts = [text for _, text in captions]
-        # One vocabulary for both, so that inner speech needs no translation.
-        vocabulary = self.agent.vocabulary.extended([*texts, *data.texts])
-        settings = {name: value for name, value in vars(config).items() if name not in ("agent", "evaluation")}
-        settings |= {"start": self.agent.digest, "captions": digest(captions), "run": self._run_digest()}
-        captioner = self._updated_captioner(method, captions, vocabulary, workspace.stage("captioner", **settings))
-        stage = workspace.stage("agent", **settings, agent=config.agent)
-        speech = method.inner_speech(stage, method.speaker(captioner, self.experiment.inner_speech), "inner-speech")
-        origin = replace(
-            self.agent.origin,
-            held_out=self.held_out,
-            novel_captions=sum(map(self.kind.is_named_in, texts)),
-            taught=self.kind.name,
-            taught_from="typed" if caption_file else "synthetic",
-        )
-        length = max(self.agent.text_length, token_length(self.world.phrases))
-        model = with_vocabulary(self.agent, vocabulary, config.seed)
-        model = replace(model, added_kinds=[to_json(self.kind)], origin=origin, text_length=length)
-        taught = method.agent(stage, replace(self.experiment.agent, optimizer=config.agent), model, speech)
-        objects = (*self.held_out, *config.evaluation.known)
-        return compare("teach", self.world, self.agent, taught, objects, config, self.out)
 
-    def _run_digest(self) -> str:
-        """Of all that is read from the run."""
-        frames, captions = (
-            Demonstrations(self.run / "demonstrations").frames,
-            read_frame_captions(self.run / "captions"),
-        )
-        experiment = self.experiment.captioner, self.experiment.inner_speech, self.experiment.agent
-        return fingerprint([self.captioner.digest, frames.digest(), captions, experiment])
+def in_words(finding: dict[str, Any]) -> str:
+    checked = f" It points at something in {finding['found']} of {finding['held_back']} that were held back."
+    taught = f"{finding['word']}: taught from {finding['photos']} photo{'s' * (finding['photos'] > 1)}."
+    return " ".join([taught + checked * bool(finding["held_back"]), *finding["advice"]])

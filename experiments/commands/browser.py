@@ -5,14 +5,14 @@ import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import tyro
 from annotated_types import Interval
 
 from ...data.errors import InputError, require
 from ...data.selection import Selection
-from ...legacy.migrate import read_current
+from ..config.schema import HOUSE
 from ..runtime.progress import say
 from .options import Unprefixed
 
@@ -39,7 +39,7 @@ class Label:
     """Serve a page on which people caption frames of the demonstrations, or your own images."""
 
     source: tyro.conf.Positional[Path] = Path("runs/quick")
-    """A run's folder, the folder of `teach --prepare` or of training on a dataset, a LeRobot dataset's folder, a local
+    """A run's folder, the folder of training on a dataset, a LeRobot dataset's folder, a local
     Minari dataset's id or folder, or a folder of images."""
     kind: str | None = None
     """In the house, highlight only this object, such as drum."""
@@ -50,10 +50,11 @@ class Label:
 
     def _subjects(self, file: Path) -> tuple["Subjects", list[str]]:
         """What to show, and the arguments of the command that trains on the captions in `file`."""
-        from ...data.demonstrations import Demonstrations
-        from ..adapting.own_dataset import imported
-        from ..browser.subjects import HouseFrames, OwnImages, StoredFrames
-        from ..datasets.worlds import find_demonstrations, is_of_the_house
+        from ...data.demonstrations import Demonstrations, find_demonstrations
+        from ..adapting.imports import imported
+        from ..browser.subjects import OwnImages, StoredFrames
+        from ..house.stored import is_of_the_house
+        from ..house.subjects import HouseFrames
 
         reader, images = _reader_of(self.source), self.out / "images"
         folder = find_demonstrations(self.source) if _is_run(self.source) else None
@@ -116,16 +117,15 @@ def _reader_of(source: Path) -> "Callable[[str, Selection], Dataset] | None":
 def _training_on(data: "Demonstrations", source: str | None, captions: Path) -> list[str]:
     """The command that imports the same frames again. It is empty if they are of no dataset."""
     from ...data.lerobot.dataset import NAME
-    from ...legacy.imports import observed_in
+    from ..config.stored import observed_of, record_of
 
-    stage = data.folder / "stage.json"
-    taken = read_current(stage, "settings")["settings"] if stage.exists() else {}
+    taken = record_of(data.folder)["settings"]
     if not (name := taken.get("dataset")):
         return []
     words = ["lerobot", "train", source or "FOLDER"] if name == NAME else ["minari", "train", source or name]
     words += ["--captions", str(captions)]
     words += [f"--image-key={taken['cameras'][0]}"] * (len(taken["cameras"]) == 1) + [f"--text-key={taken['text']}"]
-    flags = {"--leave-out": observed_in(data)["left_out"], "--episodes": taken["episodes"]}
+    flags = {"--leave-out": observed_of(data).left_out, "--episodes": taken["episodes"]}
     flags["--height"] = [taken["height"]] if taken["height"] else []
     return words + [str(word) for flag, values in flags.items() if values for word in (flag, *values)]
 
@@ -135,29 +135,53 @@ class Play:
     """Serve a page on which people do the tasks, or, with --agent, instruct a trained agent."""
 
     agent: str | None = None
-    """An agent's folder, `pretrained`, or `pretrained-learner`, which you can teach new words."""
+    """An agent's folder, or the name of a shipped one. `pretrained-learner` and `pretrained-tabletop` come with new
+    objects to teach."""
+    env: str | None = None
+    """With --agent: a Gymnasium id, or module:id to import what registers it. By default the agent's own world."""
     object: str = "drum"
-    """What the tasks are about. With --agent, it is always in the room."""
+    """In the house: what the tasks are about. With --agent, it is always in the room."""
     out: Path = Path("runs/people")
     """The folder for people's scores and episodes, or for the agents that they teach. Earlier ones there are kept."""
     address: Unprefixed[Address] = Address()
 
+    def _app_of(self, agent: str) -> Any:
+        from ...envs.stepping import gymnasium_environment
+        from ..browser.watch import watch_app
+        from ..datasets.domains import recognised, sandbox_of
+        from ..house.instruct import instruct_app
+        from ..house.visits import saved_objects
+        from ..scoring.actor import Actor
+        from ..scoring.views import check_view
+        from ..words.opening import open_agent
+
+        model, host = open_agent(agent), self.address.host
+        if not self.env and (model.origin.environment or HOUSE) == HOUSE:
+            return instruct_app(model, self.object, host, self.out, saved_objects(Path(agent)))
+        if self.object != Play.object:
+            raise InputError("--object is for the house's page. Leave it out, and name the object in your instruction.")
+
+        def make_env() -> Any:
+            if not self.env:
+                return sandbox_of(model, Path(agent))
+            check_view(env := recognised(gymnasium_environment(self.env), model)[0], Actor(model))
+            return env
+
+        return watch_app(model, make_env, host, self.out)
+
     def run(self) -> None:
         self.address.check()
-        from ..browser.instruct import instruct_app
-        from ..browser.play import play_app
+        if self.env and self.agent is None:
+            raise InputError("--env is for instructing an agent. Name one with --agent.")
         from ..browser.serving import serve
-        from ..browser.visits import saved_objects
-        from ..datasets.worlds import world_of
+        from ..house.play import play_app
         from ..runtime import hosts
         from ..runtime.workspace import locked
-        from ..training.models import open_agent
 
         hosts.start()
         host, port = self.address.host, self.address.port
         if self.agent is not None:
-            app = instruct_app(open_agent(self.agent), self.object, host, self.out, saved_objects(Path(self.agent)))
-            return serve(app, host, port)
-        app = play_app(world_of(64, 48), self.object, self.out, host)
+            return serve(self._app_of(self.agent), host, port)
+        app = play_app(self.object, self.out, host)
         with locked(self.out):
             serve(app, host, port)

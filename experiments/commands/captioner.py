@@ -34,7 +34,7 @@ def _usable(file: "CaptionFile", images: Path) -> "CaptionFile":
 
 def _check_out(out: Path, captioner: Path, inputs: Iterable[Path] = ()) -> None:
     """Compares files, not names, since links and letter case give one file several."""
-    from ..runtime.workspace import STAGE_FILE
+    from ..config.stored import STAGE_FILE
     from ..training.models import WEIGHTS, TrainedCaptioner
 
     if out.is_dir():
@@ -227,9 +227,9 @@ class ContrastiveLimit:
 
 @dataclass(frozen=True)
 class Scaling:
-    """Train captioners of each method on several numbers of synthetic captions, and draw the curves."""
+    """Run the study `scaling` with the numbers of synthetic captions and the methods that you name."""
 
-    labels: tuple[Count, ...] = (3000, 9000, 27000, 81000)
+    labels: tuple[Count, ...] = (3000, 9000)
     """Numbers of captions, the held-out object's among them."""
     methods: tuple[Method, ...] = ("supervised", "contrastive", "generative")
     seeds: tuple[Seed, ...] = (0,)
@@ -246,13 +246,22 @@ class Scaling:
     def run(self) -> None:
         if not (self.labels and self.methods and self.seeds):
             raise InputError("Give at least one each of --labels, --methods and --seeds.")
-        from ..runtime import hosts
-        from ..studies.scaling import run_scaling
+        from ..reports.redrawing import redraw
+        from ..reports.tables import scaling_rows
+        from ..studies.ablation import Sweep
+        from ..studies.scaling import NAME, scaling_study
 
-        hosts.start(self.runtime)
-        rows = run_scaling(self.experiment, self.labels, self.methods, self.seeds, self.out, self.runtime)
+        study = scaling_study(self.experiment, self.labels, self.methods, self.seeds, self.out)
+        (sweep := Sweep([study], self.out, self.runtime)).check()
+        (results,) = sweep.run()
+        for run in results["failed"]:
+            raise InputError(f"{run['cell']}, seed {run['seed']}: {run['error']}")
+        redraw(self.out)
+        rows = scaling_rows(results["runs"])
         lines = [
             f"{row['method']:<12}{row['labels']:>7,} labels, seed {row['seed']}: {row['color_object_accuracy']:.3f}"
             for row in rows
         ]
-        show(rows, self.json, "\n".join(["Colour-object accuracy", *lines, f"Curves: {self.out / 'figure.png'}"]))
+        show(
+            rows, self.json, "\n".join(["Colour-object accuracy", *lines, f"Curves: {self.out / NAME / 'figure.png'}"])
+        )

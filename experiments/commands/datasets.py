@@ -36,8 +36,8 @@ class MinariExport:
     """The new dataset's id."""
 
     def run(self) -> None:
-        from ..datasets.minari_export import export_dataset
-        from ..datasets.worlds import find_demonstrations
+        from ...data.demonstrations import find_demonstrations
+        from ..house.minari_export import export_dataset
         from ..runtime import hosts
 
         hosts.start()
@@ -53,8 +53,8 @@ class LerobotExport:
     """The new dataset's."""
 
     def run(self) -> None:
+        from ...data.demonstrations import find_demonstrations
         from ..datasets.lerobot_export import export_lerobot
-        from ..datasets.worlds import find_demonstrations
 
         export_lerobot(find_demonstrations(self.run_folder), local_folder(self.folder))
         print(f"Dataset: {self.folder}")

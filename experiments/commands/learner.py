@@ -7,7 +7,7 @@ import tyro
 
 from ...data.files import FORMAT
 from ..config.schema import Runtime
-from ..words.config import LearnerConfig, WordCurveConfig
+from ..house.learner.config import LearnerConfig, WordCurveConfig
 from .options import Flag, Unprefixed, show
 
 
@@ -25,9 +25,9 @@ class TrainLearner:
     runtime: Runtime = Runtime()
 
     def run(self) -> None:
+        from ..house.learner.making import make_learner
         from ..runtime import hosts
-        from ..training.models import open_agent
-        from ..words.making import make_learner
+        from ..words.opening import open_agent
 
         hosts.start(self.runtime)
         make_learner(open_agent(self.agent), self.config, self.out, self.runtime)
@@ -51,10 +51,10 @@ class ScoreLearner:
     config: Unprefixed[WordCurveConfig] = WordCurveConfig()
 
     def run(self) -> None:
+        from ..house.learner.curve import WordCurve
         from ..reports.redrawing import redraw
         from ..runtime import hosts
-        from ..training.models import open_agent
-        from ..words.curve import WordCurve
+        from ..words.opening import open_agent
 
         hosts.start()
         results = WordCurve(open_agent(self.agent), self.objects, self.config).run(self.out)

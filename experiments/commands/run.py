@@ -11,10 +11,10 @@ import tyro
 from ...data.errors import InputError
 from ...data.files import atomic_write
 from ...data.ranges import Count, Seed
-from ...envs.house.settings import HOUSE, Houses
 from ..config.presets import PRESETS
-from ..config.schema import Experiment, Runtime
+from ..config.schema import HOUSE, Experiment, Houses, Runtime
 from ..reproduction.begun import stored_config
+from ..runtime.progress import say
 from .options import Flag, Unprefixed, chosen_preset, peek, prints_aside, show
 
 
@@ -150,22 +150,26 @@ class Evaluate:
             return evaluate(self.agent, made, self.episodes, self.seed, naming=self.object)
 
     def _in_own_environment(self) -> dict[str, Any]:
+        from ..datasets.domains import examiner_of_agent
         from ..datasets.people import normalized_by_people, people_rewards
-        from ..scoring.examiners import examiner_of_agent
         from ..scoring.rows import normalized
-        from ..training.models import open_agent
+        from ..scoring.scores import agent_rows, baseline_rows, overlapped
+        from ..words.opening import open_agent
 
         model = open_agent(self.agent)
         examiner = examiner_of_agent(model, Path(self.agent))
-        trial = examiner.asked(model, self.task, self.object, **self._changes())
+        trial = examiner.asked(model.origin.held_out, self.task, self.object, **self._changes())
+        if unknown := dict.fromkeys(model.vocabulary.unknown_words(examiner.example_instruction(trial))):
+            say(f"The agent does not know {', '.join(map(repr, unknown))}.")
         for name in trial.changes if self.people else ():
             raise InputError(f"People play the tasks as they stand. Leave --people or --{name} out.")
         rewards = people_rewards(self.people, trial.task, trial.objects[0]) if self.people else None
         plan = [trial], self.episodes, self.seed
         rows, baselines = list[dict[str, Any]](), list[dict[str, Any]]()
-        examiner.overlap(
-            lambda: rows.extend(examiner.agent_rows(model, *plan)),
-            lambda: baselines.extend(examiner.baseline_rows(*plan)),
+        overlapped(
+            examiner,
+            lambda: rows.extend(agent_rows(examiner, model, *plan)),
+            lambda: baselines.extend(baseline_rows(examiner, *plan)),
         )
         row = normalized(rows[0], baselines)
         return normalized_by_people(row, rewards) if rewards else row
@@ -195,15 +199,16 @@ class Demo:
     def run(self) -> None:
         if self.out.suffix.lower() != ".gif":
             raise InputError(f"The animation is a GIF, so --out should end in .gif, and is {self.out}.")
+        from ..datasets.domains import examiner_of_agent
         from ..reports.animation import film_episodes, to_gif
         from ..runtime import hosts
-        from ..scoring.examiners import examiner_of_agent
-        from ..training.models import open_agent
+        from ..words.opening import open_agent
 
         hosts.start()
         model = open_agent(self.agent)
         examiner = examiner_of_agent(model, Path(self.agent))
-        films = film_episodes(examiner, model, examiner.trials_of(model, None, self.object), self.episodes, self.seed)
+        trials = examiner.trials_of(model.origin.held_out, None, self.object)
+        films = film_episodes(examiner, model, trials, self.episodes, self.seed)
         with atomic_write(self.out) as file:
             file.write(to_gif(films, model))
         endings = [f"{film.instruction} {film.outcome}" for film in films]

@@ -27,9 +27,8 @@ class Ablate:
     """
 
     studies: tyro.conf.Positional[tuple[str, ...]]
-    """Any of paper, losses, sources, aids, aids-absent, matching, fusion, contrastive, captions, control, captioner,
-    objects, pair and robustness, or all. Or house, scaling, plain, babyai, babyai-colours, miniworld, tabletop and
-    encoder, which have their own presets, or TOML files."""
+    """Any of paper, losses, contrastive, control, captions, sources, fusion, aids, objects and robustness, or all. Or
+    house, scaling, plain, babyai, miniworld and tabletop, which have their own presets, or TOML files."""
     out: Path | None = None
     """By default runs/studies-PRESET."""
     dry_run: Flag = False

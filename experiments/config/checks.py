@@ -2,14 +2,12 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
 from ...agents.config import BUILT_IN_PARTS, RETIRED, NetworkConfig, VisionConfig
 from ...data.errors import InputError
 from ...data.fingerprints import code_fingerprint
-from ...data.own_code import check_allowed, resolve
-from ...legacy.migrate import was_set_up
+from ...data.own_code import resolve
 from .retired import check_part
 from .schema import AgentConfig, CaptionConfig, CaptionerConfig, DatasetConfig, DemonstrationConfig, Experiment, Runtime
 from .settings import flatten, to_json, validated
@@ -103,13 +101,6 @@ def code_named(settings: Any) -> list[str]:
     """The user's classes that any settings or stored document name."""
     named = {value for name, value in flatten(to_json(settings)) if name.split(".")[-1] in OWN_CODE}
     return sorted(name.removeprefix(RETIRED) for name in named if isinstance(name, str) and ":" in name)
-
-
-def check_stored_code(stored: Any, folder: Path, is_retired: bool) -> None:
-    """Before anything that was read from `folder` may import what it names."""
-    for name in code_named(stored):
-        if not (is_retired and was_set_up(name, folder)):
-            check_allowed(name, folder)
 
 
 def own_code(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Every setting of an experiment, as frozen dataclasses. Their defaults are the recipe. Imports no JAX."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -20,13 +20,16 @@ from ...agents.config import (
 )
 from ...data.ranges import Amount, Count, Seed, Share, Temperature, Whole
 from ...data.selection import Selection
-from ...envs.house.settings import HELD_OUT, HOUSE, KNOWN, HouseCaptions, HouseDemonstrations, HouseEvaluation
 from .conditions import Condition, ConditionName
+
+HOUSE = "house"
+Houses = Literal["evaluation", "validation"]
+Variation = Literal["none", "unseen wording", "two nouns", "twins", "another room", "absent", "other tasks"]
 
 
 @dataclass(frozen=True)
-class DemonstrationConfig(HouseDemonstrations):
-    held_out: tuple[str, ...] = HELD_OUT
+class DemonstrationConfig:
+    held_out: tuple[str, ...] = ("drum",)
     """Objects, or other words, that no demonstration names or handles."""
     episodes: Count = 12_000
     episodes_per_shard: Count = 1_000
@@ -35,10 +38,18 @@ class DemonstrationConfig(HouseDemonstrations):
     makes no detours either."""
     step_limit: Count = 150
     """A longer demonstration is cut short."""
+    _: KW_ONLY
+    width: Count = 64
+    """Of the house's frames. Any other environment draws them at its own size."""
+    height: Count = 48
+    people: str | None = None
+    """The folder of `innerspeech play`, whose successful episodes are added unless they involve a held-out object."""
+    varied: bool = True
+    """In the house, with its built-in tasks: free wording, twins, and targets in another room or absent."""
 
 
 @dataclass(frozen=True)
-class CaptionConfig(HouseCaptions):
+class CaptionConfig:
     """The narrator's synthetic captions of the demonstrations' frames."""
 
     count: Count = 60_000
@@ -47,6 +58,8 @@ class CaptionConfig(HouseCaptions):
     """Further captions that name a held-out object, for each such object."""
     function: str | None = None
     """Your own package.module:function, in the narrator's place. It is asked for `count` frames and no more."""
+    error_rate: Share = 0.02
+    """In the house: the chance that a mention has the wrong colour or noun."""
 
 
 @dataclass(frozen=True)
@@ -116,12 +129,16 @@ def under_condition(config: AgentConfig, condition: Condition) -> AgentConfig:
 
 
 @dataclass(frozen=True)
-class EvaluationConfig(HouseEvaluation):
+class EvaluationConfig:
     episodes: Count = 1000
     """For each task and object."""
     seed: Seed = 0
-    known: tuple[str, ...] = KNOWN
+    known: tuple[str, ...] = ("teddy bear",)
     """Objects to score beside the held-out ones."""
+    variation: Variation = "none"
+    """In the house: what to change in the trials, as the `robustness` study does."""
+    houses: Houses = "evaluation"
+    """Choose settings in the validation houses, and keep the evaluation ones for the final scores."""
 
 
 @dataclass(frozen=True)
@@ -164,22 +181,6 @@ class Runtime:
     """Training frames up to this size stay on each device. By default a third of its memory, and 0.25 on a CPU."""
     on_metrics: Suppress[Callable[[str, dict[str, float]], object] | None] = None
     """From Python: called with a stage's name and each row of its metrics, perhaps from another thread."""
-
-
-@dataclass(frozen=True)
-class TeachConfig:
-    seed: Seed = 1000
-    """Of the new episodes, the synthetic captions and training. It differs from a run's, for other houses."""
-    episodes: Count = 6000
-    """Background episodes with the new object in the room."""
-    synthetic_captions: Count = 150
-    new_share: Amount = 0.15
-    """How often the new captions are drawn, as a share of the run's own."""
-    captioner: OptimizerConfig = OptimizerConfig(updates=2000, learning_rate=4e-3, weight_decay=0.3)
-    unpaired_share: Share = 0.15
-    """Of the captioner's updates."""
-    agent: OptimizerConfig = OptimizerConfig(updates=1800, learning_rate=4e-3)
-    evaluation: EvaluationConfig = EvaluationConfig(episodes=400)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Checks the data for anything that would make a zero-shot result not zero-shot."""
 
 import shlex
-from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,11 +10,10 @@ from ...data.demonstrations import TEXT_FIELDS, Demonstrations
 from ...data.errors import InputError
 from ...data.frame_captions import FrameCaption, checksums
 from ...data.phrases import is_named, near_matches, plain
-from ...data.vocabulary import split_tokens
+from ...data.vocabulary import split_tokens, token_length
 from ...envs.domain import Domain
+from ..runtime.progress import say
 from .collection import scenes_of
-
-DOMAIN_WAY_ON = "list it in the domain's `unrelated`"
 
 
 class Leak(InputError):
@@ -22,41 +21,49 @@ class Leak(InputError):
         super().__init__(f"The audit found a leak, so the run stops: {finding}")
 
 
-def _check_near_matches(texts: Iterable[str], word: str, unrelated: Collection[str] | None, way_on: str) -> None:
-    allowed = set(map(plain, unrelated or ()))
-    for text in () if unrelated is None else texts:
-        for near in near_matches(word, text):
-            if allowed.isdisjoint((near, *near.split())):
-                raise Leak(f"{near!r} in {text!r} may be the {word}. If it is another word, {way_on}.")
+class Rules(NamedTuple):
+    """What makes a result zero-shot."""
+
+    held_out: tuple[str, ...] = ()
+    novel: int | None = None  # captions that must name each word: by default at least one
+    unrelated: Collection[str] = ()  # words that only look like one of them
+    notes: Sequence[tuple[str, str]] = ()  # the name and the text of all else that a dataset says of its episodes
+    domain: Domain | None = None  # which knows its own words, and what each step acted on
+
+    def names(self, word: str, text: str) -> bool:
+        return self.domain.names(word, text) if self.domain else is_named(word, text)
+
+    def check_near_matches(self, texts: Iterable[str], word: str) -> None:
+        unrelated = self.domain.unrelated if self.domain else self.unrelated
+        way_on = "list it in the domain's `unrelated`" if self.domain else "name it with --unrelated"
+        allowed = set(map(plain, unrelated or ()))
+        for text in () if unrelated is None else texts:
+            for near in near_matches(word, text):
+                if allowed.isdisjoint((near, *near.split())):
+                    raise Leak(f"{near!r} in {text!r} may be the {word}. If it is another word, {way_on}.")
 
 
-def audit_texts(
-    demonstrations: Demonstrations,
-    word: str,
-    names: Callable[[str, str], bool],
-    unrelated: Collection[str] | None,
-    way_on: str = DOMAIN_WAY_ON,
-) -> None:
-    """No instruction or answer may name `word`, or have a word near it that is not known to be `unrelated`."""
+def _check_texts(demonstrations: Demonstrations, word: str, rules: Rules) -> None:
+    """No instruction or answer may name `word`, or have a word near it that is not known to be unrelated."""
     texts = list(dict.fromkeys(text for field in TEXT_FIELDS for text in demonstrations.texts_in(field)))
     for text in texts:
-        if names(word, text):
+        if rules.names(word, text):
             raise Leak(f"a demonstration in {demonstrations.folder} names the {word}: {text!r}.")
-    _check_near_matches(texts, word, unrelated, way_on)
+    rules.check_near_matches(texts, word)
 
 
-def audit_notes(notes: Iterable[tuple[str, str]], word: str, unrelated: Collection[str]) -> None:
+def _check_notes(word: str, rules: Rules) -> None:
     """A dataset's subtasks, annotations and remarks tell what an episode was about, though no learner reads them."""
-    for name, text in notes:
+    for name, text in rules.notes:
         if is_named(word, text):
             raise Leak(
                 f"the dataset's {name} has {text[:200]!r}, so an episode may be about the {word}. Take the others "
                 f"with --episodes. If that text only says what is in view, give --leave-out {shlex.quote(name)}."
             )
-        _check_near_matches([text], word, unrelated, "name it with --unrelated")
+        rules.check_near_matches([text], word)
 
 
-def check_instructed(demonstrations: Demonstrations, word: str) -> None:
+def _check_instructed(demonstrations: Demonstrations, word: str) -> None:
     """Where text is all that can be audited, an episode without any could be about anything."""
     has_words = np.array([bool(split_tokens(text)) for text in demonstrations.texts])
     heard = np.concatenate([has_words[steps["text"]] for steps in demonstrations.steps.shards()])
@@ -68,12 +75,14 @@ def check_instructed(demonstrations: Demonstrations, word: str) -> None:
         )
 
 
-def audit_demonstrations(domain: Domain, demonstrations: Demonstrations, word: str) -> float | None:
-    """Nor may a step act on it. Returns the share of frames that show it, if the domain can tell."""
-    audit_texts(demonstrations, word, domain.names, domain.unrelated)
+def _check_steps(demonstrations: Demonstrations, word: str, domain: Domain | None) -> float | None:
+    """No step may act on it. Returns the share of frames that show it, if a domain can tell."""
+    if domain is None:
+        _check_instructed(demonstrations, word)
+        return None
     scenes, shown = scenes_of(demonstrations.folder), []
     if not domain.involves(word, scenes.take([0])):
-        check_instructed(demonstrations, word)
+        _check_instructed(demonstrations, word)
     for start, rows in zip(scenes.starts, scenes.shards(), strict=False):
         for role, flags in domain.involves(word, rows).items():
             if len(found := np.flatnonzero(flags)):
@@ -83,27 +92,39 @@ def audit_demonstrations(domain: Domain, demonstrations: Demonstrations, word: s
     return sum(shown) / len(scenes) if shown else None
 
 
-def audit_count(domain: Domain, texts: Sequence[str], word: str, novel: int) -> None:
-    if (count := sum(domain.names(word, text) for text in texts)) != novel:
-        raise Leak(f"{count} captions name the {word}, and exactly {novel} should.")
-    _check_near_matches(
-        (text for text in set(texts) if not domain.names(word, text)), word, domain.unrelated, DOMAIN_WAY_ON
-    )
+def _counted(texts: Sequence[str], word: str, rules: Rules) -> int:
+    count = sum(rules.names(word, text) for text in texts)
+    if rules.novel is None and not count:
+        raise InputError(
+            f"No caption names {word!r}, so the agent could not learn it. Spell it as the captions do. "
+            "For the control without such captions, give --novel-captions 0."
+        )
+    if rules.novel not in (None, count):
+        if rules.domain:
+            raise Leak(f"{count} captions name the {word}, and exactly {rules.novel} should.")
+        raise InputError(f"{count:,} captions name {word!r}, and --novel-captions is {rules.novel:,}.")
+    if rules.domain:  # whose captions are synthetic, so a near match is a name that it failed to count
+        rules.check_near_matches((text for text in set(texts) if not rules.names(word, text)), word)
+    return count
 
 
-def audit(
-    domain: Domain,
-    demonstrations: Demonstrations,
-    captions: Sequence[FrameCaption],
-    held_out: Sequence[str],
-    novel: int,
-) -> dict[str, Any]:
+def audit(demonstrations: Demonstrations, captions: Sequence[FrameCaption] | None, rules: Rules) -> dict[str, Any]:
     """Raises `Leak`, or returns what was checked."""
-    words = {}
-    for word in held_out:
-        words[word] = {"captions": novel, "share_of_frames_in_view": audit_demonstrations(domain, demonstrations, word)}
-        audit_count(domain, [caption.text for caption in captions], word, novel)
-    for caption, found in zip(captions, checksums(demonstrations.frames, [c.frame for c in captions]), strict=True):
+    texts, words = [caption.text for caption in captions or ()], dict[str, Any]()
+    token_length({*demonstrations.texts, *texts})  # refuses what no learner could read
+    for word in rules.held_out:
+        if not plain(word):
+            raise InputError(f"--held-out has {word!r}, which is no word.")
+        _check_texts(demonstrations, word, rules)
+        _check_notes(word, rules)
+        in_view = _check_steps(demonstrations, word, rules.domain)
+        words[word] = {"captions": None if captions is None else _counted(texts, word, rules)}
+        words[word] |= {"share_of_frames_in_view": in_view} if rules.domain else {}
+    rows = [caption.frame for caption in captions or ()]
+    for caption, found in zip(captions or (), checksums(demonstrations.frames, rows), strict=True):
         if not 0 <= caption.frame < len(demonstrations) or found != caption.checksum:
             raise Leak(f"the caption {caption.text!r} is of a frame that is not in {demonstrations.folder}.")
-    return {"frames": len(demonstrations), "captions": len(captions), "held_out": words}
+    for word in () if rules.domain else words:
+        count = "" if captions is None else f" {words[word]['captions']:,} of {len(texts):,} captions do."
+        say(f"Audit: no instruction, answer or annotation names {word!r}.{count}")
+    return {"frames": len(demonstrations), "captions": None if captions is None else len(texts), "held_out": words}

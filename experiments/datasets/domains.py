@@ -1,26 +1,41 @@
-"""The domain that an experiment names. Only here are the built-in ones known by name."""
+"""The list of built-in worlds. Only here does the rest of the code know them by name."""
 
 import inspect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...data.episodes import Demonstration, Recorder
 from ...data.errors import InputError, require
+from ...data.fingerprints import code_fingerprint
 from ...data.own_code import name_of, resolve
 from ...envs.domain import Domain, Request
+from ...envs.examiner import Examiner
+from ...envs.house.dm_adapter import Environment
 from ...envs.house.domain import House
-from ...envs.house.settings import HOUSE, SECTIONS
+from ...envs.house.examiner import HouseExaminer
+from ...envs.house.tasks import TASKS, Task
+from ...envs.house.types import MOVEMENT_RANGES
+from ...envs.house.world import World
+from ...envs.house.worlds import world_of
 from ..config import presets
-from ..config.schema import DemonstrationConfig, Experiment
-from ..config.settings import changed
+from ..config.checks import CODE
+from ..config.schema import HOUSE, DemonstrationConfig, Experiment
+from ..config.settings import changed, digest, fingerprint, flatten, to_json
+from ..config.stored import check_stored_code
+from ..training.models import TrainedAgent
 from .collection import fields_of
 from .people import people_demonstrations, people_digest
-from .worlds import world_of
 
 BABYAI, TABLETOP = "babyai", "tabletop"
+FIRST_PERSON = "RGBImgPartialObsWrapper"
+HOUSE_SETTINGS = (
+    *(f"demonstrations.{name}" for name in ("width", "height", "people", "varied")),
+    *("captions.error_rate", "evaluation.variation", "evaluation.houses"),
+)
 MAX_HELD_OUT_OF_THE_HOUSE = 3  # a house holds 14 of its 18 portable kinds
 SAMPLE_EPISODES = 32
 FRAMES_WANTED, LEAST_EPISODES = 45_000, 500
@@ -57,31 +72,113 @@ def domain_of(config: Experiment) -> Domain:
     return House(world_of(data.width, data.height), config.captions.error_rate, varied=data.varied)
 
 
-def check_choice(value: str, what: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise InputError(f"There is no {what} {value!r}: choose from {', '.join(choices)}.")
+def examiner_of(domain: Domain, environment: str) -> Examiner:
+    return (HouseExaminer if environment == HOUSE else Examiner)(domain, environment)  # type: ignore[arg-type]
 
 
-def check_word(domain: Domain, word: str) -> None:
-    check_choice(word, "portable object" if isinstance(domain, House) else "word", domain.words)
+def world_of_agent(model: TrainedAgent) -> World:
+    return world_of(model.width, model.height, model.added_kinds)
 
 
-def check_experiment(domain: Domain, config: Experiment) -> None:
+def check_fits_the_house(model: TrainedAgent) -> None:
+    if {name: tuple(bounds) for name, bounds in model.movement.items()} != MOVEMENT_RANGES:
+        raise InputError(
+            f"This agent is of {model.origin.environment or 'a dataset'}, and its actions are not the house's. "
+            "Give its own environment with --env."
+        )
+    cameras = model.observed.cameras
+    if model.observed.states or len(cameras) > 1 or any(each.scaled != each.recorded for each in cameras):
+        raise InputError(
+            "This agent has states, several cameras or scaled frames, which the house's compiled episodes cannot give "
+            "it. Score it with `innerspeech evaluate --env`."
+        )
+
+
+def examiner_of_agent(model: TrainedAgent, folder: Path) -> Examiner:
+    """In the environment that it was trained in. One that was trained on a dataset is taken to be of the house."""
+    if (name := model.origin.environment or HOUSE) != HOUSE:
+        check_stored_code({"environment": name}, folder, model.network.predates_format_3)
+        return Examiner(domain_named(name), name)
+    check_fits_the_house(model)
+    house = House(world_of_agent(model))
+    return Examiner(house, HOUSE) if model.observed.jpeg else HouseExaminer(house)  # JPEG cannot be compiled
+
+
+def sandbox_of(model: TrainedAgent, folder: Path) -> Any:
+    """An environment of the agent's own world, for a person to instruct it in."""
+    if model.origin.environment == TABLETOP:
+        from ...envs.tabletop.strangers import Sandbox
+
+        return Sandbox()
+    examiner = examiner_of_agent(model, folder)
+    return examiner.domain.trial(examiner.domain.tasks[0], examiner.usual_word(model.origin.held_out), 0)
+
+
+def drawn_by(model: TrainedAgent) -> tuple[str, ...] | None:
+    """The wrappers that may have made its frames, if they are known."""
+    if model.origin.environment == BABYAI:
+        return (FIRST_PERSON,)
+    return model.observed.source.wrappers if model.observed.source else None
+
+
+def recognised(env: Any, model: TrainedAgent) -> tuple[Any, str, str]:
+    """A user's environment as it is to be played, what a row calls it, and its task."""
+    inner, spec = getattr(env, "unwrapped", env), getattr(env, "spec", None)
+    name, ancestry = getattr(spec, "id", type(inner).__name__), [cls.__module__ for cls in type(inner).__mro__]
+    if "minigrid.minigrid_env" in ancestry:
+        from ...envs.babyai.levels import for_agent
+
+        drawn = for_agent(env, model.width, drawn_by(model), model.observed.opening)
+        return drawn, BABYAI if any(".babyai." in module for module in ancestry) else name, name
+    if any(module.startswith(Environment.__module__.rpartition(".")[0]) for module in ancestry):
+        return env, HOUSE, inner.task
+    return env, name, name
+
+
+def check_experiment(examiner: Examiner, config: Experiment) -> None:
     """Refuses what the domain cannot do, and the house's settings in any other."""
     held_out = config.demonstrations.held_out
     for word in (*held_out, *config.evaluation.known):
-        check_word(domain, word)
-    if isinstance(domain, House):
+        examiner.check_word(word)
+    if isinstance(examiner.domain, House):
         if len(held_out) > MAX_HELD_OUT_OF_THE_HOUSE:
             raise InputError("demonstrations.held_out takes up to three different objects.")
         return
-    for section, usual in SECTIONS.items():
-        for name, value in vars(usual).items():
-            if getattr(getattr(config, section), name) != value:
-                raise InputError(
-                    f"{section}.{name} is a setting of the house, and would do nothing in {config.environment}. "
-                    "Leave it out."
-                )
+    given, usual = (dict(flatten(to_json(each))) for each in (config, Experiment()))
+    for name in (name for name in HOUSE_SETTINGS if given[name] != usual[name]):
+        raise InputError(
+            f"{name} is a setting of the house, and would do nothing in {config.environment}. Leave it out."
+        )
+
+
+class Collected(NamedTuple):
+    domain: Domain
+    config: DemonstrationConfig
+    settings: dict[str, Any]  # with `inputs`, what tells its demonstrations from another world's
+    inputs: dict[str, str]
+
+
+def _task_identity(task: Task) -> list[Any]:
+    """A built-in rule counts by its name, so that a later release may reword it."""
+    built_in = task.judge in [each.judge for each in TASKS]
+    rule = task.judge.__name__ if built_in else code_fingerprint(task.judge)
+    return [task.name, rule, task.finish, task.landmark, task.share]
+
+
+def as_collected(world: World | Domain, config: DemonstrationConfig | None) -> Collected:
+    """A house's `World` or any `Domain`, as a user gives it."""
+    if isinstance(world, World):
+        config = replace(config or DemonstrationConfig(), width=world.width, height=world.height)
+        for word in config.held_out:
+            world.kind_index(word)
+        inputs = {"objects": fingerprint(world.kinds), "tasks": fingerprint([*map(_task_identity, world.tasks)])}
+        return Collected(House(world, varied=config.varied), config, {"phrases": digest(world.phrases)}, inputs)
+    if Domain not in type(world).__mro__:
+        raise InputError(f"This needs a World, or an instance of a Domain, and got {world!r}.")
+    name, config = f"{type(world).__module__}:{type(world).__qualname__}", config or DemonstrationConfig(held_out=())
+    for word in config.held_out:
+        Examiner(world, name).check_word(word)
+    return Collected(world, config, {"domain": name, CODE: {name: code_fingerprint(world.demonstrate)}}, {})
 
 
 def frame_size(domain: Domain) -> tuple[int, int] | None:
@@ -94,7 +191,7 @@ def played_by_people(domain: Domain, config: DemonstrationConfig) -> tuple[Itera
     if not (config.people and isinstance(domain, House)):
         return (), {}
     folder = Path(config.people)
-    return people_demonstrations(domain, folder, config.held_out), {"people": people_digest(folder)}
+    return people_demonstrations(domain, domain.redraw, folder, config.held_out), {"people": people_digest(folder)}
 
 
 def suited(config: Experiment, environment: str) -> Experiment:

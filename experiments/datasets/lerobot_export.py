@@ -15,12 +15,10 @@ from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError, require
 from ...data.lerobot.features import ACTION, REWARD, TASK
 from ...data.lerobot.meta import INFO
-from ...data.observations import Observed
+from ...data.observations import USUAL_FPS
 from ...data.stretches import numbers_in
 from ...data.videos import CODEC, PIXEL_FORMAT, write_video
-from ...envs.house.types import STEPS_PER_SECOND
-from ...legacy.imports import observed_in
-from ..config.settings import from_json
+from ..config.stored import observed_of
 from ..runtime.progress import progress
 from ..runtime.workspace import locked
 
@@ -43,9 +41,9 @@ def _key(name: str, prefix: str) -> str:
 class _Export:
     def __init__(self, data: Demonstrations, root: Path) -> None:
         self._data, self._root, self._arrow = data, root, require("pyarrow", extra="lerobot")
-        self._observed, (height, width, _) = from_json(Observed, observed_in(data)), data.frames.row_shape
+        self._observed, (height, width, _) = observed_of(data), data.frames.row_shape
         self._cameras = self._observed.cameras_of(width, height)
-        fps = self._observed.fps or STEPS_PER_SECOND
+        fps = self._observed.fps or USUAL_FPS
         self._fps = int(fps) if fps % 1 == 0 else fps
         self._tasks = {text: index for index, text in enumerate(data.texts_in("text"))}
         self._task_indices = np.array([self._tasks.get(text, -1) for text in data.texts])

@@ -4,23 +4,21 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError
 from ...data.files import read_document
-from ...data.records import from_records
-from ...envs.domain import Demonstration
-from ...envs.house.domain import House
-from ...envs.house.types import Scene
+from ...envs.domain import Demonstration, Domain
 from ..config.settings import fingerprint
 from ..runtime.progress import say
-from .audit import Leak, audit
+from .audit import Leak, Rules, audit
 from .collection import scenes_of
 
 EPISODES, RECORD = "episodes", "episode.json"
 ABANDONED = "abandoned"  # the outcome of an episode that timed out with nobody at the controls
+
+Draw = Callable[[np.ndarray], np.ndarray]
 
 
 def played_episodes(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
@@ -55,23 +53,21 @@ def people_digest(folder: Path) -> str:
     return fingerprint([Demonstrations(path).digest() for path, record in played_episodes(folder) if record["reward"]])
 
 
-def _demonstration(stored: Demonstrations, draw: Callable[[Scene], jax.Array]) -> Demonstration:
+def _demonstration(stored: Demonstrations, draw: Draw) -> Demonstration:
     steps, scenes, texts = stored.steps.shard(0), scenes_of(stored.folder).shard(0), np.array(stored.texts, object)
-    images = np.stack([draw(from_records(Scene, scene)) for scene in scenes["state"]["scene"]])
     actions = steps["movement"] + np.array([low for low, _ in stored.movement.values()])
     instructions, speech = (texts[steps[field]].tolist() for field in ("text", "speech"))
-    return Demonstration(images, instructions, actions, scenes, steps["reward"], speech)
+    return Demonstration(draw(scenes), instructions, actions, scenes, steps["reward"], speech)
 
 
-def people_demonstrations(house: House, folder: Path, held_out: Sequence[str]) -> Iterator[Demonstration]:
-    """The successful episodes that neither name nor handle a held-out object, drawn at the house's resolution."""
+def people_demonstrations(domain: Domain, draw: Draw, folder: Path, held_out: Sequence[str]) -> Iterator[Demonstration]:
+    """The successful episodes that neither name nor handle a held-out object, with their scenes drawn anew."""
     episodes, left_out = list(played_episodes(folder)), 0
     if not episodes:
         raise InputError(f"{folder} holds no episodes from `innerspeech play`.")
-    draw = jax.jit(lambda scene: house.world.render(scene).image)
     for path, record in episodes:
         try:
-            audit(house, Demonstrations(path), [], held_out, 0)
+            audit(Demonstrations(path), None, Rules(tuple(held_out), domain=domain))
         except Leak:
             left_out += 1
             continue

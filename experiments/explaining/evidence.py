@@ -15,14 +15,12 @@ from ...data.demonstrations import Demonstrations, has_demonstrations
 from ...data.errors import InputError
 from ...data.phrases import is_named
 from ...data.table import Table, is_sealed
-from ...legacy.migrate import read_current
 from ..config.schema import DemonstrationConfig
 from ..config.settings import from_json
+from ..config.stored import read_settings, record_of
 from ..datasets.collection import collect, scenes_of
-from ..datasets.domains import check_word
+from ..datasets.domains import examiner_of_agent
 from ..datasets.narration import captions_of
-from ..runtime.workspace import STAGE_FILE
-from ..scoring.examiners import examiner_of_agent
 from ..training.inner_speech import words_of
 from ..training.models import TrainedAgent
 from ..training.replay import object_words
@@ -103,14 +101,13 @@ class Evidence(ExitStack):
         self.names = cache(self.domain.names if self.domain else is_named)
         self.known = self._known_words()
         self.words = list(dict.fromkeys(words or (*self.held_out, *self.known[:KNOWN_WORDS])))
-        if self.domain:
+        if self.examiner:
             for word in self.words:
-                check_word(self.domain, word)
+                self.examiner.check_word(word)
 
     def _check_stages(self) -> None:
         """An import of a later release may note more of the same steps, so a retired agent goes by the frames."""
-        record = read_current(path) if (path := self.folder / STAGE_FILE).exists() else {}
-        inputs, parts = record.get("inputs", {}), 1 if self.model.network.is_retired else 2
+        inputs, parts = record_of(self.folder)["inputs"], 1 if self.model.network.is_retired else 2
         digests = (digest.split("-")[:parts] for digest in (inputs.get("demonstrations"), self.data.digest()) if digest)
         captions = self.captions or ()
         sums = frame_captions.checksums(self.data.frames, [caption.frame for caption in captions])
@@ -128,7 +125,7 @@ class Evidence(ExitStack):
     def _known_words(self) -> list[str]:
         if self.domain:
             path = next(filter(Path.exists, (self.run / "config.json", self.run / "results.json")), None)
-            return read_current(path, "config")["config"]["evaluation"]["known"] if path else []
+            return read_settings(path, "config")["config"]["evaluation"]["known"] if path else []
         return object_words(self.model, self.data)
 
     @cached_property
@@ -145,7 +142,7 @@ class Evidence(ExitStack):
         assert self.domain
         if has_demonstrations(self.run / "test-frames"):
             return Demonstrations(self.run / "test-frames")
-        settings = read_current(self.data.folder / STAGE_FILE, "settings")["settings"]
+        settings = record_of(self.data.folder)["settings"]
         config = from_json(DemonstrationConfig, settings["demonstrations"])
         folder = Path(self.enter_context(TemporaryDirectory()))
         config = replace(config, episodes=min(NEW_EPISODES, config.episodes))

@@ -1,27 +1,33 @@
 """Follows each word of a run through the four links."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...data.files import FORMAT, write_text
+from ...envs.examiner import Examiner, Played
+from ...envs.stepping import check_actions, gymnasium_environment
 from ...envs.types import OUTCOMES, SUCCESS
-from ..reports.animation import for_page, with_heat
+from ..reports.animation import film_of, for_page, with_heat
 from ..reports.pages import image_url, render_page
 from ..runtime import hosts
 from ..runtime.progress import progress
 from ..scoring.actor import Actor
+from ..scoring.lanes import Copies, NeverNamed, lane_seeds
+from ..scoring.playing import LANES, agent_step, play, play_stepped
 from ..training.models import TrainedAgent
 from ..training.replay import Replay, in_words
 from .evidence import Evidence, Sample
 from .links import captions_link, grounding_link, policy_link, speech_link
 from .verdicts import Setting, action_fault, finding
-from .watching import Watched, watch, watch_in
 
 PAGE = "explanation.html"
 SHOWN_FRAMES, SHOWN_FAILURES = 4, 2
+ROUNDS = 2  # of an episode in each lane, shared among the tasks
+OWN_LANES, PATIENCE = 10, 300  # in a user's environment: its copies, and the resets in which a word must come up
 SEED = 1  # so that looking for a remedy is no tuning on the published episodes
 
 
@@ -55,9 +61,28 @@ def _frames(evidence: Evidence, sample: Sample, word: str, heat: np.ndarray) -> 
     }
 
 
-def _failures(episodes: Sequence[Watched], model: TrainedAgent) -> list[dict[str, Any]]:
-    failed = [episode for episode in episodes if episode.outcome != OUTCOMES[SUCCESS]][:SHOWN_FAILURES]
-    return [for_page(episode.film(), model) for episode in failed]
+def _played(examiner: Examiner, model: TrainedAgent, word: str) -> list[Played]:
+    trials = examiner.trials_of(model.origin.held_out, None, word)
+    return [
+        each for own in play(examiner, model, trials, -(-ROUNDS // len(trials)) * LANES, SEED, True) for each in own
+    ]
+
+
+def _played_in(environment: str, actor: Actor, word: str) -> list[Played]:
+    """Episodes of a user's Gymnasium environment whose instruction names the word. There may be none."""
+    envs = [gymnasium_environment(environment) for _ in range(OWN_LANES)]
+    with closing(Copies(envs, lane_seeds(SEED, OWN_LANES), word, PATIENCE)) as lanes:
+        check_actions(lanes.steppers[0].space, actor.model.movement, actor.model.ranges)
+        actor.reset()
+        try:
+            return play_stepped(agent_step(actor, lanes, filmed=True), OWN_LANES, ROUNDS * OWN_LANES, f"Filming {word}")
+        except NeverNamed:
+            return []
+
+
+def _failures(episodes: Sequence[Played], model: TrainedAgent) -> list[dict[str, Any]]:
+    failed = [episode for episode in episodes if episode.ending.outcome != OUTCOMES[SUCCESS]][:SHOWN_FAILURES]
+    return [for_page(film_of(each, lambda still: with_heat(still.image, still.heat)), model) for each in failed]
 
 
 def _conclusion(words: Sequence[dict[str, Any]], run: Setting) -> dict[str, str]:
@@ -87,9 +112,7 @@ def _explained(evidence: Evidence, env: str | None) -> Explanation:
     run = Setting(bool(evidence.domain), bool(evidence.unseen), reads_captions, actions, played)
     with progress("Explaining words", len(evidence.words)) as advance:
         for word in evidence.words:
-            episodes = (
-                watch_in(actor, env, word, SEED) if env else watch(actor, examiner, word, SEED) if examiner else []
-            )
+            episodes = _played_in(env, actor, word) if env else _played(examiner, model, word) if examiner else []
             links = {
                 "captions": captions_link(evidence, word),
                 "inner speech": speech_link(evidence, word),

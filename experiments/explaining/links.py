@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...data.vocabulary import split_words
+from ...envs.examiner import Played
 from ...envs.types import OUTCOMES, SUCCESS
 from .evidence import Evidence, Sample
-from .watching import Watched
 
 POINTS = 0.5  # the heat from which a word counts as pointing
 ALWAYS, ELSEWHERE = 0.9, 0.5  # the shares of its captions, and of the others, that make a word its companion
@@ -104,13 +104,13 @@ def grounding_link(evidence: Evidence, sample: Sample, word: str, heats: Mapping
     }
 
 
-def policy_link(episodes: Sequence[Watched], change: float | None) -> Link:
+def policy_link(episodes: Sequence[Played], change: float | None) -> Link:
     """How the episodes ended in which the instruction pointed at something. `change` is from `Replay.changes`."""
-    judged = [episode for episode in episodes if episode.outcome]
-    pointed = [episode.outcome for episode in judged if max(heat.max() for heat in episode.heat) >= POINTS]
+    outcomes = [episode.ending.outcome for episode in episodes]
+    pointed = [each.ending.outcome for each in episodes if each.ending.outcome and each.peak_heat >= POINTS]
     return {
         "episodes": len(episodes),
-        "success": _share([episode.outcome == OUTCOMES[SUCCESS] for episode in judged]) if judged == episodes else None,
+        "success": _share([outcome == OUTCOMES[SUCCESS] for outcome in outcomes]) if all(outcomes) else None,
         "endings_where_it_pointed": dict(Counter(pointed)),
         "action_change": change,
     }

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from ...data.errors import InputError
 from ...data.files import atomic_write, read_document, well_formed, write_text
-from ...envs.house.settings import HOUSE
-from ...legacy.migrate import read_current
+from ..config.schema import HOUSE
+from ..config.stored import read_settings
 from . import exports, figures, tables
 from .findings import findings, headline, key_to_conditions
 from .pages import render_page
@@ -23,6 +23,7 @@ SUMMARY = "summary.html"
 AGENT_TITLES = {
     "reproduce": "One run",
     "teach": "Teaching a new object",
+    "photos": "Words from a few photos",
     "finetune": "Fine-tuning with reward",
     "learner": "Words from a few captions",
 }
@@ -64,6 +65,8 @@ def _evidence(claim: Mapping[str, Any], results: Mapping[str, Any]) -> Evidence:
 
 
 def _agents(folder: Path, results: Mapping[str, Any]) -> Section:
+    if results.get("study") == "scaling" and results["runs"] and not results["rows"]:
+        return _scaling(folder, {"rows": tables.scaling_rows(results["runs"])})
     rows, failed = results["rows"], [*results.get("failed", ()), *results.get("unfinished", ())]
     found = {"": tables.scores_table(rows), "-details": tables.details_table(rows)} if rows else {}
     if results.get("swaps"):
@@ -93,7 +96,7 @@ def _sections(root: Path) -> Iterator[Section]:
     siblings = defaultdict(list)
     for path in sorted(path for depth in ("", "*/", "*/*/") for path in root.glob(f"{depth}*.json")):
         if section := {"results.json": _agents, "scaling.json": _scaling}.get(path.name):
-            document = read_current(path, "rows")
+            document = read_settings(path, "rows")
             with well_formed(path):
                 found = section(path.parent, document)
             yield found

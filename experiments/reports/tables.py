@@ -140,6 +140,16 @@ def _quality_table(titles: Sequence[str], groups: Mapping[tuple[str, ...], Seque
     return TextTable(header, lines, "Caption quality on unseen frames: means, and seeds in brackets")
 
 
+def scaling_rows(runs: Sequence[Row]) -> list[Row]:
+    """Of a study's captioners, each with its method and its number of labels."""
+    rows: list[Row] = []
+    for run in runs:
+        captions, held_out = run["config"]["captions"], run["config"]["demonstrations"]["held_out"]
+        point = {"labels": captions["count"] + captions["novel"] * len(held_out), "seed": run["seed"]}
+        rows.append(point | {"method": run["config"]["captioner"]["method"]} | run["captioner"])
+    return rows
+
+
 def scaling_table(rows: Sequence[Row]) -> TextTable:
     rows = sorted(rows, key=lambda row: (row["labels"], get_args(Method).index(row["method"]), row["seed"]))
     return _quality_table(["labels", "method"], grouped(rows, lambda row: (f"{row['labels']:,}", row["method"])))

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from ...agents.config import RETIRED
 from ...data.files import SETTINGS_FORMAT, well_formed, write_document
-from ...legacy.migrate import read_current
-from ..config.checks import check_stored_code, code_named
+from ..config.checks import code_named
 from ..config.schema import Experiment
 from ..config.settings import changed, from_json, to_json
+from ..config.stored import check_stored_code, read_settings
 
 CONFIG, RESULTS = "config.json", "results.json"
 
@@ -21,7 +21,7 @@ def _from_stages(out: Path, usual: Experiment) -> Experiment:
         *(out / name / "stage.json" for name in ("demonstrations", "captions", "captioner", "inner-speech")),
     ]
     for path in filter(Path.exists, paths):
-        settings = read_current(path, "settings")["settings"]
+        settings = read_settings(path, "settings")["settings"]
         with well_formed(path):
             usual = changed(usual, {name: value for name, value in settings.items() if name in vars(usual)})
     return usual
@@ -29,7 +29,7 @@ def _from_stages(out: Path, usual: Experiment) -> Experiment:
 
 def config_in(path: Path) -> Experiment:
     """Of a run's config or its results."""
-    stored = read_current(path, "config")["config"]
+    stored = read_settings(path, "config")["config"]
     with well_formed(path):
         return from_json(Experiment, stored)
 

@@ -1,4 +1,4 @@
-"""An experiment's stages, and which needs which. Each does only the work that its folder still lacks."""
+"""An experiment in a world: the source that it gives the method, a recipe for each condition, and their scores."""
 
 from dataclasses import replace
 from functools import cached_property, partial
@@ -10,30 +10,29 @@ from ...data import frame_captions
 from ...data.demonstrations import Demonstrations
 from ...data.errors import InputError, advise_deleting_if_damaged
 from ...data.own_code import resolve
-from ...data.table import Table
 from ...data.vocabulary import Vocabulary, token_length
 from ...envs.domain import Domain
+from ...envs.examiner import Trial
 from ..config.checks import check_losses, check_settings, own_code
 from ..config.conditions import CONDITIONS, Condition
 from ..config.schema import Experiment, Runtime, under_condition
 from ..config.settings import fingerprint
 from ..datasets.asking import asked_captions, with_quota
-from ..datasets.audit import audit
+from ..datasets.audit import Rules
 from ..datasets.collection import collect, scenes_of
-from ..datasets.domains import check_experiment, domain_of, frame_size, played_by_people
+from ..datasets.domains import check_experiment, domain_of, examiner_of, frame_size, played_by_people
 from ..datasets.narration import narrate, narrated_captions
+from ..pipeline import method
+from ..pipeline.source import Source, Speaker
 from ..runtime import hosts
 from ..runtime.sharding import check_batches
 from ..runtime.workspace import Stage, Workspace, lacks, refuse_conflicts
 from ..scoring.caption_quality import ScoredFrames
-from ..scoring.examiners import examiner_of
-from ..scoring.rows import Row, Trial, stored_rows
+from ..scoring.rows import Row, stored_rows
+from ..scoring.scores import agent_rows, baseline_rows
 from ..training import inner_speech
-from ..training.agent_training import blank_agent
-from ..training.captioner_training import written_captions
 from ..training.examples import Examples, kept_examples, stored_quality
 from ..training.initializing import check_network
-from ..training.method import Method, Speaker
 from ..training.models import TrainedAgent, TrainedCaptioner
 from ..training.origin import Origin
 
@@ -50,6 +49,7 @@ class Pipeline:
         self.examiner = examiner_of(self.domain, config.environment)
         self.held_out = config.demonstrations.held_out
         self.conditions = [CONDITIONS[name] for name in config.conditions]
+        self._agents: dict[Condition, TrainedAgent] = {}
 
     def _settings(self, *sections: str, **more: Any) -> dict[str, Any]:
         settings = {name: getattr(self.config, name) for name in ("environment", "seed", "demonstrations", *sections)}
@@ -75,18 +75,18 @@ class Pipeline:
         config = replace(self.config, demonstrations=replace(self.config.demonstrations, held_out=()))
         return Pipeline(config, self.workspace, self.runtime, "reference-")
 
-    def _source(self, condition: Condition) -> "Pipeline":
+    def _experiment(self, condition: Condition) -> "Pipeline":
         return self if condition.holds_out else self._unrestricted
 
     def agent_stage(self, condition: Condition) -> Stage:
         sections = ("captions", "captioner", "inner_speech") if condition.has_inner_speech else ("captions",)
-        settings = self._source(condition)._settings(*sections, agent=under_condition(self.config.agent, condition))
+        settings = self._experiment(condition)._settings(*sections, agent=under_condition(self.config.agent, condition))
         return self.workspace.stage(f"agent-{condition.name}", **settings)
 
     def check(self) -> None:
         """Finds bad settings now, rather than after the stages before them have run."""
         config, words = self.config, (*self.held_out, *self.config.evaluation.known)
-        check_experiment(self.domain, config)
+        check_experiment(self.examiner, config)
         if not (self.conditions and words):
             raise InputError("There is nothing to score: give at least one condition and one object.")
         for condition in self.conditions:
@@ -94,7 +94,7 @@ class Pipeline:
         for network in (config.agent.network, config.captioner.network):
             check_network(network, frame_size(self.domain))
         check_batches(config, jax.device_count())
-        earlier = [stage for c in self.conditions for stage in self._source(c).stages.values()]
+        earlier = [stage for c in self.conditions for stage in self._experiment(c).stages.values()]
         refuse_conflicts([*earlier, self._baselines_stage, *map(self.agent_stage, self.conditions)])
 
     @cached_property
@@ -112,7 +112,7 @@ class Pipeline:
         config = replace(config, episodes=min(SCORED_EPISODES, config.episodes))
         with self.stages["test-frames"].open() as folder:
             collect(self.domain, config, self.config.seed, folder, split="evaluation")
-        return self.examiner.frames(folder)
+        return ScoredFrames(self.examiner, folder)
 
     def _asked(self, function: str) -> list[frame_captions.FrameCaption]:
         count, frames = self.config.captions.count, self.demonstrations.frames
@@ -121,7 +121,7 @@ class Pipeline:
             return asked_captions(resolve(function, "captions.function"), frames, count, self.config.seed, folder)
 
     @cached_property
-    def _audited(self) -> tuple[list[frame_captions.FrameCaption], dict[str, Any]]:
+    def source(self) -> Source:
         config, data = self.config, self.demonstrations
 
         function, novel = config.captions.function, config.captions.novel
@@ -139,25 +139,7 @@ class Pipeline:
                 hosts.on_leader(write)
         with advise_deleting_if_damaged(folder / frame_captions.FILE):
             captions = frame_captions.read_frame_captions(folder)
-        return captions, audit(self.domain, data, captions, self.held_out, config.captions.novel)
-
-    @property
-    def captions(self) -> list[frame_captions.FrameCaption]:
-        """Every learner needs these, and they come only through the audit."""
-        return self._audited[0]
-
-    @property
-    def audit(self) -> dict[str, Any]:
-        return self._audited[1]
-
-    @cached_property
-    def _caption_words(self) -> tuple[Vocabulary, int]:
-        texts = [caption.text for caption in self.captions]
-        return Vocabulary.from_texts(texts), token_length(texts)
-
-    @cached_property
-    def _method(self) -> Method:
-        return Method(self.demonstrations, self.config.seed, self.runtime)
+        return Source(data, captions, Rules(self.held_out, novel, domain=self.domain))
 
     def _origin(self, condition: Condition) -> Origin:
         config = self.config
@@ -178,11 +160,29 @@ class Pipeline:
     def needs_captioner(self) -> bool:
         return self.config.inner_speech.source == "captioner" and any(map(self.has_inner_speech, self.conditions))
 
+    def _recipe(self, condition: Condition) -> method.Recipe:
+        config, narrates = (
+            self.config,
+            self.has_inner_speech(condition) and self.config.inner_speech.source == "narrator",
+        )
+        return method.Recipe(
+            self._origin(condition),
+            under_condition(config.agent, condition),
+            config.agent.caption_source if condition.has_inner_speech else "nothing",
+            config.captioner,
+            config.inner_speech,
+            config.acting,
+            self._narrator() if narrates else None,
+        )
+
+    def _stages_of(self, condition: Condition) -> method.Stages:
+        shared = (self.stages["captioner"], self.stages["inner_speech"]) if self.has_inner_speech(condition) else ()
+        return method.Stages(self.agent_stage(condition), *shared)
+
     @cached_property
     def captioner(self) -> TrainedCaptioner:
-        config, notes = self.config, self._origin(CONDITIONS["bc+cm"]).to_json()
-        notes = {name: notes[name] for name in ("preset", "held_out", "novel_captions", "seed")}
-        return self._method.captioner(self.stages["captioner"], config.captioner, self.captions, notes)
+        stages = method.Stages(self.agent_stage(both := CONDITIONS["bc+cm"]), self.stages["captioner"])
+        return method.captioner(self.source.audited, self._recipe(both), stages, self.runtime)
 
     def examples(self) -> Examples:
         return kept_examples(self.stages["captioner"].folder, lambda: self.test_frames.examples(self.held_out))
@@ -193,31 +193,24 @@ class Pipeline:
         return stored_quality(folder, model, lambda: self.test_frames.quality(model, self.held_out))
 
     def _narrator(self) -> Speaker:
-        data, (vocabulary, length) = self.demonstrations, self._caption_words
-        describe = partial(narrated_captions, self.domain, data.folder, vocabulary, length, self.config)
-        write = partial(inner_speech.from_tokens, describe, data.frames, vocabulary)
-        return Speaker("narrator", fingerprint(self.captions), write)
-
-    @cached_property
-    def inner_speech(self) -> Table:
-        config = self.config.inner_speech
-        speaker = self._method.speaker(self.captioner, config) if config.source == "captioner" else self._narrator()
-        return self._method.inner_speech(self.stages["inner_speech"], speaker)
+        data, captions = self.demonstrations, self.source.audited.captions
+        texts = [caption.text for caption in captions]
+        words = Vocabulary.from_texts(texts), token_length(texts)
+        describe = partial(narrated_captions, self.domain, data.folder, *words, self.config)
+        return Speaker(
+            "narrator", fingerprint(captions), partial(inner_speech.from_tokens, describe, data.frames, words[0])
+        )
 
     def agent(self, condition: Condition) -> TrainedAgent:
-        source, config = self._source(condition), under_condition(self.config.agent, condition)
-        blank = blank_agent(config, source.demonstrations, source._origin(condition), *source._caption_words)
-        speech, acting = self.inner_speech if self.has_inner_speech(condition) else None, self.config.acting
-        rows, _, texts = zip(*source.captions, strict=True)
-        is_written = condition.has_inner_speech and config.caption_source != "inner-speech"
-        written = written_captions(blank, self.config.captioner, rows, texts) if is_written else None
-        stage, blank = self.agent_stage(condition), replace(blank, acting=acting)
-        model = source._method.agent(stage, config, blank, speech, written=written)
-        return replace(model, acting=acting)
+        if condition not in self._agents:
+            own, stages = self._experiment(condition), self._stages_of(condition)
+            self._agents[condition] = method.run(own.source, own._recipe(condition), stages, self.runtime)
+        return self._agents[condition]
 
     @cached_property
     def trials(self) -> list[Trial]:
-        return self.examiner.trials((*self.held_out, *self.config.evaluation.known), self.config.evaluation)
+        config = self.config.evaluation
+        return self.examiner.trials((*self.held_out, *config.known), config.variation, config.houses)
 
     @cached_property
     def _baselines_stage(self) -> Stage:
@@ -226,15 +219,15 @@ class Pipeline:
 
     def baselines(self) -> list[Row]:
         with self._baselines_stage.open() as folder:
-            score = self.examiner.baseline_rows
+            score = partial(baseline_rows, self.examiner)
         return stored_rows(folder, score, self.trials, self.config.evaluation)
 
     def _trials_of(self, condition: Condition) -> list[Trial]:
-        swaps = self.examiner.swaps(self.held_out, self.config.evaluation)
+        swaps = self.examiner.swaps(self.held_out, self.config.evaluation.variation, self.config.evaluation.houses)
         return self.trials + (swaps if condition.has_inner_speech else [])
 
     def scores(self, condition: Condition) -> list[Row]:
         """A row for each trial, and, for an agent with inner speech, one for each swap."""
         model, folder = self.agent(condition), self.agent_stage(condition).folder
         trials = self._trials_of(condition)
-        return stored_rows(folder, partial(self.examiner.agent_rows, model), trials, self.config.evaluation, model)
+        return stored_rows(folder, partial(agent_rows, self.examiner, model), trials, self.config.evaluation, model)

@@ -19,6 +19,7 @@ from ..runtime.progress import say
 from ..runtime.provenance import hardware, provenance
 from ..runtime.workspace import Workspace, locked
 from ..scoring.rows import normalized
+from ..scoring.scores import overlapped
 from .begun import RESULTS, has_begun, store_config
 from .pipeline import Pipeline
 from .report import run_report
@@ -37,10 +38,11 @@ def _run_steps(pipeline: Pipeline, note: Callable[[str, float], None]) -> None:
             work()
             note(name, time.monotonic() - started)
 
-    data: list[Step] = [("demonstrations", lambda: pipeline.demonstrations), ("captions", lambda: pipeline.audit)]
+    data: list[Step] = [
+        ("demonstrations", lambda: pipeline.demonstrations),
+        ("captions", lambda: pipeline.source.audited),
+    ]
     speaking: list[Step] = [("captioner", pipeline.captioner_quality)] if pipeline.needs_captioner else []
-    if any(map(pipeline.has_inner_speech, pipeline.conditions)):
-        speaking.append(("inner speech", lambda: pipeline.inner_speech))
     silent: list[Step] = []
     for condition in pipeline.conditions:
         # An environment that is stepped from Python may not be safe to use in two threads.
@@ -48,7 +50,7 @@ def _run_steps(pipeline: Pipeline, note: Callable[[str, float], None]) -> None:
         steps.append((f"training {condition.name}", partial(pipeline.agent, condition)))
         steps.append((f"evaluating {condition.name}", partial(pipeline.scores, condition)))
     baselines: list[Step] = [("baselines", pipeline.baselines)]
-    pipeline.examiner.overlap(partial(in_turn, data), partial(in_turn, baselines))
+    overlapped(pipeline.examiner, partial(in_turn, data), partial(in_turn, baselines))
     side_by_side(partial(in_turn, speaking), partial(in_turn, silent))
 
 
@@ -89,7 +91,7 @@ def reproduce(config: Experiment, out: str | Path, runtime: Runtime = Runtime())
             "format": SETTINGS_FORMAT,
             **result_rows(pipeline, "reproduce"),
             "captioner": pipeline.captioner_quality() if pipeline.needs_captioner else None,
-            "audit": pipeline.audit,
+            "audit": pipeline.source.audited.report,
             "config": to_json(config),
             **provenance(),
         }

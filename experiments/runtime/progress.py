@@ -7,14 +7,15 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TextColumn
+from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn
 
 from .overlap import is_called_off
 
-LOG_SECONDS = 20
+LOG_SECONDS = 8
 
 console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 _columns = (
+    SpinnerColumn(),
     TextColumn("{task.description}", markup=False),
     BarColumn(),
     TextColumn("{task.fields[status]}", markup=False),
@@ -52,24 +53,31 @@ def progress(label: str, total: int, done: int = 0, stops: bool = True) -> Itera
 
     If it `stops`, an advance ends work that has been called off.
     """
-    started = logged = time.monotonic()
+    started, status, ended = time.monotonic(), "starting", threading.Event()
     first: tuple[float, int] | None = None
+
+    def log() -> None:
+        """From a thread of its own, so that a long compilation is not silent."""
+        while not ended.wait(LOG_SECONDS):
+            say(f"{label}: {status}")
+
     with _bar(label, total, done) as task:
 
         def advance(amount: int, note: str = "") -> None:
-            nonlocal done, first, logged
+            nonlocal done, first, status
             if stops and is_called_off():
                 raise KeyboardInterrupt
             done, now = done + amount, time.monotonic()
-            first = first or (now, done)
-            status = f"{done:,}/{total:,}"
+            first, parts = first or (now, done), [f"{done:,}/{total:,}"]
             if done > first[1]:
-                status += f", {clock((total - done) * (now - first[0]) / (done - first[1]))} left"
-            status += f", {note}" if note else ""
+                parts.append(f"{clock((total - done) * (now - first[0]) / (done - first[1]))} left")
+            status = ", ".join(filter(None, [*parts, note]))
             _bars.update(task, completed=done, status=status)
-            if not console.is_terminal and now - logged > LOG_SECONDS:
-                logged = now
-                say(f"{label}: {status}")
 
-        yield advance
+        if not console.is_terminal:
+            threading.Thread(target=log, daemon=True).start()
+        try:
+            yield advance
+        finally:
+            ended.set()
     say(f"{label}: done in {clock(time.monotonic() - started)}")

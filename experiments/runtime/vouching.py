@@ -6,9 +6,9 @@ from ...data.errors import InputError
 from ...data.files import SETTINGS_FORMAT, write_document
 from ...data.fingerprints import code_fingerprint
 from ...data.own_code import allow, file_of, resolve
-from ...legacy.migrate import read_current
 from ..config.checks import CODE, code_named
-from .workspace import STAGE_FILE, VOUCHED
+from ..config.stored import STAGE_FILE, read_settings
+from .workspace import VOUCHED
 
 CARDS = ("agent.json", "captioner.json")
 RECORDS = (STAGE_FILE, "config.json", "results.json")
@@ -16,7 +16,7 @@ RECORDS = (STAGE_FILE, "config.json", "results.json")
 
 def vouch(folder: Path) -> list[str]:
     """Returns the names of the code that may now run."""
-    documents = {name: read_current(folder / name) for name in (*CARDS, *RECORDS) if (folder / name).is_file()}
+    documents = {name: read_settings(folder / name) for name in (*CARDS, *RECORDS) if (folder / name).is_file()}
     if not documents:
         raise InputError(f"{folder} is no run, stage or model. Name a folder such as runs/mine/demonstrations.")
     names = sorted({name for document in documents.values() for name in code_named(document)})

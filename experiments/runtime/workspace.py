@@ -1,23 +1,27 @@
 """A run's folder: its lock, its stages, and the record of what made each."""
 
+import itertools
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, Self, TypeVar
 
 import filelock
 
 from ...agents.config import RETIRED
 from ...data.errors import InputError, advise_deleting_if_damaged
 from ...data.files import SETTINGS_FORMAT, read_document, well_formed, write_document
-from ...legacy.migrate import read_current
 from ..config.checks import CODE
-from ..config.settings import differences, fingerprint, to_json
+from ..config.settings import differences, fingerprint, flatten, to_json
+from ..config.stored import STAGE_FILE, read_settings, record_of
 from . import hosts
+from .progress import say
 from .provenance import provenance
 
-STAGE_FILE, VOUCHED = "stage.json", "vouched"
+VOUCHED, DATA, RESTARTS = "vouched", "data", "restarts"
+UPDATES = "agent.optimizer.updates"
 OWN_TASKS = "tasks"  # the one input that fingerprints of code go into
 EDITED = "was made before a change to the code of"
 # What shows that work was done in a folder that may also hold a user's other files.
@@ -73,6 +77,21 @@ def stored(
     return read_document(path)
 
 
+class Saved(Protocol):
+    """Something that is whole once its card is there."""
+
+    @classmethod
+    def card_path(cls, folder: Path) -> Path: ...
+
+    @classmethod
+    def load(cls, folder: Path) -> Self: ...
+
+    def save(self, folder: Path) -> None: ...
+
+
+Model = TypeVar("Model", bound=Saved)
+
+
 @dataclass(frozen=True)
 class Stage:
     """A folder whose content follows from its settings and its inputs alone, which is what makes it safe to reuse."""
@@ -81,6 +100,16 @@ class Stage:
     settings: dict[str, Any]
     whole_output: bool = False
     """The folder is the one that the user named, rather than a part of it."""
+    data: str | None = None
+    """A fingerprint of the user's data, if the stage follows them. Its work is then set aside when they change."""
+
+    def _is_outdated(self, record: Mapping[str, Any]) -> bool:
+        return self.data is not None and record.get("inputs", {}).get(DATA, self.data) != self.data
+
+    def _fewer_updates(self, record: Mapping[str, Any]) -> int | None:
+        """Those of the training in the folder, if it follows its data and is now to go on for longer."""
+        before, now = (dict(flatten(settings)).get(UPDATES, 0) for settings in (record["settings"], self.settings))
+        return before if self.data is not None and 0 < before < now else None
 
     def _holds_work(self) -> bool:
         patterns = PRODUCTS if self.whole_output else ("[!.]*",)
@@ -93,9 +122,12 @@ class Stage:
         if not path.exists():
             return f"{self.folder} has no {STAGE_FILE}, so what made it is not known" if holds_work else None
         try:
-            record = read_current(path, "settings")
+            record = read_settings(path, "settings")
             with well_formed(path):
+                if self._is_outdated(record):
+                    return None
                 settings = differences(record["settings"], self.settings | {CODE: {}})
+                settings = [each for each in settings if not (each.startswith(UPDATES) and self._fewer_updates(record))]
                 before = record.get("inputs", {})
                 changed = [name for name, value in (inputs or {}).items() if before.get(name, value) != value]
                 code = record["settings"].get(CODE, {})
@@ -111,23 +143,53 @@ class Stage:
             return f"{self.folder} was made before a change to its {' and '.join(changed)}"
         return f"{self.folder} {EDITED} {' and '.join(edited)}" if edited and not record.get(VOUCHED) else None
 
+    def _spare_folder(self) -> Path:
+        folders = (self.folder.with_name(f"{self.folder.name}-{number}") for number in itertools.count(1))
+        return next(folder for folder in folders if not folder.exists())
+
+    def _follow(self) -> None:
+        """Makes room for other data or for more updates. What was made before is kept in a numbered folder."""
+        record, card = record_of(self.folder), self.folder / "agent.json"
+        if self._is_outdated(record):
+            self.folder.rename(spare := self._spare_folder())
+            say(f"The data have changed, so {self.folder} is made anew. The earlier one is now {spare}.")
+        elif updates := self._fewer_updates(record):
+            if card.exists():
+                shutil.copytree(self.folder, spare := self._spare_folder())
+                card.unlink()
+                say(f"Training goes on from update {updates:,}. The agent as it was then is now {spare}.")
+            longer = {"settings": self.settings, RESTARTS: [*record.get(RESTARTS, ()), updates]}
+            write_document(self.folder / STAGE_FILE, {"format": SETTINGS_FORMAT, **record, **longer})
+
+    def record(self, **inputs: Any) -> None:
+        """Notes what the folder is made of, unless it holds other work. One host calls this."""
+        refuse_conflicts([self], inputs)
+        if self.data is not None:
+            self._follow()
+            inputs[DATA] = self.data
+        path = self.folder / STAGE_FILE
+        before = read_settings(path) if path.exists() else {"settings": self.settings, **provenance()}
+        known = before.get("inputs", {})
+        if vouched := before.pop(VOUCHED, False):
+            before["settings"] |= {CODE: self.settings.get(CODE, {})}
+        if not path.exists() or vouched or inputs.keys() - known.keys():  # so that a change from now on shows
+            write_document(path, {"format": SETTINGS_FORMAT, **before, "inputs": known | inputs})
+
     @contextmanager
     def open(self, **inputs: Any) -> Iterator[Path]:
         """`inputs` are fingerprints of the content that the work reads."""
-
-        def record() -> None:
-            path = self.folder / STAGE_FILE
-            refuse_conflicts([self], inputs)
-            before = read_current(path) if path.exists() else {"settings": self.settings, **provenance()}
-            known = before.get("inputs", {})
-            if vouched := before.pop(VOUCHED, False):
-                before["settings"] |= {CODE: self.settings.get(CODE, {})}
-            if not path.exists() or vouched or inputs.keys() - known.keys():  # so that a change from now on shows
-                write_document(path, {"format": SETTINGS_FORMAT, **before, "inputs": known | inputs})
-
-        with _in_turn(self.folder / ".stage.lock"):
-            hosts.on_leader(record)
+        # A folder that may be set aside cannot hold an open file on Windows, and its run's own lock guards it.
+        with nullcontext() if self.data else _in_turn(self.folder / ".stage.lock"):
+            hosts.on_leader(lambda: self.record(**inputs))
             yield self.folder
+
+    def model(self, kind: type[Model], make: Callable[[Path], Model], **inputs: Any) -> Model:
+        """The model in the folder. If there is none yet, every host takes part in `make`, and one stores it."""
+        with self.open(**inputs) as folder:
+            if lacks(kind.card_path(folder)):
+                model = make(folder)
+                hosts.on_leader(lambda: model.save(folder))
+            return kind.load(folder)
 
 
 def refuse_conflicts(stages: Iterable[Stage], inputs: Mapping[str, Any] | None = None) -> None:
@@ -153,8 +215,10 @@ class Workspace:
     root: Path
     shared: bool = False
     """Name each stage after its settings too, so that many experiments can share the folder and its stages."""
+    data: str | None = None
+    """A fingerprint of the user's data, for stages that follow them."""
 
     def stage(self, name: str, **settings: Any) -> Stage:
         """Without a name, the stage is the whole workspace."""
         folder = self.root / (f"{name}-{fingerprint(settings)}" if self.shared else name)
-        return Stage(folder, to_json(settings), whole_output=not name)
+        return Stage(folder, to_json(settings), not name, self.data)

@@ -12,40 +12,36 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...agents import actor
 from ...agents.config import ActingConfig
-from ...agents.networks.places import heat_of
+from ...data.compiling import lightly_jit
 from ...data.errors import InputError
 from ...data.places import local_folder
 from ...data.vocabulary import PAD, join_characters
-from ...envs.house.world import check_seed
+from ...envs.keys import check_seed
 from ..config.settings import validated
+from ..config.stored import STAGE_FILE
 from ..runtime import compilation_cache
 from ..runtime.vouching import CARDS
-from ..runtime.workspace import STAGE_FILE
-from ..training.models import WEIGHTS, Policy, TrainedAgent, open_agent
-from ..words.learning import learn
-from .acting import inner_speech_of, policy_key
+from ..training.models import WEIGHTS, TrainedAgent
+from ..training.policy import Policy
+from ..words.opening import open_agent
+from ..words.teaching import forget, learn
+from .photos import lesson_of
+from .plans import Plans
 from .refusals import check_instruction, check_units
-from .senses import Seen, frames_of, see, stacked
+from .senses import Seen, frames_of, see, see_later, stacked
 
 FRAMES_PER_CALL = 32
 
 
 @lru_cache(maxsize=4)
-def _compiled(policy: Policy, caption_length: int) -> tuple[Callable[..., Any], ...]:
-    def act(params: Any, state: Any, seed: int, starting: jax.Array, *observed: jax.Array) -> Any:
-        """`starting` is the number of the episode that each lane begins, or -1 where it goes on."""
-        fresh = jax.vmap(lambda episode: actor.start_episode(policy.agent, policy_key(seed, episode)))(starting)
-        state = jax.tree.map(lambda new, old: jax.vmap(jax.lax.select)(starting >= 0, new, old), fresh, state)
-        return policy.act(params, state, *observed)
-
+def _compiled(policy: Policy) -> tuple[Callable[..., Any], ...]:
     def point(params: Any, images: jax.Array, tokens: jax.Array) -> jax.Array:
-        state = jax.vmap(lambda _: actor.start_episode(policy.agent, jax.random.key(0)))(images)
+        state = jax.vmap(lambda _: policy.start(jax.random.key(0)))(images)
         texts, sensed = jnp.tile(tokens, (len(images), 1)), jnp.zeros((len(images), len(policy.agent.state_spans)))
-        return policy.act(params, state, images, texts, sensed)[1].percept.focus
+        return policy.heat(policy.act(params, state, images, texts, sensed)[1].percept.focus)
 
-    return jax.jit(act), jax.jit(partial(inner_speech_of, policy.agent, caption_length)), jax.jit(point)
+    return lightly_jit(policy.describe), lightly_jit(policy.heat), lightly_jit(point)
 
 
 class Actor:
@@ -58,23 +54,27 @@ class Actor:
         check_seed(seed)
         compilation_cache.turn_on()
         self._seed, self._episodes, self._batched, self._strict = seed, 0, False, strict
-        self._state: actor.ActorState | None = None
-        self._decision: actor.Decision | None = None
-        self._act, self._describe, self._point = _compiled(model.policy, model.caption_length)
+        self._plans: Plans | None = None
         self._warned: set[str] = set()
         self._become(model)
 
     def _become(self, model: TrainedAgent) -> None:
-        self.model, self._params = model, jax.device_put(model.weights)
+        self.model, self._params, self._policy = model, jax.device_put(model.weights), model.policy
+        self._describe, self._heat, self._point = _compiled(self._policy)
         self._tokens = lru_cache(maxsize=4096)(self._encode)
         self._check = lru_cache(maxsize=4096)(partial(check_instruction, model))
 
-    def learn(self, word: str, images: Any, boxes: Any) -> None:
-        """From now on `word` names what is in the boxes: one for each image, as left, top, right and bottom, in pixels.
+    def learn(self, word: str, images: Any, boxes: Any = None) -> None:
+        """From now on `word` names what all these images show. A word that it has learned before gets more examples.
 
-        It takes one image or more, of the size that the agent sees. If it raises, the agent is as it was.
+        The images are as the agent sees them, and several cameras' come by name. `boxes` may mark the object in each,
+        by its left, top, right and bottom or by a click's x and y, in pixels. If it raises, the agent is as it was.
         """
-        self._become(learn(self.model, word, images, boxes))
+        self._become(learn(self.model, word, lesson_of(self.model, images, boxes)))
+
+    def forget(self, word: str) -> None:
+        """Undoes all `learn` of this word."""
+        self._become(forget(self.model, word))
 
     def save(self, folder: str | Path) -> None:
         """Stores the agent with all that it has learned, for `load_agent` and the commands."""
@@ -85,7 +85,7 @@ class Actor:
 
     def reset(self) -> None:
         """Forgets the episode so far. An episode's first timestep does the same."""
-        self._state = self._decision = None
+        self._plans = None
 
     def _encode(self, text: str) -> np.ndarray:
         if new := [
@@ -100,14 +100,21 @@ class Actor:
         return see(self.model, observation)
 
     def _step(self, observation: Any, first: Any) -> dict[str, Any]:
-        seen = self.see(observation)
-        if not (batched := seen.image.ndim == 4):
-            seen = stacked([seen])
-        elif isinstance(seen.text, str) and len(seen.image) == 1:  # as LeRobot's control loop gives it
+        plans = self._plans
+        if plans and not np.any(first) and (plans.lead or not plans.is_due()):  # this call does not wait for a frame
+            batched, lanes = self._batched, len(plans.times)
+            seen = see_later(self.model, observation, (lanes,) * batched, plans.is_due())
+        else:
+            seen = self.see(observation)
+            batched = seen.image.ndim == 4
+            lanes = len(seen.image) if batched else 1
+        if not batched:
+            seen = seen._replace(text=[seen.text]) if callable(seen.image) else stacked([seen])
+        elif isinstance(seen.text, str) and lanes == 1:  # as LeRobot's control loop gives it
             seen = seen._replace(text=[seen.text])
-        if isinstance(seen.text, str) or len(seen.text) != len(seen.image):
-            raise InputError(f"A batch of {len(seen.image)} images needs as many instructions.")
-        action, self._batched = self.choose(seen, np.broadcast_to(first, len(seen.image))), batched
+        if isinstance(seen.text, str) or len(seen.text) != lanes:
+            raise InputError(f"A batch of {lanes} images needs as many instructions.")
+        action, self._batched = self.choose(seen, np.broadcast_to(first, lanes)), batched
         return action if batched else {name: values[0] for name, values in action.items()}
 
     def act(self, timestep: dm_env.TimeStep) -> dict[str, Any]:
@@ -126,65 +133,61 @@ class Actor:
 
     def choose(self, seen: Seen, first: np.ndarray) -> dict[str, Any]:
         """`act`, for a batch of what `see` gave."""
-        model, lanes, self._batched = self.model, len(seen.image), True
+        model, lanes, self._batched = self.model, len(first), True
         texts = [text.decode() if isinstance(text, bytes) else str(text) for text in seen.text]
         for text in dict.fromkeys(texts) if self._strict else ():
             self._check(text)
+        state = seen.state.reshape(lanes, seen.state.shape[-1])
         # A simulation that has blown up is a failed episode, and no reason to stop scoring.
-        check_units(model, seen.state if self._strict else seen.state[first])
+        check_units(model, state if self._strict else state[first])
         rows = list(map(self._tokens, texts))
-        if self._state is None or first.all():
-            blank = jax.eval_shape(partial(actor.start_episode, model.module), jax.random.key(0))
-            self._state = jax.tree.map(lambda field: np.zeros((lanes, *field.shape), field.dtype), blank)
-            first = np.ones(lanes, bool)
-        elif len(self._state.time) != lanes:
-            raise InputError(f"The batch had {len(self._state.time)} lanes and now has {lanes}. Call `reset` first.")
+        if self._plans is None or (first.all() and len(self._plans.times) != lanes):
+            self._plans, first = Plans(model, self._seed, lanes), np.ones(lanes, bool)
+        elif len(self._plans.times) != lanes:
+            raise InputError(f"The batch had {len(self._plans.times)} lanes and now has {lanes}. Call `reset` first.")
         starting = np.where(first, self._episodes + first.cumsum() - 1, -1).astype(np.int32)
         self._episodes += int(first.sum())
         tokens = np.full((lanes, max(map(len, rows))), PAD, np.int32)
         for padded, row in zip(tokens, rows, strict=True):
             padded[: len(row)] = row
-        observed = seen.image, tokens, seen.state
-        self._state, self._decision = self._act(self._params, self._state, self._seed, starting, *observed)
-        movement, speech = jax.device_get(self._decision[:2])
+        # A caller may draw its next frame into the same array while this one is still being looked at.
+        image = seen.image.copy() if self._plans.lead and not callable(seen.image) else seen.image
+
+        def observe() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            return (image() if callable(image) else image).reshape(lanes, model.height, model.width, 3), tokens, state
+
+        movement, speech = self._plans.step(self._policy, self._params, starting, observe)
         action: dict[str, Any] = {}
         for (name, (low, _)), values in zip(model.movement.items(), movement.T, strict=True):
             action[name] = values.astype(float) if name in model.ranges else (low + values).astype(np.int32)
         return {**action, "text": tuple(join_characters(model.vocabulary.decode(tokens)) for tokens in speech)}
 
+    @property
+    def _percept(self) -> Any:
+        """Of the last frames that it looked at, if there are any."""
+        return self._plans.decision.percept if self._plans and self._plans.decision else None
+
     def inner_speech(self) -> Any:
-        """How the agent describes the last frame to itself: a string, or one for each lane of a batch."""
-        if self._decision is None:
+        """How the agent describes the last frame that it looked at: a string, or one for each lane of a batch."""
+        if self._percept is None:
             return ""
-        texts = tuple(map(self.model.vocabulary.decode, np.asarray(self._describe(self._params, self._decision))))
+        texts = tuple(map(self.model.vocabulary.decode, np.asarray(self._describe(self._params, self._percept))))
         return texts if self._batched else texts[0]
 
-    @property
-    def _grid(self) -> tuple[int, ...]:
-        return tuple(-(-side // self.model.network.cell_size) for side in (self.model.height, self.model.width))
-
-    def _as_grid(self, cells: np.ndarray) -> np.ndarray:
-        """Where a user's vision network has other cells, they come as one row."""
-        return cells.reshape(len(cells), *(self._grid if cells[0].size == np.prod(self._grid) else (1, -1)))
-
     def attention(self) -> np.ndarray:
-        """How much the words that it hears point at each cell of the last frame: `[row, column]`, from 0 to 1.
+        """How much the words that it hears point at each cell of that frame: `[row, column]`, from 0 to 1.
 
         A batch has a leading axis.
         """
-        if self._decision is None:
-            return np.zeros(self._grid)
-        focus = self._as_grid(np.asarray(self._decision.percept.focus, np.float32).max(axis=1))
+        layout = self.model.layout
+        if self._percept is None:
+            return np.zeros((layout.rows, sum(layout.columns)))
+        focus = layout.as_grid(np.asarray(self._percept.focus, np.float32).max(axis=1))
         return focus if self._batched else focus[0]
 
-    def heat_of(self, focus: Any) -> np.ndarray:
-        """The first slot's."""
-        return self._as_grid(np.asarray(heat_of(focus[:, 0])).clip(0, 1))
-
     def last_heat(self) -> np.ndarray:
-        """`heat`, for each lane's last frame and instruction."""
-        assert self._decision is not None
-        return self.heat_of(self._decision.percept.focus)
+        """`heat`, for the frame that each lane last looked at, and its instruction."""
+        return np.asarray(self._heat(self._percept.focus))
 
     def heat(self, text: str, images: Any, *, warns: bool = True) -> np.ndarray:
         """Where `text` points in each of `images`: `[image, row, column]`, from 0 to 1. One image needs no batch.
@@ -195,9 +198,9 @@ class Actor:
         pixels = frames_of(self.model, images)
         frames = pixels.reshape(-1, *pixels.shape[-3:])
         tokens = self._tokens(text) if warns else self.model.hear([text])[0]
-        chunks = np.resize(np.arange(len(frames)), (-(-len(frames) // FRAMES_PER_CALL), FRAMES_PER_CALL))
-        focus = np.concatenate([self._point(self._params, frames[rows], tokens) for rows in chunks])
-        heat = self.heat_of(focus[: len(frames)])
+        size = FRAMES_PER_CALL if pixels.ndim == 4 else 1
+        chunks = np.resize(np.arange(len(frames)), (-(-len(frames) // size), size))
+        heat = np.concatenate([self._point(self._params, frames[rows], tokens) for rows in chunks])[: len(frames)]
         return heat if pixels.ndim == 4 else heat[0]
 
 

@@ -1,7 +1,6 @@
 """Scores a captioner against what is really in frames that it never saw."""
 
 import random
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,7 @@ import numpy as np
 
 from ...data.demonstrations import Demonstrations
 from ...data.metrics import score_captions
-from ...envs.domain import Domain
-from ...envs.house.domain import House, frames_in_view
-from ...envs.house.kinds import COLORS, Kind
-from ...envs.house.narrator import Sighting
+from ...envs.examiner import Examiner
 from ..datasets.collection import scenes_of
 from ..datasets.narration import captions_of
 from ..training.describing import greedy_captions, log_probabilities
@@ -21,30 +17,6 @@ from ..training.examples import EXAMPLES, Examples
 from ..training.models import TrainedCaptioner
 
 REFERENCES = 4
-SHOWN_SHARE = 0.006  # of the pixels, for a frame to count as showing an object
-
-
-def colored_mentions(kinds: Sequence[Kind], caption: str) -> list[tuple[str, str]]:
-    """Each (colour, plain name) that a caption asserts."""
-    plain = {name: kind.name for kind in kinds for name in kind.names}
-    nouns = "|".join(map(re.escape, sorted(plain, key=len, reverse=True)))
-    pattern = rf"\b({'|'.join(COLORS)})(?: colou?r)? ({nouns})\b"
-    return [(color, plain[noun]) for color, noun in re.findall(pattern, caption)]
-
-
-def color_object_accuracy(
-    kinds: Sequence[Kind], captions: Sequence[str], frames: Sequence[Sequence[Sighting]]
-) -> float:
-    """Over frames that show anything: the share of a caption's coloured objects that are there.
-
-    A caption that mentions none scores zero, so saying less is no way to win.
-    """
-    scores = []
-    for caption, in_view in zip(captions, frames, strict=True):
-        if in_view:
-            truth = {(thing.color, thing.kind.name) for thing in in_view}
-            scores.append(np.mean([mention in truth for mention in colored_mentions(kinds, caption)] or 0))
-    return float(np.mean(scores))
 
 
 def _rate(flags: np.ndarray) -> float | None:
@@ -54,11 +26,11 @@ def _rate(flags: np.ndarray) -> float | None:
 class ScoredFrames:
     """Frames of any domain, with its synthetic captions as references."""
 
-    def __init__(self, domain: Domain, folder: Path) -> None:
-        self.domain = domain
+    def __init__(self, examiner: Examiner, folder: Path) -> None:
+        self._examiner, self.domain = examiner, examiner.narrator()
         self._frames = Demonstrations(folder).frames
         self.scenes = np.concatenate(list(scenes_of(folder).shards()))
-        texts = captions_of(domain, np.repeat(self.scenes, REFERENCES, axis=0), random.Random(0))
+        texts = captions_of(self.domain, np.repeat(self.scenes, REFERENCES, axis=0), random.Random(0))
         self.references = [texts[start : start + REFERENCES] for start in range(0, len(texts), REFERENCES)]
 
     def _inputs(self, model: TrainedCaptioner) -> np.ndarray:
@@ -69,12 +41,10 @@ class ScoredFrames:
 
     def _presence(self, word: str) -> tuple[np.ndarray, np.ndarray]:
         """The frames that clearly show `word`, and those that do not show it at all."""
-        stated = self.domain.shows(word, self.scenes)
-        shown = np.asarray(self._narrated(word).any(axis=1) if stated is None else stated, bool)
+        if stated := self._examiner.presence(word, self.scenes):
+            return stated
+        shown = np.asarray(self._narrated(word).any(axis=1))
         return shown, ~shown
-
-    def _truthfulness(self, captions: Sequence[str]) -> dict[str, float]:
-        return {}
 
     def examples(self, held_out: Sequence[str]) -> Examples:
         """Random frames. Up to half are drawn from those that show a held-out word."""
@@ -103,23 +73,7 @@ class ScoredFrames:
             "frames": len(captions),
             "log_probability": float(log_probs.mean()),
             **score_captions(captions, self.references),
-            **self._truthfulness(captions),
+            **self._examiner.truthfulness(captions, self.scenes),
             "mean_words": float(np.mean([len(caption.split()) for caption in captions])),
             "held_out": words,
         }
-
-
-class HouseFrames(ScoredFrames):
-    """The house can also tell whether each object that a caption mentions is there."""
-
-    def __init__(self, house: House, folder: Path) -> None:
-        super().__init__(house, folder)
-        self._world, self._in_view = house.world, frames_in_view(house.world, self.scenes)
-
-    def _presence(self, word: str) -> tuple[np.ndarray, np.ndarray]:
-        is_kind = self.scenes["state"]["scene"]["things"]["kind"] == self._world.kind_index(word)
-        share = (self.scenes["shares"] * is_kind).max(axis=1)
-        return share >= SHOWN_SHARE, share == 0
-
-    def _truthfulness(self, captions: Sequence[str]) -> dict[str, float]:
-        return {"color_object_accuracy": color_object_accuracy(self._world.kinds, captions, self._in_view)}

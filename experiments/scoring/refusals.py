@@ -17,7 +17,7 @@ def check_instruction(model: TrainedAgent, text: str) -> None:
     if strange := unknown and unknown_object(model.phrasing, words, unknown, named):
         raise InputError(
             f"The agent does not know {', '.join(map(repr, dict.fromkeys(strange)))}, so {text!r} is about nothing "
-            "that it knows. Use a word of its instructions or captions, or train it with captions of the new one."
+            "that it knows. Use a word of its instructions or captions, or teach it the new one."
         )
 
 

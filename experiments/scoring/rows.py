@@ -2,33 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from ...agents.config import ActingConfig
-from ...envs.house.settings import Houses
+from ...envs.examiner import Trial
 from ..config.schema import EvaluationConfig
 from ..config.settings import fingerprint
 from ..runtime.workspace import stored
 from ..training.models import TrainedAgent
 
 Row = dict[str, Any]
-
-
-class Trial(NamedTuple):
-    """A task about `objects`, taken in turn. Only the house has the further fields."""
-
-    task: str
-    objects: tuple[str, ...]
-    companion: str | None = None  # a kind that is in the room too: the object's own gives it a twin
-    placement: str | None = None
-    instruction: str | None = None  # in place of the task's own, perhaps with slots
-    wording: Literal["unseen", "two nouns"] | None = None  # another instruction in each episode
-    houses: Houses | None = None  # by default the evaluation ones
-
-    @property
-    def changes(self) -> dict[str, str]:
-        """What sets it apart from the task as it stands."""
-        return {name: value for name, value in zip(self._fields[2:], self[2:], strict=True) if value is not None}
 
 
 def normalized(row: Row, baselines: Sequence[Row]) -> Row:

@@ -1,6 +1,7 @@
 """Makes of an environment's observation what an agent was trained on, or refuses it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..training.models import TrainedAgent
 class Seen(NamedTuple):
     """Of one observation, or of a batch."""
 
-    image: np.ndarray
+    image: Any  # uint8, or a function that gives it
     text: Any
     state: np.ndarray  # float32, and empty if the agent senses none
 
@@ -95,6 +96,13 @@ def _state(model: TrainedAgent, parts: Mapping[str, Any], lanes: tuple[int, ...]
             raise InputError(f"{name} must be finite numbers of shape {shape}, and is {np.array2string(values)[:80]}.")
         vectors.append(values.astype(np.float32).reshape(shape))
     return np.concatenate(vectors, axis=-1)
+
+
+def see_later(model: TrainedAgent, observation: Any, lanes: tuple[int, ...], is_needed: bool) -> Seen:
+    """Leaves the images unscaled until they are asked for. It copies them if that may happen."""
+    parts = _parts(observation)
+    kept = {name: np.array(np.asarray(part)) for name, part in parts.items()} if is_needed else parts
+    return Seen(partial(_frame, model, kept), instruction_of(model, observation), _state(model, parts, lanes))
 
 
 def see(model: TrainedAgent, observation: Any) -> Seen:

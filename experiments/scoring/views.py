@@ -5,19 +5,11 @@ from typing import Any
 from ...data.errors import InputError
 from ...data.frame_captions import checksum
 from ...data.observations import Source, may_change_frames
-from ..datasets.domains import BABYAI
+from ..datasets.domains import drawn_by
 from ..training.models import TrainedAgent
 from .actor import Actor
 
-FIRST_PERSON = "RGBImgPartialObsWrapper"
 NOT_OF_THE_VIEW = ("render_mode", "seed", "max_steps", "max_episode_steps", "split", "task", "object")
-
-
-def drawn_by(model: TrainedAgent) -> tuple[str, ...] | None:
-    """The wrappers that may have made its frames, if they are known."""
-    if model.origin.environment == BABYAI:
-        return (FIRST_PERSON,)
-    return model.observed.source.wrappers if model.observed.source else None
 
 
 def _wrappers(env: Any) -> list[Any]:

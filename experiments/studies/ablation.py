@@ -12,16 +12,16 @@ import filelock
 from ...agents.config import RETIRED
 from ...data.errors import InputError
 from ...data.files import SETTINGS_FORMAT, read_document, well_formed, write_document
-from ...legacy.migrate import read_current
 from ..config.checks import CODE, own_code
 from ..config.schema import Cluster, Experiment, Runtime
 from ..config.settings import fingerprint, flatten, from_json, to_json
+from ..config.stored import STAGE_FILE, read_settings
 from ..reproduction.begun import RESULTS
 from ..reproduction.pipeline import Pipeline
 from ..reproduction.running import result_rows
 from ..runtime import compilation_cache, hosts
 from ..runtime.progress import say
-from ..runtime.workspace import STAGE_FILE, Workspace, locked
+from ..runtime.workspace import Workspace, locked
 from .grids import Study
 from .workers import is_out_of_time, submit
 
@@ -59,7 +59,7 @@ class Sweep:
         """The runs that the folder's results list, as `_carry_out` stored them. They outlive a deleted `stages`."""
         records = {}
         for path in sorted(self.out.glob(f"*/{RESULTS}")):
-            results = read_current(path)
+            results = read_settings(path)
             with well_formed(path):
                 for record in results.get("runs", ()):
                     name = {key: record.pop(key) for key in ("cell", "seed")}
@@ -71,7 +71,7 @@ class Sweep:
     def check(self) -> None:
         for path in filter(Path.exists, (self.out / study.name / RESULTS for study in self.studies)):
             with well_formed(path):
-                networks = [run["config"]["agent"]["network"]["fusion"] for run in read_current(path).get("runs", ())]
+                networks = [run["config"]["agent"]["network"]["fusion"] for run in read_settings(path).get("runs", ())]
             if any(name.startswith(RETIRED) for name in networks):
                 raise InputError(
                     f"{path} holds results of networks that are now retired, and new runs would replace them. "
@@ -103,7 +103,7 @@ class Sweep:
         record["captioner"] = (
             pipeline.captioner_quality() if pipeline.needs_captioner or not config.conditions else None
         )
-        record |= read_current(folder / STAGE_FILE) | own_code(vars(config))
+        record |= read_settings(folder / STAGE_FILE) | own_code(vars(config))
         return {name: value for name, value in record.items() if name not in ("settings", "inputs", "baselines")}
 
     def _carry_out(self, config: Experiment) -> None:

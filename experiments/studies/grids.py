@@ -121,13 +121,13 @@ def own_preset(name_or_file: str) -> str | None:
     return None if name is None else str(name)
 
 
-def read_study(name_or_file: str, base: Experiment) -> Study:
-    """The runs of a built-in study or a file, as changes to `base`."""
+def read_study(name_or_file: str, base: Experiment, fields: Mapping[str, Any] = {}) -> Study:
+    """The runs of a built-in study or a file, as changes to `base`. `fields` take the place of the file's own."""
     if not (path := _path_of(name_or_file)).is_file():
         raise InputError(f"{name_or_file} is no file, and no study: choose from all, {', '.join(built_in_names())}.")
     if not re.fullmatch(r"\w[\w .+-]*", path.stem) or path.stem == "stages":
         raise InputError(f"A study's results go in a folder of its name, so rename {path}.")
-    declared = _declared(path)
+    declared = _declared(path) | dict(fields)
     try:
         runs, axes = tuple(_runs(declared, base)), _table(declared.get("grid", {}), "grid").keys() - {"seeds"}
         claims = [_claim(each, runs) for each in _listed(declared["claims"], "claims")] if "claims" in declared else []

@@ -15,17 +15,17 @@ from ...agents.update import Params
 from ...data.batches import AgentBatch, AgentBatches, WrittenCaptions, with_frames
 from ...data.chunks import fit_scalings
 from ...data.demonstrations import Demonstrations
-from ...data.observations import Observed
 from ...data.phrasing import Phrasing, phrasing_of
 from ...data.table import Table
 from ...data.vocabulary import Vocabulary, token_length
-from ...legacy.imports import observed_in
 from ..config.schema import AgentConfig, Runtime
-from ..config.settings import digest, fingerprint, from_json
+from ..config.settings import digest, fingerprint
+from ..config.stored import observed_of, record_of
 from ..runtime import hosts
 from ..runtime.progress import say
-from ..runtime.workspace import lacks
+from ..runtime.workspace import RESTARTS
 from .encoders import revision_of
+from .familiar import familiar_keys
 from .initializing import initial_params
 from .loop import Learner, Phase, train
 from .models import TrainedAgent
@@ -47,7 +47,7 @@ def blank_agent(
     """Its vocabulary begins with the captions', so that inner speech needs no translation."""
     height, width, _ = demonstrations.frames.row_shape
     vocabulary = (caption_words or Vocabulary.from_texts([])).extended(demonstrations.texts)
-    observed, chunk = from_json(Observed, observed_in(demonstrations)), 2 * config.network.actions_per_observation
+    observed, chunk = observed_of(demonstrations), 2 * config.network.actions_per_observation
     return TrainedAgent(
         network=config.network,
         vocabulary=vocabulary,
@@ -75,17 +75,20 @@ def agent_learner(
     batches: Callable[[int], AgentBatch],
     extra_losses: ExtraLosses | None = None,
     frames: Table | None = None,
+    restarts: Sequence[int] = (),
 ) -> Learner:
+    """`restarts` are the updates at which a shorter training ended, and from which it went on."""
+
     def initialize(key: jax.Array) -> tuple[Params, object]:
-        params = model.params or with_first_weights(initial_params(model, key), config.vision)
+        params = with_first_weights(initial_params(model, key), config.vision)
         if extra_losses:
             batch = batches(0) if frames is None else with_frames(batches(0), frames.take)
             params = with_own_params(extra_losses, model.module, params, batch, key)
         return params, model.module.blank_memory(config.lanes)
 
     objective = perhaps_frozen(agent_objective(model.module, config.losses, extra_losses), config.vision)
-    phase = Phase(config.optimizer.updates, objective, batches)
-    return Learner(initialize, [phase], config.optimizer, seed, frames=frames)
+    phases = [Phase(until, objective, batches) for until in (*restarts, config.optimizer.updates)]
+    return Learner(initialize, phases, config.optimizer, seed, frames=frames)
 
 
 def _watch(replay: Replay, params: Params) -> dict[str, float]:
@@ -96,11 +99,10 @@ def _watch(replay: Replay, params: Params) -> dict[str, float]:
 
 
 class AgentTraining(NamedTuple):
-    """An agent, blank or trained before, with all that it is to learn from."""
+    """A blank agent, with all that it is to learn from."""
 
     model: TrainedAgent
     config: AgentConfig
-    seed: int
     demonstrations: Demonstrations
     inner_speech: Table | None = None
     extra_losses: ExtraLosses | None = None
@@ -116,7 +118,7 @@ class AgentTraining(NamedTuple):
             self.config.lanes,
             self.config.unroll,
             model.network.actions_per_observation,
-            self.seed,
+            model.origin.seed,
             hosts.my_share,
             self.config.losses.endings,
             model.network.longest_memory if model.network.memory_width else None,
@@ -126,9 +128,11 @@ class AgentTraining(NamedTuple):
             tuple(model.held_back),
         )
 
-    def _learner(self) -> Learner:
-        frames = self.model.inputs(self.demonstrations.frames)
-        return agent_learner(self.model, self.config, self.seed, self._batches(), self.extra_losses, frames)
+    def _learner(self, restarts: Sequence[int] = ()) -> Learner:
+        model, frames = self.model, self.model.inputs(self.demonstrations.frames)
+        return agent_learner(
+            model, self.config, model.origin.seed, self._batches(), self.extra_losses, frames, restarts
+        )
 
     def inputs(self) -> dict[str, str]:
         """A fingerprint of everything that the training reads, beyond its settings."""
@@ -159,12 +163,13 @@ class AgentTraining(NamedTuple):
         instructions = list(map(split, self.demonstrations.texts_in("text")))
         return phrasing_of(instructions, (self.model.vocabulary.decode(tokens).split() for tokens in captions))
 
-    def finish(self, folder: Path, runtime: Runtime, label: str = "Training") -> TrainedAgent:
-        """Does what is left of the training in `folder`, and returns the agent that is stored there."""
-        if lacks(TrainedAgent.card_path(folder)):
-            self.model.check_trainable()
-            model = replace(self.model, phrasing=self._phrasing())
-            watch = partial(_watch, Replay(model, self.demonstrations)) if model.held_back else None
-            trained = model.trained(agent_params(train(self._learner()._replace(watch=watch), folder, runtime, label)))
-            hosts.on_leader(lambda: trained.save(folder))
-        return TrainedAgent.load(folder)
+    def finish(self, folder: Path, runtime: Runtime) -> TrainedAgent:
+        """Does what is left of the training, whose checkpoints are in `folder`."""
+        self.model.check_trainable()
+        model, data = replace(self.model, phrasing=self._phrasing()), self.demonstrations
+        hosts.on_leader(lambda: model.note_unfinished(folder))
+        learner = self._learner(record_of(folder).get(RESTARTS, ()))
+        learner = learner._replace(watch=partial(_watch, Replay(model, data)) if model.held_back else None)
+        trained = model.trained(agent_params(train(learner, folder, runtime, f"Training {model.origin.condition}")))
+        familiar = familiar_keys(trained, model.inputs(data.frames), data.rows_without(model.held_back))
+        return replace(trained, familiar=familiar)

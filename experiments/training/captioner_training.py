@@ -77,7 +77,7 @@ def captioner_learner(
         return Phase(until, perhaps_frozen(objective, config.vision), partial(batches, unpaired=unpaired))
 
     def initialize(key: jax.Array) -> tuple[Params, Params]:
-        first = model.params or with_first_weights(initial_params(model, key), config.vision)
+        first = with_first_weights(initial_params(model, key), config.vision)
         params = {name: part for name, part in first.items() if name not in (frozen or {})}
         return params, params
 
@@ -109,13 +109,11 @@ def train_captioner(
     held_back: References,
     folder: Path,
     runtime: Runtime,
-) -> None:
-    """Trains `model` and saves it in `folder`. If the config asks, `held_back` chooses its best weights."""
+) -> TrainedCaptioner:
+    """Keeps its checkpoints in `folder`. If the config asks, `held_back` chooses its best weights."""
     model.check_trainable()
     frozen = {}
-    if config.method == "generative" and model.params:
-        frozen["autoencoder"] = model.params["autoencoder"]
-    elif config.method == "generative":
+    if config.method == "generative":
         learner = _autoencoder_learner(config, batches.seed, batches)
         frozen["autoencoder"] = train(learner, folder / "autoencoder", runtime, "Training the VQ-VAE")
     learner = captioner_learner(model, config, batches.seed, batches, frozen)._replace(
@@ -125,5 +123,4 @@ def train_captioner(
         score = held_back.validation_score
         validation = Validation(config.validations, lambda params: score(model.trained(params | frozen)))
         learner = learner._replace(validation=validation)
-    trained = model.trained(train(learner, folder, runtime, "Training the captioner") | frozen)
-    hosts.on_leader(lambda: trained.save(folder))
+    return model.trained(train(learner, folder, runtime, "Training the captioner") | frozen)

@@ -10,6 +10,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ...agents.networks.captioner import Captioner
 from ...agents.update import Params, cast
+from ...data.compiling import lightly_jit
 from ...data.table import Table
 from ...data.vocabulary import PAD
 from ...losses import sequence_log_prob
@@ -19,7 +20,7 @@ from .models import TrainedCaptioner
 FRAMES_PER_CPU, FRAMES_PER_ACCELERATOR = 32, 2048  # on a CPU, what stays in the cache
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
+@partial(lightly_jit, static_argnums=(0, 1, 2))
 def _compiled(
     function: Callable[..., jax.Array], module: Captioner, settings: tuple, params: Params, *arrays: Any
 ) -> jax.Array:

@@ -1,7 +1,7 @@
 """Pretrained vision encoders: their weights from Hugging Face or a folder, and their stored features of frames."""
 
 import json
-from functools import lru_cache, partial, reduce
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +12,10 @@ import safetensors.numpy
 from ...agents.config import VisionConfig
 from ...agents.networks import dinov2
 from ...data.errors import InputError, require
-from ...data.shards import file_digest
+from ...data.shards import file_digest, shard_path
 from ...data.table import Table
-from ..runtime.workspace import Workspace
+from ..config.stored import record_of
+from ..runtime.workspace import Stage, Workspace
 from .by_frame import filled
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
@@ -116,13 +117,26 @@ def _features(encoder: Encoder, cell_size: int, frames: Table, shard: int) -> np
     return np.concatenate([np.asarray(_encode(weights, images, cell_size)) for images in calls])[: end - first]
 
 
+def _features_stage(frames: Table, encoder: str, cell_size: int) -> Stage:
+    workspace = Workspace(frames.folder.parent, shared=True)
+    return workspace.stage("features", frames=frames.digest(), encoder=encoder, cell_size=cell_size)
+
+
 def features_of(network: VisionConfig, revision: str | None, frames: Table) -> Table:
     """What the network is given for each frame. An encoder's features are stored beside them, for every learner."""
     if not network.encoder:
         return frames
-    encoder, tables = open_encoder(network.encoder, revision), []
-    for own in map(Table, frames.folders):
-        made_of = {"frames": own.digest(), "encoder": encoder.revision, "cell_size": network.cell_size}
-        with Workspace(own.folders[0].parent, shared=True).stage("features", **made_of).open() as folder:
-            tables.append(filled(folder, own, partial(_features, encoder, network.cell_size, own), "Encoding frames"))
-    return reduce(Table.joined, tables)
+    encoder = open_encoder(network.encoder, revision)
+    with _features_stage(frames, encoder.revision, network.cell_size).open() as folder:
+        return filled(folder, frames, partial(_features, encoder, network.cell_size, frames), "Encoding frames")
+
+
+def carry_features(before: Table, now: Table) -> None:
+    """Moves the stored features of each shard of frames that both tables have."""
+    places = {digest: index for index, digest in enumerate(now.shard_digests())}
+    for folder in before.folder.parent.glob("features-*"):
+        if (made_of := record_of(folder)["settings"]).get("frames") == before.digest():
+            (stage := _features_stage(now, made_of["encoder"], made_of["cell_size"])).record()
+            for index, digest in enumerate(before.shard_digests()):
+                if digest in places and (path := shard_path(folder, index)).exists():
+                    path.replace(shard_path(stage.folder, places[digest]))

@@ -26,9 +26,8 @@ def _params_of(variables: Mapping[str, Any]) -> Params:
 
 
 def initial_params(model: TrainedAgent | TrainedCaptioner, key: jax.Array) -> Params:
-    """The model's own weights if it has any, and otherwise fresh ones."""
     image = jnp.asarray(blank_input(model.network, model.revision, model.width, model.height))
-    return model.params or _params_of(model.module.init(key, image, jnp.zeros(2, jnp.int32)))
+    return _params_of(model.module.init(key, image, jnp.zeros(2, jnp.int32)))
 
 
 def check_network(network: VisionConfig, size: Sequence[int] | None) -> None:

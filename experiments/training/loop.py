@@ -7,15 +7,15 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 
 from ...agents.config import OptimizerConfig
-from ...agents.optimizer import make_optimizer
+from ...agents.optimizer import Schedule, make_optimizer, schedule_of
 from ...agents.update import Metrics, Objective, Params, TrainState, initial_state, update
 from ...data.compiling import lightly_jit
 from ...data.errors import advise_deleting_if_damaged
@@ -31,6 +31,7 @@ from .feeding import dispatch_size, gathered, load_batches, resident_frames
 from .weights import read_weights, write_weights
 
 BEST = "best.safetensors"
+FEW_UPDATES = 100  # so short a training would spend more on optimising its program than that saves
 WATCHES = 4  # in a training, the last at its end
 
 
@@ -63,25 +64,32 @@ class Learner(NamedTuple):
 
     def first_state(self) -> TrainState:
         init_key, key = jax.random.split(jax.random.key(self.seed))
-        return initial_state(*self.initialize(init_key), make_optimizer(self.optimizer), key)
+        return initial_state(*self.initialize(init_key), make_optimizer(schedule_of(self.optimizer)), key)
 
 
-def make_dispatch(
-    objective: Objective, optimizer: optax.GradientTransformation, shardings: Any, frame_shape: tuple[int, ...] = ()
-) -> Any:
-    """Compiles `(state, batches, count, kept)`, which makes an update from each of the first `count` batches.
+def rates_of(learner: Learner, index: int) -> tuple[Schedule, dict[str, float]]:
+    """The schedule of a phase, and the weights of its losses."""
+    begins, phase = learner.phases[index - 1].until if index else 0, learner.phases[index]
+    weights = {name: float(weight) for name, weight in phase.objective.weights.items()}
+    return schedule_of(learner.optimizer, range(begins, phase.until)), weights
 
-    `count` is a value rather than a shape, so a short last dispatch needs no second compilation. `kept` are
-    the frames on the device, if the batches come without theirs.
+
+def make_dispatch(objective: Objective, updates: int, shardings: Any, frame_shape: tuple[int, ...] = ()) -> Any:
+    """Compiles `(state, batches, count, rates, kept)`, which makes an update from each of the first `count` batches.
+
+    `count` and `rates` are values, so neither a short last dispatch nor another learning rate compiles anew.
+    `kept` are the frames on the device, if the batches come without theirs.
     """
 
     def dispatch(
-        state: TrainState, batches: Any, count: jax.Array, kept: jax.Array | None = None
+        state: TrainState, batches: Any, count: jax.Array, rates: Any, kept: jax.Array | None = None
     ) -> tuple[TrainState, Metrics]:
+        optimizer, weighted = make_optimizer(rates[0]), objective._replace(weights=rates[1])
+
         def one(index: jax.Array, loop: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
             batch = jax.tree.map(lambda x: x[index], batches)
             batch = batch if kept is None else gathered(batch, kept, frame_shape)
-            state, metrics = update(objective, optimizer, loop[0], batch)
+            state, metrics = update(weighted, optimizer, loop[0], batch)
             return state, {name: row.at[index].set(metrics[name]) for name, row in loop[1].items()}
 
         rows = jnp.zeros(len(jax.tree.leaves(batches)[0]))
@@ -89,7 +97,9 @@ def make_dispatch(
         with jax.sharding.use_abstract_mesh(shardings.step.mesh.abstract_mesh):  # for cuDNN's attention
             return jax.lax.fori_loop(0, count, one, (state, dict.fromkeys(names, rows)))
 
-    return jax.jit(dispatch, donate_argnums=0, out_shardings=(shardings, shardings.step))
+    is_cpu = shardings.step.mesh.devices.flat[0].platform == "cpu"
+    jit: Any = partial(lightly_jit, level=int(updates > FEW_UPDATES)) if is_cpu else jax.jit
+    return jit(dispatch, donate_argnums=0, out_shardings=(shardings, shardings.step))
 
 
 @contextmanager
@@ -134,7 +144,7 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
     shardings = sharding.state_shardings(mesh, shapes, runtime.shard_parameters)
     template = jax.tree.map(lambda s, on: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=on), shapes, shardings)
     # The seed is an argument, so that all seeds share one compiled program.
-    initialize = lightly_jit(lambda seed: learner._replace(seed=seed).first_state(), out_shardings=shardings)
+    initialize = lightly_jit(lambda seed: learner._replace(seed=seed).first_state(), 0, out_shardings=shardings)
     state = saves.restore(template) or initialize(learner.seed)
     step, last, saved_at = int(jax.device_get(state.step)), learner.phases[-1].until, time.monotonic()
     kept = resident_frames(mesh, learner.frames if step < last else None, runtime)
@@ -147,9 +157,9 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
         ThreadPoolExecutor(1) as loader,
         _deferred_signals() as caught,
     ):
-        for begins, phase in zip((0, *(phase.until for phase in learner.phases)), learner.phases, strict=False):
-            optimizer = make_optimizer(learner.optimizer, range(begins, phase.until))
-            dispatch = make_dispatch(phase.objective, optimizer, shardings, frame_shape)
+        for index, phase in enumerate(learner.phases):
+            begins, rates = learner.phases[index - 1].until if index else 0, rates_of(learner, index)
+            dispatch = make_dispatch(phase.objective, last, shardings, frame_shape)
             size = dispatch_size(phase.batch(begins), streamed, runtime)
             spans = [range(start, min(start + size, phase.until)) for start in range(step, phase.until, size)]
             loads = (loader.submit(load_batches, mesh, phase.batch, steps, size, streamed) for steps in spans)
@@ -157,7 +167,7 @@ def train(learner: Learner, folder: Path, runtime: Runtime = Runtime(), label: s
             for steps in spans:
                 assert upcoming is not None
                 batches, upcoming = upcoming.result(), next(loads, None)
-                state, metrics = dispatch(state, batches, len(steps), kept)
+                state, metrics = dispatch(state, batches, len(steps), rates, kept)
                 metrics, step = jax.device_get(metrics), steps.stop
                 check_finite(label, folder, metrics, list(phase.objective.weights), steps)
                 means = {name: float(values[: len(steps)].mean()) for name, values in metrics.items()}

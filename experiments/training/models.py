@@ -1,19 +1,18 @@
 """Trained models on disk: a JSON card that says how to build the network, and its weights as safetensors."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
-import jax
 import numpy as np
 
-from ...agents import actor
 from ...agents.config import PRETRAINED, RETIRED, ActingConfig, ImageModelConfig, Method, NetworkConfig, VisionConfig
 from ...agents.networks.agent import Agent
 from ...agents.networks.captioner import Captioner
 from ...agents.networks.flow import Chunking
+from ...agents.networks.parts import Vision
 from ...agents.networks.places import Layout
 from ...agents.update import Params
 from ...data.chunks import Scaling
@@ -24,25 +23,28 @@ from ...data.phrasing import Phrasing
 from ...data.table import Table
 from ...data.vocabulary import MAX_TEXT_LENGTH, Vocabulary
 from ...legacy.agent import RetiredAgent
-from ...legacy.migrate import read_current
 from ...legacy.parts import RetiredCaptioner
-from ...legacy.unfinished import is_unfinished, read_unfinished
+from ...legacy.unfinished import has_checkpoint, is_unfinished, last_weights, read_unfinished
 from ...legacy.vision import RetiredVision
 from ...legacy.words import RetiredVocabulary
-from ..config.checks import CODE, check_settings, check_stored_code, own_code
+from ..config.checks import CODE, check_settings, own_code
 from ..config.settings import from_json, to_json, validated
-from ..words.config import RecognizerConfig
-from ..words.lexicon import learned_maps
-from ..words.recognizer import Recognizer
+from ..config.stored import check_stored_code, read_settings
 from .encoders import features_of, open_encoder
 from .origin import Origin
+from .policy import Policy
 from .weights import params_sha256, read_weights, write_weights
 
 WEIGHTS = "weights.safetensors"
-SHIPPED = {
-    name: Path(__file__).parents[1] / name
-    for name in ("pretrained", "pretrained-babyai", "pretrained-learner", "pretrained-tabletop")
-}
+TEACHING, UNFINISHED = "teaching.safetensors", "unfinished.json"
+NOT_IN_CARD = ("params", "familiar", "lessons")
+
+
+class Lesson(NamedTuple):
+    """The photos from which a word is taught."""
+
+    images: np.ndarray  # as the demonstrations hold frames
+    boxes: np.ndarray  # [image, camera, 4]: left, top, right and bottom in such a frame, or NaN where none was given
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +58,11 @@ class _Model:
     revision: str | None = field(default=None, kw_only=True)
     """Of its pretrained encoder, if it has one."""
 
+    CARD: ClassVar[str]
+
     @classmethod
     def card_path(cls, folder: Path) -> Path:
-        return folder / f"{cls.__name__.removeprefix('Trained').lower()}.json"
+        return folder / cls.CARD
 
     def trained(self, params: Params) -> Self:
         return replace(self, params=params)
@@ -89,14 +93,21 @@ class _Model:
     def _code(self) -> dict[str, str]:
         return own_code({"network": self.network}).get(CODE, {})
 
+    @classmethod
+    def _card_fields(cls) -> list[str]:
+        return [each.name for each in fields(cls) if each.name not in NOT_IN_CARD]
+
+    def _card(self) -> dict[str, Any]:
+        card = {name: getattr(self, name) for name in self._card_fields()}
+        card |= {"vocabulary": self.vocabulary.words, CODE: self._code()}
+        if isinstance(origin := card["origin"], Origin):
+            card["origin"] = origin.to_json()
+        return {"format": SETTINGS_FORMAT, **to_json(card)}
+
     def save(self, folder: Path) -> None:
         """The card goes last, so a folder that has one is whole."""
         write_weights(folder / WEIGHTS, self.params)
-        card = {name: value for name, value in vars(self).items() if name != "params"}
-        card |= {"vocabulary": self.vocabulary.words, "params_sha256": self.digest, CODE: self._code()}
-        if isinstance(origin := card["origin"], Origin):
-            card["origin"] = origin.to_json()
-        write_document(self.card_path(folder), {"format": SETTINGS_FORMAT, **to_json(card)})
+        write_document(self.card_path(folder), self._card() | {"params_sha256": self.digest})
 
     @classmethod
     def _parse(cls, card: dict[str, Any]) -> dict[str, Any]:
@@ -106,11 +117,11 @@ class _Model:
     @classmethod
     def _of_card(cls, card: dict[str, Any], params: Params, path: Path) -> Self:
         with well_formed(path):
-            card = cls._parse(card) | {"params": params}
+            card = cls._parse(card)
         folder = path if path.is_dir() else path.parent
         check_stored_code({"network": card["network"]}, folder, card["network"].predates_format_3)
         check_settings(card["network"], f"In {path}, network")
-        model = cls(**{each.name: card[each.name] for each in fields(cls)})
+        model = cls(params=params, **{name: card[name] for name in cls._card_fields()})
         if edited := [name for name, now in model._code().items() if card[CODE].get(name, now) != now]:
             raise InputError(
                 f"{folder} was trained before a change to the code of {' and '.join(edited)}. Put that back or train "
@@ -119,24 +130,34 @@ class _Model:
         return model
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def _mendable(cls, folder: Path) -> AbstractContextManager:
+        """Training stores the weights again from its last checkpoint, once the card is gone."""
+        return advise_deleting_if_damaged(cls.card_path(folder)) if (folder / "checkpoints").exists() else nullcontext()
+
+    @classmethod
+    def read_card(cls, folder: Path) -> dict[str, Any]:
         path = cls.card_path(folder)
         if not path.is_file():
             below = sorted(str(card.parent) for card in folder.glob(f"*/{path.name}"))
             hint = f" Try {' or '.join(below)}." if below else ""
             raise InputError(f"{folder} holds no trained {path.stem}: it has no {path.name}.{hint}")
-        # Training stores the weights again from its last checkpoint, once the card is gone.
-        with advise_deleting_if_damaged(path) if (folder / "checkpoints").exists() else nullcontext():
-            names = [each.name for each in fields(cls) if each.name != "params"]
-            card = read_current(path, "params_sha256", CODE, *names)
+        with cls._mendable(folder):
+            return read_settings(path, "params_sha256", CODE, *cls._card_fields())
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        card = cls.read_card(folder)
+        with cls._mendable(folder):
             params, _ = read_weights(folder / WEIGHTS)
             if params_sha256(params) != card["params_sha256"]:
-                raise InputError(f"{folder / WEIGHTS} is not the file that {path.name} describes.")
-        return cls._of_card(card, params, path)
+                raise InputError(f"{folder / WEIGHTS} is not the file that {cls.CARD} describes.")
+        return cls._of_card(card, params, cls.card_path(folder))
 
 
 @dataclass(frozen=True, eq=False)
 class TrainedCaptioner(_Model):
+    CARD = "captioner.json"
+
     origin: dict[str, Any]
     """Notes on how it was trained."""
     method: Method
@@ -159,6 +180,8 @@ class TrainedCaptioner(_Model):
 
 @dataclass(frozen=True, eq=False)
 class TrainedAgent(_Model):
+    CARD = "agent.json"
+
     network: NetworkConfig
     origin: Origin
     movement: dict[str, tuple[int, int]]
@@ -174,10 +197,8 @@ class TrainedAgent(_Model):
     uncaptioned: Sequence[str] = ()
     """The words that its demonstrations use and its captions do not."""
     observed: Observed = field(default_factory=Observed)
-    recognizer: RecognizerConfig | None = None
-    """If it can learn a word from a few examples. Its `params` then have a `recognizer` and a `lexicon`."""
     learned: Sequence[str] = ()
-    """The words that it has learned so: the last of its vocabulary."""
+    """The words that it was taught after its training: the last of its vocabulary."""
     acting: ActingConfig = ActingConfig()
     """How it acts, unless it is told otherwise."""
     phrasing: Phrasing = Phrasing()
@@ -186,19 +207,58 @@ class TrainedAgent(_Model):
     """The episodes of its dataset that no learner saw."""
     grounded_speech: bool = False
     """Whether its answers must attend to where the instruction points, as only a retired network's can."""
+    familiar: np.ndarray | None = None
+    """A sample of the keys of its training frames' cells."""
+    lessons: Mapping[str, Lesson] = field(default_factory=dict)
+    """Of each taught word, so that further photos can add to them."""
+
+    def save(self, folder: Path) -> None:
+        if self.familiar is not None:
+            lessons = {str(self.learned.index(word)): lesson._asdict() for word, lesson in self.lessons.items()}
+            write_weights(folder / TEACHING, {"familiar": self.familiar, **lessons})
+        super().save(folder)
+        (folder / UNFINISHED).unlink(missing_ok=True)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        model = super().load(folder)
+        if not (folder / TEACHING).exists():
+            return model
+        stored, _ = read_weights(folder / TEACHING)
+        with well_formed(folder / TEACHING):
+            lessons = {word: Lesson(**stored[str(index)]) for index, word in enumerate(model.learned)}
+            return replace(model, familiar=stored["familiar"], lessons=lessons)
+
+    def note_unfinished(self, folder: Path) -> None:
+        """Stores the card that it will have, so that its checkpoints open as an agent before then."""
+        write_document(folder / UNFINISHED, self._card())
+
+    @classmethod
+    def load_unfinished(cls, folder: Path) -> Self | None:
+        """With the weights of its last checkpoint, if it has one."""
+        if (folder / UNFINISHED).exists() and has_checkpoint(folder):
+            card, (updates, params) = read_settings(folder / UNFINISHED, "origin"), last_weights(folder)
+            return cls._of_card(card | {"origin": card["origin"] | {"stopped_at_update": updates}}, params, folder)
+        return cls._of_card(*read_unfinished(folder), folder) if is_unfinished(folder) else None
+
+    def with_word(self, word: str) -> Self:
+        vocabulary = replace(self.vocabulary, words=(*self.vocabulary.words, word))
+        return replace(self, vocabulary=vocabulary, learned=(*self.learned, word))
+
+    def without_word(self, word: str) -> Self:
+        words, learned = (tuple(w for w in each if w != word) for each in (self.vocabulary.words, self.learned))
+        lessons = {name: lesson for name, lesson in self.lessons.items() if name != word}
+        return replace(self, vocabulary=replace(self.vocabulary, words=words), learned=learned, lessons=lessons)
 
     @classmethod
     def _parse(cls, card: dict[str, Any]) -> dict[str, Any]:
         configs = {
             "network": NetworkConfig,
             "acting": ActingConfig,
-            "recognizer": RecognizerConfig,
             "observed": Observed,
             "phrasing": Phrasing,
         }
-        parsed: dict[str, Any] = {
-            name: from_json(kind, card[name], name) for name, kind in configs.items() if card[name] is not None
-        }
+        parsed: dict[str, Any] = {name: from_json(kind, card[name], name) for name, kind in configs.items()}
         parsed["scalings"] = validated(dict[str, Scaling], card["scalings"], "scalings")
         return super()._parse(card) | parsed | {"origin": Origin.from_json(card["origin"])}
 
@@ -242,45 +302,10 @@ class TrainedAgent(_Model):
         return self.vocabulary.encode(texts, self.text_length if fits else MAX_TEXT_LENGTH)
 
     @property
-    def recognizer_module(self) -> Recognizer | None:
-        if self.recognizer is None:
-            return None
-        return (
-            Recognizer(self.recognizer, RetiredVision)
-            if self.network.predates_format_3
-            else Recognizer(self.recognizer)
-        )
+    def vision_class(self) -> Any:
+        """As the release that made it built vision networks."""
+        return RetiredVision if self.network.predates_format_3 else Vision
 
     @property
-    def policy(self) -> "Policy":
-        return Policy(self.module, self.recognizer_module, self.speech_length, self.acting.temperature)
-
-
-class Policy(NamedTuple):
-    """All of an agent but its weights and words. Equal ones share their compiled programs."""
-
-    agent: Agent
-    recognizer: Recognizer | None
-    speech_length: int
-    temperature: float
-
-    def act(
-        self,
-        params: Params,
-        state: actor.ActorState,
-        image: jax.Array,
-        text: jax.Array,
-        sensed: jax.Array | None = None,
-    ) -> tuple[actor.ActorState, actor.Decision]:
-        learned = learned_maps(self.recognizer, params, image, (text >= self.agent.vocabulary_size).any())
-        return actor.act(self.agent, params, state, image, text, self.speech_length, self.temperature, learned, sensed)
-
-
-def open_agent(agent: str | Path) -> TrainedAgent:
-    """`agent` is an agent's folder, or the name of one that is shipped. A user's folder of that name comes first."""
-    folder = Path(agent)
-    is_own = any(any(folder.glob(f"{below}{name}")) for below in ("", "*/") for name in ("agent.json", "stage.json"))
-    folder = SHIPPED[agent] if isinstance(agent, str) and agent in SHIPPED and not is_own else folder
-    if not TrainedAgent.card_path(folder).exists() and is_unfinished(folder):
-        return TrainedAgent._of_card(*read_unfinished(folder), folder)
-    return TrainedAgent.load(folder)
+    def policy(self) -> Policy:
+        return Policy(self.module, self.layout, self.speech_length, self.caption_length, self.acting.temperature)

@@ -12,19 +12,25 @@ import numpy as np
 from ...agents import actor
 from ...agents.update import Params
 from ...data.chunks import chunk_rows
+from ...data.compiling import lightly_jit
 from ...data.demonstrations import Demonstrations
-from .models import Policy, TrainedAgent
+from .models import TrainedAgent
+from .policy import Policy
 
 MOST_OBSERVATIONS = 64  # of an episode
 MOST_WORDS = 12
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(lightly_jit, static_argnums=0)
 def _observe(policy: Policy, params: Params, state: actor.ActorState, *observed: jax.Array) -> Any:
     """Plans a chunk, and skips the steps in which that would be played."""
     state, decision = policy.act(params, state, *observed)
-    state = state._replace(time=state.time - 1 + policy.agent.config.actions_per_observation)
-    return state, state.plan, decision.percept.focus[:, 0].argmax(axis=-1)
+    played = policy.agent.config.actions_per_observation
+    return (
+        state._replace(time=state.time - 1 + played),
+        state.plan[:, :played],
+        decision.percept.focus[:, 0].argmax(axis=-1),
+    )
 
 
 def object_words(model: TrainedAgent, data: Demonstrations) -> list[str]:

@@ -1,1 +1,1 @@
-"""Words from five captions: a recognizer, its training, and the lexicon that it fills."""
+"""Words that an agent is taught after its training."""

@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ...agents.teaching import ROOM
 from ...losses.prototypes import unit
 from .recognizer import CELL, Recognizer, cell_middles
 
 OBJECTS_IN_VIEW = 3
-ROOM = 16  # for words, added at a time, so that learning one seldom needs a new compilation
 # Logits. The recognizer was calibrated among dozens of strangers, and a room holds few. The finder is modest.
 BENEFIT_OF_DOUBT, OBJECT_ODDS = 3.0, 1.0
 # Above this cosine, less the second for a single example, two prototypes are of one thing and so no rivals.
@@ -51,6 +51,14 @@ def with_word(lexicon: Lexicon, looks: np.ndarray) -> Lexicon:
     return Lexicon(prototypes, shots, rivals)
 
 
+def without_word(lexicon: Lexicon, index: int) -> Lexicon:
+    """Later words move up, and leave room for one more."""
+    row = len(lexicon.shots) - len(lexicon.rivals) + index
+    prototypes, shots, rivals = np.delete(lexicon.prototypes, row, 0), np.delete(lexicon.shots, row), lexicon.rivals
+    rivals = np.delete(np.delete(rivals, index, 0), row, 1)
+    return Lexicon(np.pad(prototypes, ((0, 1), (0, 0))), np.pad(shots, (0, 1)), np.pad(rivals, (0, 1)))
+
+
 def pointing(recognizer: Recognizer, lexicon: Lexicon, image: jax.Array) -> jax.Array:
     """`[frame, word, cell]`: the log-probability that a cell shows what a learned word names. `recognizer` is bound."""
     found = recognizer.find(image, OBJECTS_IN_VIEW)
@@ -65,9 +73,9 @@ def pointing(recognizer: Recognizer, lexicon: Lexicon, image: jax.Array) -> jax.
     return jnp.maximum((is_named[..., None] - falloff[:, :, None]).max(axis=1), FAINTEST)
 
 
-def learned_maps(recognizer: Recognizer | None, params: Any, image: jax.Array, is_heard: jax.Array) -> jax.Array | None:
+def learned_maps(recognizer: Recognizer, params: Any, image: jax.Array, is_heard: jax.Array) -> jax.Array | None:
     """`pointing`, for the actor. A recognizer costs more than an agent, so it runs only if such a word `is_heard`."""
-    if recognizer is None or not len((lexicon := Lexicon(**params["lexicon"])).rivals):
+    if not len((lexicon := Lexicon(**params["lexicon"])).rivals):
         return None
     point = partial(recognizer.apply, {"params": params["recognizer"]}, lexicon, image, method=pointing)
     return jax.lax.cond(is_heard, point, partial(jnp.zeros_like, jax.eval_shape(point)))

@@ -17,14 +17,14 @@ from innerspeech.agents.update import gradients
 from innerspeech.benchmarks.sizing import stand_in_learners
 from innerspeech.benchmarks.updates import training_host_waits
 from innerspeech.data.records import from_records
+from innerspeech.envs.examiner import Trial
 from innerspeech.envs.house.playing import house_player
 from innerspeech.envs.house.scripted import RecordedDemonstrator
+from innerspeech.envs.house.trials import beginning, queue_of
 from innerspeech.envs.house.types import Action, State
 from innerspeech.envs.types import SUCCESS
 from innerspeech.experiments.config.presets import preset
 from innerspeech.experiments.config.schema import Runtime
-from innerspeech.experiments.scoring.rows import Trial
-from innerspeech.experiments.scoring.trials import beginning, queue_of
 
 CPU = jax.devices("cpu")[0]
 

@@ -11,12 +11,11 @@ import pytest
 from jax._src.cudnn import fused_attention_stablehlo as cudnn
 
 from innerspeech.agents.networks.attention import attend, has_fused_kernel
-from innerspeech.agents.optimizer import make_optimizer
 from innerspeech.benchmarks.sizing import stand_in_learners
 from innerspeech.experiments.config.presets import preset
 from innerspeech.experiments.config.settings import changed
 from innerspeech.experiments.runtime import sharding
-from innerspeech.experiments.training.loop import make_dispatch
+from innerspeech.experiments.training.loop import make_dispatch, rates_of
 
 PAPER_TOKENS = 123
 CUDNN = {"fusion": "transformer", "dtype": "bfloat16", "attention": "cudnn"}
@@ -65,8 +64,10 @@ def test_with_sharded_parameters_each_device_has_its_own_sequences_and_their_len
     state = jax.tree.map(lambda x, on: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=on), state, shardings)
     batches = jax.tree.map(lambda x: jax.ShapeDtypeStruct((1, *x.shape), x.dtype, sharding=split), phase.batch(0))
     card("cuda 12090", "9.0")
-    dispatch = make_dispatch(phase.objective, make_optimizer(learner.optimizer), shardings)
-    found = kernel_batches(dispatch.trace(state, batches, 1).lower(lowering_platforms=("cuda",)).as_text())
+    dispatch = make_dispatch(phase.objective, phase.until, shardings)
+    found = kernel_batches(
+        dispatch.trace(state, batches, 1, rates_of(learner, 0)).lower(lowering_platforms=("cuda",)).as_text()
+    )
     assert frozenset([config.agent.lanes * config.agent.unroll // devices]) in found
     assert {len(sizes) for sizes in found} == {1}
 

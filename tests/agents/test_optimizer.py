@@ -2,7 +2,7 @@ import jax
 import numpy as np
 
 from innerspeech.agents.config import OptimizerConfig
-from innerspeech.agents.optimizer import make_optimizer
+from innerspeech.agents.optimizer import make_optimizer, schedule_of
 
 
 def test_kernels_take_orthogonal_steps_and_all_else_takes_adam_s():
@@ -14,7 +14,7 @@ def test_kernels_take_orthogonal_steps_and_all_else_takes_adam_s():
         "words": ("embedding", 9, 8),
     }
     params = {layer: {name: rng.normal(size=shape).astype("f")} for layer, (name, *shape) in shapes.items()}
-    optimizer = make_optimizer(OptimizerConfig(30, learning_rate=1.0, weight_decay=0))
+    optimizer = make_optimizer(schedule_of(OptimizerConfig(30, learning_rate=1.0, weight_decay=0)))
     changes, _ = jax.jit(optimizer.update)(params, optimizer.init(params), params)
     (column,), (words,) = changes["column"].values(), changes["words"].values()
     assert np.ptp(np.abs([*column.ravel(), *words.ravel()])) < 1e-2  # Adam's first step is as long for every weight
@@ -25,9 +25,9 @@ def test_kernels_take_orthogonal_steps_and_all_else_takes_adam_s():
 
 def test_a_later_phase_warms_up_again_to_a_lower_peak_and_decays():
     params, config = {"bias": np.zeros(1, "f")}, OptimizerConfig(180, learning_rate=1.0)
-    state, sizes = make_optimizer(config).init(params), []
+    state, sizes = make_optimizer(schedule_of(config)).init(params), []
     for span in (range(90), range(90, 180)):
-        update = jax.jit(make_optimizer(config, span).update)
+        update = jax.jit(make_optimizer(schedule_of(config, span)).update)
         for _ in span:
             changes, state = update({"bias": np.ones(1, "f")}, state, params)
             sizes.append(-float(changes["bias"][0]) / 4)  # a steady gradient makes Adam's step its learning rate

@@ -12,7 +12,7 @@ import pytest
 from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.experiments import AgentConfig, NetworkConfig, OptimizerConfig, load_agent, train_agent
 from innerspeech.experiments.commands.run import Reproduce
-from innerspeech.experiments.training.models import open_agent
+from innerspeech.experiments.words.opening import open_agent
 
 pytestmark = pytest.mark.usefixtures("format_3", "unoptimised")
 

@@ -12,8 +12,9 @@ import pytest
 from innerspeech.data.errors import InputError
 from innerspeech.experiments import load_agent
 from innerspeech.experiments.training.describing import greedy_captions
-from innerspeech.experiments.training.models import TrainedCaptioner, open_agent
+from innerspeech.experiments.training.models import TrainedCaptioner
 from innerspeech.experiments.words.lexicon import learned_maps
+from innerspeech.experiments.words.opening import open_agent
 
 pytestmark = pytest.mark.usefixtures("released", "unoptimised")
 

@@ -7,8 +7,7 @@ from minigrid.core.constants import COLOR_TO_IDX, OBJECT_TO_IDX
 
 from innerspeech.envs import Request
 from innerspeech.envs.babyai.domain import LEVEL, BabyAI
-from innerspeech.experiments.scoring.examiners import Examiner
-from innerspeech.experiments.scoring.rows import Trial
+from innerspeech.envs.examiner import Examiner, Trial
 
 DOMAIN = BabyAI()
 

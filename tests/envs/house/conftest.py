@@ -2,11 +2,11 @@ import jax
 import numpy as np
 import pytest
 
+from innerspeech.envs.examiner import Trial
 from innerspeech.envs.house.playing import house_player
 from innerspeech.envs.house.scripted import Baseline
+from innerspeech.envs.house.trials import beginning, queue_of
 from innerspeech.envs.house.types import NOTHING, REST_GAZE, THINGS, Avatar, House, Scene, Things
-from innerspeech.experiments.scoring.rows import Trial
-from innerspeech.experiments.scoring.trials import beginning, queue_of
 
 
 @pytest.fixture(scope="session")

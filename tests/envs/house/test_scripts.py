@@ -7,13 +7,13 @@ import jax
 import numpy as np
 import pytest
 
+from innerspeech.envs.examiner import Trial
 from innerspeech.envs.house import demonstrator
 from innerspeech.envs.house.narrator import MAX_WORDS, NOTHING_IN_VIEW, Narrator, Sighting
+from innerspeech.envs.house.trials import queue_of
+from innerspeech.envs.house.truthfulness import colored_mentions
 from innerspeech.envs.house.types import NOTHING, Goal, State
 from innerspeech.envs.types import SUCCESS
-from innerspeech.experiments.scoring.caption_quality import colored_mentions
-from innerspeech.experiments.scoring.rows import Trial
-from innerspeech.experiments.scoring.trials import queue_of
 
 
 def success_rate(world, player, task, episodes, chance=False):

@@ -21,7 +21,7 @@ from innerspeech.experiments import evaluate
 from innerspeech.experiments.adapting.own_dataset import imported
 from innerspeech.experiments.config.settings import from_json
 from innerspeech.experiments.scoring.actor import Actor
-from innerspeech.experiments.training.models import open_agent
+from innerspeech.experiments.words.opening import open_agent
 from innerspeech.legacy.imports import observed_in
 
 LEVEL, IMAGE = "minigrid:BabyAI-PickupDistDebug-v0", spaces.Box(0, 255, (56, 56, 3), np.uint8)

@@ -31,7 +31,7 @@ from innerspeech.experiments.config.schema import Experiment
 from innerspeech.experiments.reproduction.begun import store_config
 from innerspeech.experiments.training.curves import read_curves
 from innerspeech.experiments.training.inner_speech import words_of
-from innerspeech.experiments.training.models import SHIPPED, open_agent
+from innerspeech.experiments.words.opening import SHIPPED, open_agent
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 

@@ -8,11 +8,11 @@ import pytest
 from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.labels import LabelFile
 from innerspeech.envs.house.domain import frames_in_view
-from innerspeech.experiments.adapting.new_object import synthetic_captions
 from innerspeech.experiments.adapting.teaching import with_vocabulary
-from innerspeech.experiments.browser.subjects import HouseFrames
 from innerspeech.experiments.datasets.collection import scenes_of
-from innerspeech.experiments.training.models import open_agent
+from innerspeech.experiments.house.objects import synthetic_captions
+from innerspeech.experiments.house.subjects import HouseFrames
+from innerspeech.experiments.words.opening import open_agent
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 

@@ -12,7 +12,8 @@ from innerspeech.data.captions import check_captions, read_captions
 from innerspeech.data.errors import InputError
 from innerspeech.data.labels import LabelFile, read_labels
 from innerspeech.experiments.browser.label import label_app
-from innerspeech.experiments.browser.subjects import HouseFrames, OwnImages
+from innerspeech.experiments.browser.subjects import OwnImages
+from innerspeech.experiments.house.subjects import HouseFrames
 
 
 @pytest.fixture

@@ -20,15 +20,15 @@ from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.labels import LabelFile, read_labels
 from innerspeech.envs.house.kinds import COLORS
 from innerspeech.envs.house.types import GRAB, LIFT
-from innerspeech.experiments.browser.instruct import instruct_app
 from innerspeech.experiments.browser.label import label_app
-from innerspeech.experiments.browser.play import play_app
-from innerspeech.experiments.browser.playing import Clock, programs_of
 from innerspeech.experiments.browser.subjects import OwnImages
 from innerspeech.experiments.datasets.collection import scenes_of
 from innerspeech.experiments.datasets.people import played_episodes
+from innerspeech.experiments.house.instruct import instruct_app
+from innerspeech.experiments.house.play import play_app
+from innerspeech.experiments.house.playing import Clock, programs_of
 from innerspeech.experiments.reports.redrawing import redraw
-from innerspeech.experiments.training.models import open_agent
+from innerspeech.experiments.words.opening import open_agent
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("REQUIRE_BROWSER"), reason="needs Chromium")
@@ -202,7 +202,7 @@ def test_a_long_caption_is_refused_and_not_cut(labelling):
 
 
 def test_an_episode_goes_on_through_lost_and_slow_requests_and_a_reload(show, world, tmp_path):
-    page = show(play_app(world, "drum", tmp_path, "127.0.0.1"))
+    page = show(play_app("drum", tmp_path, "127.0.0.1"))
     page.locator("#participant").fill("participant 1")
     page.locator("[data-task=ask_color]").press("Enter")
     expect(page.locator("#clock")).to_contain_text("s left")
@@ -225,7 +225,7 @@ def test_an_episode_goes_on_through_lost_and_slow_requests_and_a_reload(show, wo
 
 
 def test_after_a_late_reply_or_a_reload_the_page_acts_on_every_step_again(show, world, tmp_path):
-    app, slow = play_app(world, "drum", tmp_path, "127.0.0.1"), ["/start"]
+    app, slow = play_app("drum", tmp_path, "127.0.0.1"), ["/start"]
 
     @app.after_request
     def delay(response):
@@ -252,9 +252,7 @@ def test_a_lost_start_stores_no_second_episode_and_a_sentence_is_sent_as_its_col
     monkeypatch.setattr("secrets.randbelow", lambda _: 5)
     color = list(COLORS)[int(programs_of(world).reset(5, 1, world.kind_index("drum")).scene.things.color[0])]
     later = []
-    page = show(
-        play_app(world, "drum", tmp_path, "127.0.0.1", Clock(lambda: time.monotonic() + sum(later), time.sleep))
-    )
+    page = show(play_app("drum", tmp_path, "127.0.0.1", Clock(lambda: time.monotonic() + sum(later), time.sleep)))
     lost = spoil(page, "/start", drop_answer)
     page.locator("[data-task=ask_color]").press("Enter")
     expect(page.locator("#instruction")).to_have_text("What is the color of the drum?")
@@ -268,7 +266,7 @@ def test_a_lost_start_stores_no_second_episode_and_a_sentence_is_sent_as_its_col
 
 
 def test_a_phone_can_play(show, world, tmp_path):
-    page = show(play_app(world, "drum", tmp_path, "127.0.0.1"), **PHONE)
+    page = show(play_app("drum", tmp_path, "127.0.0.1"), **PHONE)
     page.locator("[data-task=ask_color]").tap()
     expect(page.locator("#instruction")).to_have_text("What is the color of the drum?")
     page.locator("#answer").fill("hm")

@@ -13,7 +13,7 @@ from innerspeech.envs.house.types import NOTHING, PORTABLES_PER_ROOM
 from innerspeech.experiments import DemonstrationConfig
 from innerspeech.experiments.datasets.audit import audit_demonstrations
 from innerspeech.experiments.datasets.collection import collect, scenes_of
-from innerspeech.experiments.datasets.minari_export import _endings
+from innerspeech.experiments.house.minari_export import _endings
 
 pytestmark = pytest.mark.slow
 CONFIG = DemonstrationConfig(episodes=400, episodes_per_shard=200, step_limit=150)

@@ -33,7 +33,7 @@ from innerspeech.experiments.reproduction.pipeline import Pipeline
 from innerspeech.experiments.runtime.workspace import Workspace
 from innerspeech.experiments.training.curves import read_curves
 from innerspeech.experiments.training.inner_speech import words_of
-from innerspeech.experiments.training.models import open_agent
+from innerspeech.experiments.words.opening import open_agent
 
 pytestmark = [pytest.mark.usefixtures("unoptimised", "shapes"), pytest.mark.slow]
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.training.curves import read_curves
-from innerspeech.experiments.training.models import open_agent
+from innerspeech.experiments.words.opening import open_agent
 
 ROW_FIELDS = {
     "study",

@@ -8,11 +8,12 @@ from minigrid.wrappers import RGBImgObsWrapper
 from innerspeech.data.errors import InputError
 from innerspeech.data.spaces import action_fields, nested_action
 from innerspeech.envs import make, make_gymnasium
+from innerspeech.envs.examiner import Trial
 from innerspeech.experiments import evaluate, load_agent
 from innerspeech.experiments.reports.figures import outcome_bars, score_bars
 from innerspeech.experiments.scoring.evaluation import agent_rows
-from innerspeech.experiments.scoring.rows import Trial, normalized
-from innerspeech.experiments.training.models import open_agent
+from innerspeech.experiments.scoring.rows import normalized
+from innerspeech.experiments.words.opening import open_agent
 
 LEVEL = "BabyAI-PickupDistDebug-v0"
 

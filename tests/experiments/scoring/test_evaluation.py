@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 
 from innerspeech.envs import make
-from innerspeech.envs.house.world import EVALUATION, TRAINING, VALIDATION, episode_key
+from innerspeech.envs.examiner import Trial
+from innerspeech.envs.house.acting import AgentPolicy
+from innerspeech.envs.keys import EVALUATION, TRAINING, VALIDATION, episode_key
 from innerspeech.experiments import load_agent
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.datasets.collection import scenes_of
-from innerspeech.experiments.scoring.acting import AgentPolicy
 from innerspeech.experiments.scoring.evaluation import play_trials
 from innerspeech.experiments.scoring.intervals import wilson_interval
-from innerspeech.experiments.scoring.rows import Trial
-from innerspeech.experiments.training.models import SHIPPED, open_agent
+from innerspeech.experiments.words.opening import SHIPPED, open_agent
 
 
 @pytest.mark.slow

@@ -4,17 +4,17 @@ import jax
 import numpy as np
 import pytest
 
+from innerspeech.envs.examiner import Trial
 from innerspeech.envs.house import geometry
+from innerspeech.envs.house.acting import AgentPolicy
 from innerspeech.envs.house.kinds import COLORS
 from innerspeech.envs.house.phrases import FIRST_COLOR, NO
 from innerspeech.envs.house.scripted import Baseline
+from innerspeech.envs.house.trials import queue_of, subject_asked
 from innerspeech.envs.house.types import NOTHING, Action
 from innerspeech.envs.types import RUNNING, SUCCESS, WRONG_OBJECT, WRONG_WORDS
-from innerspeech.experiments.scoring.acting import AgentPolicy
 from innerspeech.experiments.scoring.evaluation import _player, instructions_of, play_trials
-from innerspeech.experiments.scoring.rows import Trial
-from innerspeech.experiments.scoring.trials import queue_of, subject_asked
-from innerspeech.experiments.training.models import open_agent
+from innerspeech.experiments.words.opening import open_agent
 
 LIFT = Trial("lift", ("drum",))
 

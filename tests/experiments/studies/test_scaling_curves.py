@@ -1,12 +1,12 @@
+from innerspeech.experiments.config.stored import read_settings
 from innerspeech.experiments.reports.figures import scaling_curves
 from innerspeech.experiments.reports.tables import scaling_table
-from innerspeech.legacy.migrate import read_current
 
 
 def test_a_second_command_adds_to_the_curves(smoke, staged, cli, refusal):
     command = ("captioner", "scaling", "--preset", "smoke", "--out", staged, "--labels")
     (first,) = cli(*command, 1150, "--methods", "contrastive", "--json")
-    assert read_current(smoke / "captioner/quality.json").items() <= first.items()
+    assert read_settings(smoke / "captioner/quality.json").items() <= first.items()
 
     rows = cli(*command, 1150, "--methods", "supervised", "contrastive", "--json")
     assert rows[0] == first and [row["method"] for row in rows] == ["contrastive", "supervised"]
@@ -15,7 +15,7 @@ def test_a_second_command_adds_to_the_curves(smoke, staged, cli, refusal):
 
     assert "captioner.batch was 16 and is now 8" in refusal(*command, 1150, "--captioner.batch", 8)
     assert "must be above 150" in refusal(*command, 150)
-    assert read_current(staged / "scaling.json")["rows"] == rows
+    assert read_settings(staged / "scaling.json")["rows"] == rows
 
 
 def test_the_curves_show_means_and_every_seed_in_order():

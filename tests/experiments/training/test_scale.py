@@ -14,12 +14,12 @@ import jax
 import numpy as np
 import pytest
 
-from innerspeech.agents.optimizer import make_optimizer
+from innerspeech.agents.optimizer import make_optimizer, schedule_of
 from innerspeech.agents.update import update
 from innerspeech.benchmarks.sizing import product_flops, stand_in_learners
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.config.presets import preset
-from innerspeech.experiments.training.models import open_agent
+from innerspeech.experiments.words.opening import open_agent
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -109,7 +109,7 @@ def test_the_paper_update_lowers_for_cuda_and_tpu_in_bfloat16(name):
         jax.eval_shape(learner.first_state),
         jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), batch(0)),
     )
-    step = jax.jit(partial(update, objective, make_optimizer(learner.optimizer)))
+    step = jax.jit(partial(update, objective, make_optimizer(schedule_of(learner.optimizer))))
     exported = jax.export.export(step, platforms=["cuda", "tpu"])(*shapes)
     width = config.agent.network.vision_width
     products = [line for line in exported.mlir_module().splitlines() if "stablehlo.dot_general" in line]
@@ -145,7 +145,10 @@ def test_the_paper_networks_learn_at_small_size():
         movement[..., 0, 0], movement[..., 1, 0] = bright + word, 2 * word
         return blank._replace(image=image, text=text, movement=movement)
 
-    step, state = jax.jit(partial(update, objective, make_optimizer(optimizer))), jax.jit(learner.first_state)()
+    step, state = (
+        jax.jit(partial(update, objective, make_optimizer(schedule_of(optimizer)))),
+        jax.jit(learner.first_state)(),
+    )
     losses = []
     for index in range(optimizer.updates):
         state, metrics = step(state, batch(index))

@@ -9,8 +9,8 @@ from innerspeech.data.errors import InputError
 from innerspeech.data.frame_captions import FrameCaption
 from innerspeech.experiments.config.presets import preset
 from innerspeech.experiments.config.schema import Runtime
+from innerspeech.experiments.pipeline import method
 from innerspeech.experiments.runtime.workspace import Workspace
-from innerspeech.experiments.training import method
 from innerspeech.experiments.training.curves import read_curves
 
 pytestmark = pytest.mark.usefixtures("unoptimised")

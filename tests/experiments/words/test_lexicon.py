@@ -6,7 +6,7 @@ import pytest
 
 from innerspeech.data.errors import InputError
 from innerspeech.data.vocabulary import END, Vocabulary
-from innerspeech.experiments.words.learning import new_name
+from innerspeech.experiments.house.objects import new_name
 from innerspeech.experiments.words.lexicon import FAINTEST, ROOM, of_familiar, pointing, with_word
 from innerspeech.experiments.words.recognizer import Found, cut_out
 

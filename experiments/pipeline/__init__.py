@@ -1,0 +1,1 @@
+"""The one pipeline, which every source of data goes through."""
