@@ -17,7 +17,7 @@ from ..experiments.reproduction.running import TIMING
 from ..experiments.runtime import sharding
 from ..experiments.runtime.progress import say
 from ..experiments.runtime.provenance import provenance
-from . import rollouts, updates
+from . import acting, rollouts, updates
 from .peers import PEERS, time_peer
 from .waits import WAITS, Stopwatch
 
@@ -63,6 +63,8 @@ def _measurements(
         "training_host_waits": partial(updates.training_host_waits, runtime, scratch),
         "update_memory_growth": partial(updates.update_memory_growth, config),
         "evaluation": partial(rollouts.evaluation_speed, config, seconds),
+        "acting.plain": partial(acting.call_times, False, seconds),
+        "acting.with_encoder": partial(acting.call_times, True, seconds),
         "reproduce": partial(_stage_shares, run),
         **{f"waits.{name}": partial(stopwatch.measure, name) for name in WAITS},
     }

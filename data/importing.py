@@ -50,6 +50,8 @@ class Dataset(Protocol):
     """Of all its episodes."""
     chosen: list[int]
     fields: list[Field]
+    action_names: list[str]
+    """What it calls each of those, if it has names of its own."""
     parts: Parts
     height: int | None
     fps: float | None
@@ -187,6 +189,7 @@ def import_dataset(
         raise InputError("The dataset holds no steps.")
     flush(0)
     details: dict[str, Any] = {"frame_indices": frame_indices} if frame_indices else {}
+    details |= {"action_names": dataset.action_names} if dataset.action_names else {}
     if (flags := np.concatenate([np.zeros(0, bool), *by_policy])).any():
         if flags.all():
             raise InputError(

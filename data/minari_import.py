@@ -64,7 +64,7 @@ class MinariDataset:
         ]
         if others := in_jpeg and [name for name in self.parts.cameras if name not in in_jpeg]:
             raise InputError(f"Minari stored {in_jpeg[0]} as JPEG, and not {others[0]}. Give --leave-out for either.")
-        self._is_jpeg = bool(in_jpeg)
+        self._is_jpeg, self.action_names = bool(in_jpeg), list[str]()
 
     def files(self) -> list[Path]:
         """The metadata is left out, since Minari rewrites it."""

@@ -147,7 +147,8 @@ def _section(name: str, old: Any) -> Any:
 def added_in_format_4(old: Document) -> Document:
     """To an agent's card. A robot's demonstrations have a task in every step, unless they have none at all."""
     is_tasked = bool(old["observed"]["fps"]) and len(old["vocabulary"]) > len(SPECIAL_WORDS)
-    return {"scalings": {}, "held_back": [], "phrasing": {"nouns": [], "lead_ins": [], "silence": not is_tasked}}
+    phrasing = {"nouns": [], "lead_ins": [], "silence": not is_tasked}
+    return {"scalings": {}, "held_back": [], "action_names": [], "phrasing": phrasing}
 
 
 def _to_format_4(old: Document) -> Document:

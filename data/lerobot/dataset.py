@@ -19,7 +19,7 @@ from ..observations import Observed
 from ..selection import Selection
 from ..spaces import MAX_CHOICES, MAX_FIELDS, Field
 from ..videos import decoded, packets_of
-from .features import ACTION, REWARD, columns_of, is_numeric, size_of
+from .features import ACTION, REWARD, action_names, columns_of, is_numeric, size_of
 from .files import check_fetched, column_names, episode_tables, inside, numbers, reading, texts_in
 from .meta import INFO, Meta
 
@@ -56,6 +56,8 @@ class LerobotDataset:
         self._check_files()
         with reading(meta.root / INFO):
             self.fields = self._action_fields()
+            names = [name for key in self._columns.actions for name in action_names(meta.features[key])]
+        self.action_names = names if len(names) == len(self.fields) else []
 
     def _check_files(self) -> None:
         lacking = {n: [path for path in each.files if not path.is_file()] for n, each in self._episodes.items()}

@@ -30,6 +30,14 @@ def size_of(feature: Mapping[str, Any]) -> int:
     return math.prod(map(int, feature["shape"]))
 
 
+def action_names(feature: Mapping[str, Any]) -> list[str]:
+    """Of its numbers, if it names each. LeRobot lists them, or groups them under a key such as `motors`."""
+    names = feature.get("names")
+    groups = list(names.values()) if isinstance(names, Mapping) else [names]
+    listed = [str(name) for group in groups if isinstance(group, list | tuple) for name in group]
+    return listed if len(listed) == size_of(feature) else []
+
+
 def is_numeric(feature: Mapping[str, Any]) -> bool:
     return feature["dtype"].startswith(("float", "int", "uint", "bool"))
 

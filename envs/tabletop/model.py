@@ -101,11 +101,12 @@ def built(kinds: tuple[Kind, ...]) -> tuple[Any, tuple[Shape, ...]]:
 
 
 @cache
-def _canvas(thread: int, kinds: tuple[Kind, ...]) -> tuple[Any, Any, Any]:
+def _canvas(thread: int, kinds: tuple[Kind, ...], side: int) -> tuple[Any, Any, Any]:
     """All simulations of a thread with the same kinds share it. OpenGL binds it to that thread."""
     mujoco, model = load_mujoco(), built(kinds)[0]
+    model.vis.global_.offwidth = model.vis.global_.offheight = side
     try:
-        opengl = mujoco.GLContext(len(CAMERAS) * SIDE, SIDE)
+        opengl = mujoco.GLContext(side, side)
         opengl.make_current()
         context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
     except (AttributeError, ImportError, RuntimeError, mujoco.FatalError) as error:  # it has no GLContext without one
@@ -116,14 +117,14 @@ def _canvas(thread: int, kinds: tuple[Kind, ...]) -> tuple[Any, Any, Any]:
     return opengl, context, mujoco.MjvScene(model, maxgeom=32)
 
 
-def draw(model: Any, data: Any, kinds: tuple[Kind, ...]) -> dict[str, np.ndarray]:
-    mujoco, (opengl, context, scene), images = load_mujoco(), _canvas(threading.get_ident(), kinds), {}
+def draw(model: Any, data: Any, kinds: tuple[Kind, ...], side: int) -> dict[str, np.ndarray]:
+    mujoco, (opengl, context, scene), images = load_mujoco(), _canvas(threading.get_ident(), kinds, side), {}
     opengl.make_current()
-    camera, viewport = mujoco.MjvCamera(), mujoco.MjrRect(0, 0, SIDE, SIDE)
+    camera, viewport = mujoco.MjvCamera(), mujoco.MjrRect(0, 0, side, side)
     for name in CAMERAS:
         camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, model.camera(name).id
         mujoco.mjv_updateScene(model, data, mujoco.MjvOption(), None, camera, mujoco.mjtCatBit.mjCAT_ALL, scene)
         mujoco.mjr_render(viewport, scene, context)
-        mujoco.mjr_readPixels(image := np.empty((SIDE, SIDE, 3), np.uint8), None, viewport, context)
+        mujoco.mjr_readPixels(image := np.empty((side, side, 3), np.uint8), None, viewport, context)
         images[name] = image[::-1].copy()
     return images

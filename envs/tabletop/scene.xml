@@ -4,7 +4,6 @@
     <flag midphase="disable"/> <!-- its trees would not follow a change of mesh -->
   </option>
   <visual>
-    <global offwidth="192" offheight="96"/>
     <quality shadowsize="0" offsamples="0"/>
     <map znear="0.01" zfar="5"/>
     <headlight ambient="0.35 0.35 0.35" diffuse="0.35 0.35 0.35" specular="0 0 0"/>

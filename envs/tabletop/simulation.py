@@ -64,8 +64,8 @@ class Simulation:
         self._mujoco.mj_step(model, data, round(1 / FPS / model.opt.timestep))
         self._mujoco.mj_forward(model, data)
 
-    def images(self) -> dict[str, np.ndarray]:
-        return draw(self._model, self._data, self._offered)
+    def images(self, side: int = SIDE) -> dict[str, np.ndarray]:
+        return draw(self._model, self._data, self._offered, side)
 
     def pixels_of(self, point: np.ndarray) -> dict[str, tuple[float, float] | None]:
         """The x and y at which each camera shows a point, unless that is out of its view."""

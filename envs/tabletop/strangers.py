@@ -43,7 +43,7 @@ class Strangers(TabletopEnvironment):
 
     def clicks(self) -> dict[str, tuple[float, float] | None]:
         """Where each camera shows its middle, if it does."""
-        return {IMAGES + name: at for name, at in self._simulation.pixels_of(self.scene["positions"][0]).items()}
+        return {IMAGES + name: at for name, at in self.simulation.pixels_of(self.scene["positions"][0]).items()}
 
 
 class Sandbox(Strangers):

@@ -75,7 +75,7 @@ def _load_object(physics: BulletClient, file: str, size: float) -> int:
 class PandaEnvironment(gymnasium.Env):
     """Each episode is about one of `words`. The cameras take a new picture in every `camera_period`-th step."""
 
-    fps, eye = 10, (0.9, 0.1, 0.45)
+    fps, eye, objects = 10, (0.9, 0.1, 0.45), OBJECTS
 
     def __init__(self, words: Sequence[str] = WORDS, camera_period: int = 1) -> None:
         self.words, self.camera_period = words, camera_period
@@ -84,7 +84,7 @@ class PandaEnvironment(gymnasium.Env):
         physics.setTimeStep(1 / TICKS_PER_SECOND)
         physics.loadURDF(str(ASSETS / "table/table.urdf"), [0.4, 0, -0.625], useFixedBase=True)
         self.arm = _load_arm(physics)
-        self.bodies = {word: _load_object(physics, *OBJECTS[word][:2]) for word in WORDS}
+        self.bodies = {word: _load_object(physics, *parts[:2]) for word, parts in self.objects.items()}
         self.action_space, image = spaces.Box(-4, 4, (8,)), spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8)
         task = spaces.Text(40, charset=string.printable)
         self.observation_space = spaces.Dict({FRONT: image, WRIST: image, STATE: self.action_space, "task": task})
@@ -94,21 +94,26 @@ class PandaEnvironment(gymnasium.Env):
 
     def _put(self, word: str, place: np.ndarray, yaw: float) -> None:
         physics, body = self.physics, self.bodies[word]
-        turn = physics.getQuaternionFromEuler([*OBJECTS[word][2:], yaw])
+        turn = physics.getQuaternionFromEuler([*self.objects[word][2:], yaw])
         physics.resetBasePositionAndOrientation(body, [0, 0, 0], turn)
         position = [*(place - self.middle(word)[:2]), -physics.getAABB(body)[0][2]]
         physics.resetBasePositionAndOrientation(body, position, turn)
         physics.changeDynamics(body, -1, mass=0.1)
 
+    def company(self, rng: np.random.Generator) -> list[str]:
+        """The other objects on the target's table."""
+        return rng.permutation([word for word in WORDS if word != self.target]).tolist()[: ON_TABLE - 1]
+
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
         super().reset(seed=seed)
         rng, physics = self.np_random, self.physics
         self.target = str(rng.choice(self.words))
-        others = rng.permutation([word for word in WORDS if word != self.target]).tolist()
-        self.present, places = [self.target, *others[: ON_TABLE - 1]], np.zeros((ON_TABLE, 2))
+        self.present, places = [self.target, *self.company(rng)], np.zeros((ON_TABLE, 2))
         while min(np.linalg.norm(places[i] - places[j]) for i in range(ON_TABLE) for j in range(i)) < 0.12:
             places = rng.uniform([0.38, -0.17], [0.62, 0.17], (ON_TABLE, 2))
-        for index, word in enumerate(others[ON_TABLE - 1 :]):  # these float out of sight
+        for index, word in enumerate(
+            word for word in self.objects if word not in self.present
+        ):  # these float out of sight
             physics.changeDynamics(self.bodies[word], -1, mass=0)
             physics.resetBasePositionAndOrientation(self.bodies[word], [index, 0, 9], [0, 0, 0, 1])
         for word, place in zip(self.present, places, strict=True):
@@ -122,31 +127,36 @@ class PandaEnvironment(gymnasium.Env):
         joints = np.append(REST + rng.normal(0, 0.03, len(ARM)), OPEN)
         for joint, angle in zip(ARM + FINGERS, [*joints, OPEN], strict=True):
             physics.resetJointState(self.arm, joint, angle)
-        self._drive(joints, TICKS_PER_SECOND // 3)
+        self.drive(joints, TICKS_PER_SECOND // 3)
         self.steps, self.heights = 0, {word: self.middle(word)[2] for word in self.present}
         return self._observe(), {}
 
-    def _drive(self, targets: np.ndarray, ticks: int) -> None:
+    def drive(self, targets: np.ndarray, ticks: int | None = None) -> None:
+        """By default for the time of one step."""
         move, by_position = self.physics.setJointMotorControlArray, self.physics.POSITION_CONTROL
         move(self.arm, ARM, by_position, targets[:-1], forces=[87] * 4 + [40] * 3, positionGains=[0.15] * len(ARM))
         move(self.arm, FINGERS, by_position, [np.clip(targets[-1], 0, OPEN)] * 2, forces=[20, 20])
-        for _ in range(ticks):
+        for _ in range(ticks or TICKS_PER_SECOND // self.fps):
             self.physics.stepSimulation()
 
     def _hand(self) -> tuple[np.ndarray, np.ndarray]:
         position, turn = self.physics.getLinkState(self.arm, FINGERTIPS, computeForwardKinematics=True)[:2]
         return np.array(position), np.reshape(self.physics.getMatrixFromQuaternion(turn), (3, 3))
 
-    def _photograph(self) -> None:
+    def cameras(self) -> dict[str, tuple[Any, Any]]:
+        """The view and the projection matrix of each."""
         physics, (hand, axes) = self.physics, self._hand()
-        cameras = {
+        poses = {
             FRONT: (46, self.eye, [0.5, 0, 0.03], [0, 0, 1]),
             WRIST: (80, hand + axes @ [0.06, 0, -0.09], hand + axes @ [0.02, 0, 0.08], axes[:, 0]),
         }
-        self.images, self.visible = {}, np.zeros(len(WORDS), bool)
-        for name, (angle, *pose) in cameras.items():
-            matrices = physics.computeViewMatrix(*pose), physics.computeProjectionMatrixFOV(angle, 1, 0.01, 2)
-            *_, pixels, _, bodies = physics.getCameraImage(SIDE, SIDE, *matrices, **self.light)
+        view, projection = physics.computeViewMatrix, physics.computeProjectionMatrixFOV
+        return {name: (view(*pose), projection(angle, 1, 0.01, 2)) for name, (angle, *pose) in poses.items()}
+
+    def _photograph(self) -> None:
+        self.images, self.visible = {}, np.zeros(len(self.bodies), bool)
+        for name, matrices in self.cameras().items():
+            *_, pixels, _, bodies = self.physics.getCameraImage(SIDE, SIDE, *matrices, **self.light)
             self.images[name] = np.reshape(pixels, (SIDE, SIDE, 4))[..., :3].astype(np.uint8)
             self.visible |= np.equal.outer([*self.bodies.values()], np.ravel(bodies)).sum(axis=1) >= VISIBLE_PIXELS
 
@@ -157,7 +167,7 @@ class PandaEnvironment(gymnasium.Env):
         return {**self.images, STATE: np.float32(joints), "task": f"Pick up the {self.target}."}
 
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
-        self._drive(np.asarray(action, float), TICKS_PER_SECOND // self.fps)
+        self.drive(np.asarray(action, float))
         self.steps += 1
         lifted = [word for word in self.present if self.middle(word)[2] > self.heights[word] + LIFTED]
         outcome = "success" if lifted == [self.target] else "wrong_object" if lifted else "timeout"

@@ -58,6 +58,15 @@ def _panda_options(episodes: int = 250, captions: Literal["all", "known", "none"
     return options
 
 
+def _by_detector(dataset: Path, run: Path) -> list[str]:
+    from .detector import caption
+    from .panda import HELD_OUT, WORDS
+
+    if not (file := run / "captions.jsonl").exists():
+        caption(str(dataset), file, WORDS)
+    return ["--held-out", *HELD_OUT, "--captions", str(file)]
+
+
 def _panda_rows(agent: Path, dataset: Path) -> Iterator[Row]:
     """Chance is to lift any one of the table's objects, without fail."""
     from .panda import HELD_OUT, ON_TABLE, WORDS, PandaEnvironment
@@ -91,6 +100,7 @@ CELLS = {
         "bc+cm, 50 episodes": Cell([0], _panda_options(50)),
         "bc+cm, 100 episodes": Cell([0], _panda_options(100)),
         "bc+cm, inner speech": Cell([0], _panda_options(more="--agent.caption-source inner-speech")),
+        "bc+cm, a detector's captions": Cell([0], _by_detector),
     },
     "pusht": {"bc": Cell([0], lambda dataset, run: PUSHT_AMOUNTS.split())},
 }

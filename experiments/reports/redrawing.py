@@ -91,11 +91,16 @@ def _scaling(folder: Path, results: Mapping[str, Any]) -> Section:
     )
 
 
+def _measurements(folder: Path, results: Mapping[str, Any]) -> Section:
+    return Section(folder, results["title"], {"": tables.measurements_table(results["rows"])}, results["hardware"])
+
+
 def _sections(root: Path) -> Iterator[Section]:
     """Folders of single measurements, such as benchmarks on several machines, share their parent's table."""
     siblings = defaultdict(list)
+    kinds = {"results.json": _agents, "scaling.json": _scaling, "measurements.json": _measurements}
     for path in sorted(path for depth in ("", "*/", "*/*/") for path in root.glob(f"{depth}*.json")):
-        if section := {"results.json": _agents, "scaling.json": _scaling}.get(path.name):
+        if section := kinds.get(path.name):
             document = read_settings(path, "rows")
             with well_formed(path):
                 found = section(path.parent, document)

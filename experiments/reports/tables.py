@@ -165,6 +165,17 @@ def captioners_table(runs: Sequence[Row]) -> TextTable | None:
     return _quality_table([""], grouped(rows, lambda row: (row["cell"],)))
 
 
+def measurements_table(rows: Sequence[Row]) -> TextTable:
+    """Each field of the rows is a column."""
+
+    def text(value: object) -> str:
+        if isinstance(value, float):
+            return f"{value:,.{2 if abs(value) < 10 else 0}f}"
+        return "–" if value is None else str(value)
+
+    return TextTable(header := list(rows[0]), [[text(row[name]) for name in header] for row in rows])
+
+
 def own_images_table(rows: Sequence[Row]) -> TextTable:
     header = ["labelled", "method", "CIDEr-D", "BLEU-4", "log-probability", "words", "best constant caption's CIDEr-D"]
     lines = [
@@ -207,6 +218,8 @@ BENCH_MEASURES = {
     "transformer_vs_parsing": ("time of an update, transformer against parsing", "{:.1f}×", 1),
     "update_memory_growth": ("an update's memory at 8 times the batch", "{:.1f}×", 1),
     "evaluation.episodes_per_second": ("evaluation episodes/s", "{:,.0f}", 1),
+    "acting.plain.slowest_ms": ("slowest of 1,000 calls of select_action", "{:.1f} ms", 1),
+    "acting.with_encoder.slowest_ms": ("the same through DINOv2-small", "{:.1f} ms", 1),
     "peak_memory_bytes": ("peak memory", "{:.1f} GB", 1e-9),
     "reproduce.preset": ("reproduce, with the preset", "{}", 1),
     "reproduce.hardware": ("which ran on", "{}", 1),

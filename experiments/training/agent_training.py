@@ -65,6 +65,7 @@ def blank_agent(
         uncaptioned=vocabulary.words[len(caption_words) :] if caption_words else (),
         observed=observed,
         held_back=tuple(held_back),
+        action_names=demonstrations.steps.details.get("action_names", ()),
     )
 
 

@@ -207,6 +207,8 @@ class TrainedAgent(_Model):
     """The episodes of its dataset that no learner saw."""
     grounded_speech: bool = False
     """Whether its answers must attend to where the instruction points, as only a retired network's can."""
+    action_names: Sequence[str] = ()
+    """What its dataset called each number of an action, such as a robot's joints, if it named them."""
     familiar: np.ndarray | None = None
     """A sample of the keys of its training frames' cells."""
     lessons: Mapping[str, Lesson] = field(default_factory=dict)

@@ -7,6 +7,8 @@ from pathlib import Path
 import filelock
 import pytest
 
+from innerspeech.envs.house.domain import House
+from innerspeech.envs.house.examiner import HouseExaminer
 from innerspeech.experiments import DemonstrationConfig
 from innerspeech.experiments.config.presets import preset
 from innerspeech.experiments.datasets.collection import collect
@@ -25,6 +27,11 @@ def smoke(innerspeech, tmp_path_factory):
             assert run.returncode == 0, run.stderr
             assert json.loads(run.stdout) == json.loads((folder / "results.json").read_text())
     return folder
+
+
+@pytest.fixture
+def examiner(world):
+    return HouseExaminer(House(world))
 
 
 @pytest.fixture

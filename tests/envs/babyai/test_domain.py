@@ -8,6 +8,7 @@ from minigrid.core.constants import COLOR_TO_IDX, OBJECT_TO_IDX
 from innerspeech.envs import Request
 from innerspeech.envs.babyai.domain import LEVEL, BabyAI
 from innerspeech.envs.examiner import Examiner, Trial
+from innerspeech.experiments.scoring.scores import baseline_rows
 
 DOMAIN = BabyAI()
 
@@ -53,6 +54,6 @@ def test_a_trial_is_the_stock_level_with_only_the_word_s_missions():
 
 
 def test_the_bot_succeeds_and_a_random_picker_mostly_picks_wrongly():
-    bot, chance = Examiner(DOMAIN, "babyai").baseline_rows([Trial("pick_up", ("box",))], 100, 5)
+    bot, chance = baseline_rows(Examiner(DOMAIN, "babyai"), [Trial("pick_up", ("box",))], 100, 5)
     assert bot["reward"] > 0.9 and 0.15 < chance["reward"] < 0.5
     assert chance["failures"]["wrong_object"] == round(100 * (1 - chance["reward"]))

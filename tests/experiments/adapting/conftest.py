@@ -9,7 +9,7 @@ from PIL import Image
 
 from innerspeech.data.lerobot.dataset import LerobotDataset
 from innerspeech.data.selection import Selection
-from innerspeech.experiments.adapting.own_dataset import imported
+from innerspeech.experiments.adapting.imports import imported
 
 
 class Recording:

@@ -18,7 +18,7 @@ from innerspeech.data.observations import Observed
 from innerspeech.data.selection import Selection
 from innerspeech.envs.babyai.levels import for_agent
 from innerspeech.experiments import evaluate
-from innerspeech.experiments.adapting.own_dataset import imported
+from innerspeech.experiments.adapting.imports import imported
 from innerspeech.experiments.config.settings import from_json
 from innerspeech.experiments.scoring.actor import Actor
 from innerspeech.experiments.words.opening import open_agent

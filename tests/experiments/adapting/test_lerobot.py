@@ -19,7 +19,7 @@ from innerspeech.data.lerobot.dataset import LerobotDataset
 from innerspeech.data.selection import Selection
 from innerspeech.data.videos import write_video
 from innerspeech.experiments import load_agent
-from innerspeech.experiments.adapting.own_dataset import imported
+from innerspeech.experiments.adapting.imports import imported
 from innerspeech.experiments.commands.browser import Label
 from innerspeech.legacy.imports import observed_in
 

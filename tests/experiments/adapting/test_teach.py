@@ -1,92 +1,130 @@
-import json
-from pathlib import Path
+"""Teaching the shipped tabletop agent objects that no training frame had."""
 
-import jax
+import shutil
+
 import numpy as np
 import pytest
+from PIL import Image
 
-from innerspeech.data.demonstrations import Demonstrations
-from innerspeech.data.labels import LabelFile
-from innerspeech.envs.house.domain import frames_in_view
-from innerspeech.experiments.adapting.teaching import with_vocabulary
-from innerspeech.experiments.datasets.collection import scenes_of
-from innerspeech.experiments.house.objects import synthetic_captions
-from innerspeech.experiments.house.subjects import HouseFrames
-from innerspeech.experiments.words.opening import open_agent
+from innerspeech.data.errors import InputError
+from innerspeech.data.videos import write_video
+from innerspeech.envs.tabletop.strangers import Strangers
+from innerspeech.experiments import evaluate, load_agent
+from innerspeech.experiments.words.opening import SHIPPED
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
-
-UMBRELLA = Path(__file__).parents[3] / "examples/objects/umbrella.json"
-SMALL = (
-    "--episodes 30 --synthetic-captions 20 --captioner.updates 25 --unpaired-share 0 --agent.updates 25 "
-    "--evaluation.episodes 2"
-)
+AGENT, CUP, COFFEE = "pretrained-tabletop", 4, 6
+FRONT, WRIST = "observation.images.front", "observation.images.wrist"
+BLANK = {FRONT: np.zeros((96, 96, 3), np.uint8), WRIST: np.zeros((96, 96, 3), np.uint8)}
 
 
-@pytest.mark.slow
-def test_an_object_is_taught_from_typed_captions(smoke, tmp_path, cli, refusal, monkeypatch):
-    command, file = ("teach", smoke, UMBRELLA, "--out", tmp_path, *SMALL.split()), tmp_path / "typed.jsonl"
-    before = {path: path.stat().st_mtime_ns for path in smoke.rglob("*")}
-    cli(*command, "--prepare")
-    assert (tmp_path / "preview.png").exists()
-    assert not any("umbrella" in text or "drum" in text for text in Demonstrations(tmp_path / "demonstrations").texts)
-
-    frames, labels = HouseFrames(tmp_path / "demonstrations", "umbrella", tmp_path / "images"), LabelFile(file)
-    labels.add("0", "a thing", frames.keep(frames.draw().item))
-    assert "No caption" in refusal(*command, "--captions", file)
-    (tmp_path / "leaky.jsonl").write_text(file.read_text().replace("a thing", "an umbrella by a drum"))
-    assert "names the drum, which is held out too" in refusal(*command, "--captions", tmp_path / "leaky.jsonl")
-    with monkeypatch.context() as patch:
-        patch.setattr("innerspeech.experiments.adapting.teaching.synthetic_captions", lambda *_: [(0, "an umbrella")])
-        assert "1 captions name the umbrella, and exactly 20 should" in refusal(*command)
-    for number in range(5):
-        labels.add(str(number), "A splendid umbrella.", frames.keep(frames.draw().item))
-    rows = cli(*command, "--captions", file, "--json")["rows"]
-    assert [(row["cell"], row["object"]) for row in rows[::2]] == [
-        (cell, name) for cell in ("before", "after") for name in ("umbrella", "drum", "teddy bear")
-    ]
-    assert (rows[-1]["novel_captions"], rows[-1]["taught_from"]) == (5, "typed")
-    old, new = open_agent(smoke / "agent-bc+cm").vocabulary.words, open_agent(tmp_path / "agent").vocabulary.words
-    assert new[: len(old)] == old and {"splendid", "umbrella"} <= set(new[len(old) :])
-    assert before == {path: path.stat().st_mtime_ns for path in smoke.rglob("*")}
-    assert "other settings: captions" in refusal(*command)
-
-    file.write_text(file.read_text().replace('"checksum": ', '"checksum": 1'))
-    assert "other demonstrations" in refusal(*command, "--captions", file)
+def photos(stranger, count, seed=9):
+    """By camera, with the place of the object in the front one."""
+    env, rng = Strangers(stranger=stranger), np.random.default_rng(seed)
+    taken, clicks = zip(*((env.photograph(rng), env.clicks()[FRONT]) for _ in range(count)), strict=True)
+    return {name: [each[name] for each in taken] for name in (FRONT, WRIST)}, np.array(clicks)
 
 
-def test_synthetic_captions_favour_near_views_and_keep_quiet_about_held_out_objects(smoke, world):
-    duck, drum = (world.kinds[world.kind_index(name)] for name in ("duck", "drum"))
-    folder = smoke / "demonstrations"
-    rows, texts = zip(*synthetic_captions(world, duck, [drum], 40, 0, folder), strict=True)
-    assert len(set(rows)) == 40 and all(duck.is_named_in(text) and not drum.is_named_in(text) for text in texts)
-    frames = frames_in_view(world, np.concatenate(list(scenes_of(folder).shards())))
-    shares = np.array([max((thing.share for thing in things if thing.kind == duck), default=0) for things in frames])
-    assert shares[list(rows)].mean() > 1.3 * shares[shares > 0].mean()
+def frames(images):
+    return np.concatenate([images[FRONT], images[WRIST]], axis=2)
 
 
-def test_a_larger_vocabulary_keeps_every_old_weight(smoke):
-    model = open_agent(smoke / "agent-bc+cm")
-    grown = with_vocabulary(model, model.vocabulary.extended(["zebra"]), 0)
-    assert grown.params["grounder"]["embedding"].shape[0] == len(model.vocabulary) + 1
-    for old, new in zip(jax.tree.leaves(model.params), jax.tree.leaves(grown.params), strict=True):
-        np.testing.assert_array_equal(new[tuple(map(slice, old.shape))], old)
+def share_found(actor, word, stranger):
+    images, clicks = photos(stranger, 12, seed=10)
+    front = actor.heat(word, images)[..., :12].reshape(12, -1)
+    peaks = 8 * np.stack(np.divmod(front.argmax(axis=1), 12)[::-1], axis=1) + 4
+    return np.mean((np.linalg.norm(peaks - clicks, axis=1) < 12) & (front.max(axis=1) > 0.5))
+
+
+@pytest.fixture(scope="module")
+def taught():
+    actor = load_agent(AGENT)
+    actor.learn("Paper Cup", photos(CUP, 8)[0])
+    actor.learn("coffee", photos(COFFEE, 8)[0])
+    return actor
+
+
+def test_a_word_points_at_its_object_in_new_scenes_and_not_at_another(taught):
+    assert min(share_found(taught, "paper cup", CUP), share_found(taught, "coffee", COFFEE)) >= 0.75
+    assert share_found(taught, "paper cup", COFFEE) <= 0.25
+
+
+def test_it_is_fetched_from_the_stored_agent_alone(taught, tmp_path):
+    taught.save(tmp_path)
+    assert evaluate(tmp_path, Strangers("pick_up", COFFEE), 10, seed=3)["reward"] >= 0.6
+
+
+def test_old_words_act_exactly_as_before(taught):
+    seen = Strangers().reset(seed=0)[0] | {"task": "Put the mug in the bowl."}
+    plain, again = load_agent(AGENT), type(taught)(taught.model)
+    np.testing.assert_array_equal(*([actor.select_action(seen) for _ in range(7)] for actor in (plain, again)))
+
+
+def test_one_photo_and_a_click_are_enough():
+    actor, (images, clicks) = load_agent(AGENT), photos(COFFEE, 1)
+    actor.learn("coffee", images, {FRONT: clicks})
+    same = load_agent(AGENT)
+    same.learn("coffee", frames(images)[0], clicks[0])
+    assert share_found(actor, "coffee", COFFEE) >= 0.75 and same.model.digest == actor.model.digest
+
+
+def test_more_photos_add_to_the_earlier_ones_and_forgetting_undoes_them(taught, tmp_path):
+    taught.save(tmp_path)
+    actor, whole, (first, _), (more, _) = load_agent(tmp_path), load_agent(AGENT), photos(CUP, 8), photos(CUP, 3, 11)
+    actor.learn("paper cup", more)
+    whole.learn("paper cup", {name: first[name] + more[name] for name in first})
+    np.testing.assert_array_equal(actor.heat("paper cup", more), whole.heat("paper cup", more))
+    actor.forget("paper cup")
+    np.testing.assert_array_equal(actor.heat("coffee", more), taught.heat("coffee", more))
+    with pytest.raises(InputError, match="does not know 'paper', 'cup'"):
+        actor.select_action(Strangers().reset(seed=0)[0] | {"task": "Lift the paper cup."})
+    actor.forget("coffee")
+    assert actor.model.digest == load_agent(AGENT).model.digest
 
 
 @pytest.mark.parametrize(
-    ("changes", "cause"),
+    ("word", "images", "marks", "cause"),
     [
-        ({"name": "Bongo"}, "'bongo' already means something"),
-        ({"name": "toy drum"}, "already means something"),
-        ({"synonyms": ["floor"]}, "already means something"),
-        ({"parts": [{"shape": "box", "at": [0, 0, 25], "size": [50, 50, 50]}]}, "longest side is 50.00 m"),
-        ({"parts": [{"shape": "box", "at": [0, 0, -1], "size": [0.5, 0.5, 0.5]}]}, "under the floor"),
-        ({"parts": [{"shape": "cone", "at": [0, 0, 0], "size": [1, 1, 1]}]}, "shape 'cone'"),
-        ({"colour": "red"}, "unknown fields: colour"),
+        ("mug", BLANK, None, "'mug' already means something"),
+        ("wug", {FRONT: BLANK[FRONT]}, None, f"under '{WRIST}'"),
+        ("wug", {FRONT: [BLANK[FRONT]], WRIST: []}, None, "as many images each"),
+        ("wug", BLANK, [(5, 5)], "Give the marks by camera"),
+        ("wug", BLANK, {"side": [(5, 5)]}, "marks for 'side'"),
+        ("wug", BLANK, {WRIST: [(100, 5)]}, r"Click 1 is \(100, 5\)"),
     ],
 )
-def test_a_bad_object_is_explained(smoke, tmp_path, refusal, changes, cause):
-    (tmp_path / "thing.json").write_text(json.dumps(json.loads(UMBRELLA.read_text()) | changes), "utf-16")
-    message = refusal("teach", smoke, tmp_path / "thing.json", "--out", tmp_path / "out")
-    assert "thing.json" in message and cause in message
-    assert not (tmp_path / "out").exists()
+def test_a_bad_lesson_is_explained_and_changes_nothing(word, images, marks, cause):
+    before = (actor := load_agent(AGENT)).model
+    with pytest.raises(InputError, match=cause):
+        actor.learn(word, images, marks)
+    assert actor.model is before
+
+
+def test_an_agent_without_its_sample_of_cells_is_refused(tmp_path):
+    shutil.copytree(SHIPPED[AGENT], tmp_path / "agent", ignore=shutil.ignore_patterns("teaching.*"))
+    with pytest.raises(InputError, match="no sample of its training frames"):
+        load_agent(tmp_path / "agent").learn("wug", BLANK)
+
+
+def test_the_command_teaches_from_images_and_a_video_and_keeps_what_it_taught_before(tmp_path, cli, refusal):
+    folder, out = tmp_path / "photos", tmp_path / "out"
+    (folder / "<b>cup").mkdir(parents=True)
+    assert "holds no image or video" in refusal("teach", AGENT, folder, "--out", out)
+    for index, frame in enumerate(frames(photos(CUP, 8)[0])):
+        Image.fromarray(frame.repeat(2, axis=0).repeat(2, axis=1)).save(folder / f"<b>cup/{index}.png")
+    write_video(folder / "coffee/film.mp4", frames(photos(COFFEE, 8)[0]), 5)
+    cup, coffee = cli("teach", AGENT, folder, "--out", out, "--json")["words"]
+    assert (cup["word"], cup["held_back"], coffee["photos"], coffee["found"]) == ("b cup", 2, 8, 2)
+    assert share_found(load_agent(out / "agent"), "coffee", COFFEE) >= 0.75
+    assert (out / "teaching.html").read_text().count("<img") == 4
+
+    cli("teach", out / "agent", "--forget", "coffee", "--out", out)
+    assert [load_agent(out / name).model.learned for name in ("agent", "agent-1")] == [["b cup"], ["b cup", "coffee"]]
+    Image.new("RGB", (640, 480)).save(folder / "coffee/phone.png")
+    assert "phone.png is 640×480, and the agent sees 192×96" in refusal("teach", AGENT, folder, "--out", out)
+
+
+def test_the_command_says_which_known_object_a_new_word_is_taken_for(tmp_path, cli):
+    (tmp_path / "photos/wug").mkdir(parents=True)
+    for index, frame in enumerate(frames(photos(5, 8)[0])):  # a tennis ball is much like a lemon
+        Image.fromarray(frame).save(tmp_path / f"photos/wug/{index}.png")
+    assert "takes it for 'lemon'" in cli("teach", AGENT, tmp_path / "photos", "--out", tmp_path / "out")

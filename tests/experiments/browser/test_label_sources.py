@@ -18,7 +18,7 @@ from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.labels import LabelFile
 from innerspeech.data.minari_import import MinariDataset
 from innerspeech.data.selection import Selection
-from innerspeech.experiments.adapting.own_dataset import imported
+from innerspeech.experiments.adapting.imports import imported
 from innerspeech.experiments.cli import main
 
 KEYS = ("--image-key", "front")

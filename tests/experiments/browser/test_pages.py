@@ -20,8 +20,10 @@ from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.labels import LabelFile, read_labels
 from innerspeech.envs.house.kinds import COLORS
 from innerspeech.envs.house.types import GRAB, LIFT
+from innerspeech.envs.tabletop.strangers import Sandbox
 from innerspeech.experiments.browser.label import label_app
 from innerspeech.experiments.browser.subjects import OwnImages
+from innerspeech.experiments.browser.watch import watch_app
 from innerspeech.experiments.datasets.collection import scenes_of
 from innerspeech.experiments.datasets.people import played_episodes
 from innerspeech.experiments.house.instruct import instruct_app
@@ -408,3 +410,38 @@ def test_a_dropped_object_is_named_and_then_lifted_in_another_house(show, monkey
         frames[0].save(
             Path(folder, "learning.gif"), save_all=True, append_images=frames[1:], duration=durations, loop=0
         )
+
+
+@pytest.mark.slow
+def test_a_new_object_on_the_tabletop_is_photographed_named_and_fetched(show, tmp_path, monkeypatch):
+    monkeypatch.setattr("secrets.randbelow", lambda _: 0)
+    page = show(watch_app(open_agent("pretrained-tabletop"), Sandbox, "127.0.0.1", tmp_path))
+    expect(page.locator("#cameras img")).to_have_count(4)
+    page.fill("#instruction", "Pick up the jelly.")
+    page.press("#instruction", "Enter")
+    expect(page.locator("#error")).to_contain_text("does not know 'jelly'")
+    page.click("#drop")
+    page.click("#photograph")
+    expect(page.locator("#words")).to_have_text("10 photos wait for a name.")
+    page.fill("#word", "Jelly")
+    page.press("#word", "Enter")
+    expect(page.locator("#words")).to_have_text("It has learned “jelly”.")
+    page.press("#instruction", "Enter")
+    expect(page.locator("#result")).to_have_text("Result: success.")
+    page.click("#save")
+    expect(page.locator("#result")).to_contain_text("Saved in")
+    assert open_agent(next(tmp_path.glob("agent-*"))).learned == ["jelly"]
+    page.click("#forget")
+    expect(page.locator("#words")).to_have_text("")
+
+
+@pytest.mark.slow
+def test_an_agent_is_instructed_in_any_gymnasium_environment(visit):
+    page = visit("play", "--agent", "pretrained-babyai", "--env", "BabyAI-PickupDistDebug-v0")
+    expect(page.locator("#instruction")).to_have_attribute("placeholder", re.compile("pick up"))
+    expect(page.locator("#drop")).to_be_hidden()
+    page.locator("#cameras img").first.click()
+    expect(page.locator("#words")).to_have_text("1 photo waits for a name.")
+    page.fill("#instruction", page.get_attribute("#instruction", "placeholder"))
+    page.press("#instruction", "Enter")
+    expect(page.locator("#result")).to_have_text(re.compile("Result: |has ended"), timeout=60_000)

@@ -8,7 +8,7 @@ from innerspeech.data.demonstrations import Demonstrations
 from innerspeech.data.frame_captions import read_frame_captions
 from innerspeech.envs.house.domain import House
 from innerspeech.experiments.cli import main
-from innerspeech.experiments.datasets.audit import Leak, audit
+from innerspeech.experiments.datasets.audit import Leak, Rules, audit
 
 
 @pytest.fixture
@@ -21,7 +21,9 @@ def run(smoke, tmp_path):
 def check(world, run):
     def audit_run(captions=None):
         data = Demonstrations(run / "demonstrations")
-        return audit(House(world), data, captions or read_frame_captions(run / "captions"), ["drum"], 150)
+        return audit(
+            data, captions or read_frame_captions(run / "captions"), Rules(("drum",), 150, domain=House(world))
+        )
 
     return audit_run
 

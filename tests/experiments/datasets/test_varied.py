@@ -11,7 +11,7 @@ from innerspeech.envs.house.domain import House
 from innerspeech.envs.house.kinds import COLORS
 from innerspeech.envs.house.types import NOTHING, PORTABLES_PER_ROOM
 from innerspeech.experiments import DemonstrationConfig
-from innerspeech.experiments.datasets.audit import audit_demonstrations
+from innerspeech.experiments.datasets.audit import Rules, audit
 from innerspeech.experiments.datasets.collection import collect, scenes_of
 from innerspeech.experiments.house.minari_export import _endings
 
@@ -41,7 +41,7 @@ def episodes(data):
 def test_they_succeed_in_words_of_their_own_and_pass_the_audit(house, data, episodes):
     assert np.mean([steps["reward"].sum() for steps, _ in episodes]) > 0.95
     assert len(data.texts_in("text")) > 380
-    assert audit_demonstrations(house, data, "drum") > 0.05
+    assert audit(data, None, Rules(("drum",), domain=house))["held_out"]["drum"]["share_of_frames_in_view"] > 0.05
 
 
 def test_no_is_said_only_of_what_is_absent_and_a_twin_is_named_by_its_colour(world, data, episodes):

@@ -103,11 +103,9 @@ def test_a_bad_lesson_is_explained_and_changes_nothing(word, images, boxes, caus
 
 
 def test_what_cannot_be_done_is_explained(refusal, tmp_path):
-    with pytest.raises(InputError, match="Use pretrained-learner"):
-        load_agent("pretrained").learn("blicket", BLANK, (1, 1, 9, 9))
     umbrella, out = OBJECTS / "umbrella.json", ("--out", tmp_path / "out")
     assert "Use pretrained-learner" in refusal("teach", "pretrained", umbrella, *out)
-    assert "A learner is not trained" in refusal("teach", LEARNER, umbrella, "--agent.updates", 5, *out)
+    assert "no longer retrains" in refusal("teach", LEARNER, umbrella, "--agent.updates", 5, *out)
     assert "shots must be" in refusal("teach", LEARNER, umbrella, "--shots", 0, *out)
     assert "can learn words already" in refusal("learner", "train", LEARNER, *out)
     assert not (tmp_path / "out").exists()
@@ -148,3 +146,42 @@ def test_the_controls_tell_a_taught_word_from_an_untaught_one(cli, tmp_path):
         min(lifts[cell, "generated"] for cell in ("5 captions", "taught on another object", "10 words in turn")) > 0.45
     )
     assert lifts["not taught", "known"] == lifts["10 words in turn", "known"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"name": "Bongo"}, "'bongo' already means something"),
+        ({"name": "toy drum"}, "already means something"),
+        ({"synonyms": ["floor"]}, "already means something"),
+        ({"parts": [{"shape": "box", "at": [0, 0, 25], "size": [50, 50, 50]}]}, "longest side is 50.00 m"),
+        ({"parts": [{"shape": "box", "at": [0, 0, -1], "size": [0.5, 0.5, 0.5]}]}, "under the floor"),
+        ({"parts": [{"shape": "cone", "at": [0, 0, 0], "size": [1, 1, 1]}]}, "shape 'cone'"),
+        ({"colour": "red"}, "unknown fields: colour"),
+    ],
+)
+def test_a_bad_object_is_explained(tmp_path, refusal, changes, cause):
+    (tmp_path / "thing.json").write_text(
+        json.dumps(json.loads((OBJECTS / "umbrella.json").read_text()) | changes), "utf-16"
+    )
+    message = refusal("teach", LEARNER, tmp_path / "thing.json", "--out", tmp_path / "out")
+    assert "thing.json" in message and cause in message
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.slow
+def test_a_learner_takes_clicks_and_more_examples_and_forgets(hats):
+    actor, (images, boxes) = load_agent(LEARNER), hats
+    actor.learn("blicket", images[:2], (boxes[:2, :2] + boxes[:2, 2:]) / 2)
+    actor.learn("wug", images[2], boxes[2])
+    actor.learn("blicket", images[3:], boxes[3:])
+    assert actor.model.learned == ("wug", "blicket") and actor.model.params["lexicon"]["shots"][18:21].tolist() == [
+        1,
+        4,
+        0,
+    ]
+    before = actor.heat("blicket", images)
+    actor.forget("wug")
+    assert actor.model.vocabulary.unknown_words("wug blicket") == ["wug"]
+    assert before.max(axis=(1, 2)).min() > 0.5
+    np.testing.assert_allclose(actor.heat("blicket", images), before, atol=1e-5)

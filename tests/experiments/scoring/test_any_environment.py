@@ -11,16 +11,16 @@ from innerspeech.envs import make, make_gymnasium
 from innerspeech.envs.examiner import Trial
 from innerspeech.experiments import evaluate, load_agent
 from innerspeech.experiments.reports.figures import outcome_bars, score_bars
-from innerspeech.experiments.scoring.evaluation import agent_rows
 from innerspeech.experiments.scoring.rows import normalized
+from innerspeech.experiments.scoring.scores import agent_rows
 from innerspeech.experiments.words.opening import open_agent
 
 LEVEL = "BabyAI-PickupDistDebug-v0"
 
 
 @pytest.mark.slow
-def test_dm_env_gymnasium_and_the_compiled_rollout_give_one_row(world):
-    (expected,) = agent_rows(world, open_agent("pretrained"), [Trial("ask_color", ("drum",))], 8, 4)
+def test_dm_env_gymnasium_and_the_compiled_rollout_give_one_row(examiner):
+    (expected,) = agent_rows(examiner, open_agent("pretrained"), [Trial("ask_color", ("drum",))], 8, 4)
     for env in (make("ask_color", seed=4), make_gymnasium("ask_color")):
         row = evaluate(load_agent("pretrained"), env, episodes=8, seed=4)
         for key in ("environment", "task", "episodes", "reward", "interval", "mean_steps", "params_sha256"):

@@ -6,21 +6,21 @@ import pytest
 
 from innerspeech.envs import make
 from innerspeech.envs.examiner import Trial
-from innerspeech.envs.house.acting import AgentPolicy
 from innerspeech.envs.keys import EVALUATION, TRAINING, VALIDATION, episode_key
+from innerspeech.envs.types import OUTCOMES
 from innerspeech.experiments import load_agent
 from innerspeech.experiments.cli import main
 from innerspeech.experiments.datasets.collection import scenes_of
-from innerspeech.experiments.scoring.evaluation import play_trials
 from innerspeech.experiments.scoring.intervals import wilson_interval
+from innerspeech.experiments.scoring.playing import play
 from innerspeech.experiments.words.opening import SHIPPED, open_agent
 
 
 @pytest.mark.slow
-def test_batched_evaluation_and_dm_env_agree_episode_by_episode(world):
+def test_batched_evaluation_and_dm_env_agree_episode_by_episode(examiner):
     model, episodes, seed = open_agent("pretrained"), 15, 4
     trials = [Trial("lift", ("drum",)), Trial("ask_color", ("teddy bear",))]
-    batched = play_trials(world, AgentPolicy(model, world), model.params, trials, episodes, seed, "test")
+    batched = play(examiner, model, trials, episodes, seed)
     for trial, expected in zip(trials, batched, strict=True):
         env, actor, played = make(trial.task, trial.objects[0], seed), load_agent("pretrained", seed), []
         for _ in range(episodes):
@@ -28,8 +28,8 @@ def test_batched_evaluation_and_dm_env_agree_episode_by_episode(world):
             actor.reset()
             while not timestep.last():
                 timestep, steps = env.step(actor.act(timestep)), steps + 1
-            played.append((env.outcome, steps))
-        assert played == list(zip(expected.outcome, expected.steps, strict=True))
+            played.append((OUTCOMES[env.outcome], steps))
+        assert played == [(each.ending.outcome, each.ending.steps) for each in expected]
         assert len(actor.inner_speech().split()) > 2
 
 

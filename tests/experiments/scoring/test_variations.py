@@ -6,14 +6,14 @@ import pytest
 
 from innerspeech.envs.examiner import Trial
 from innerspeech.envs.house import geometry
-from innerspeech.envs.house.acting import AgentPolicy
+from innerspeech.envs.house.examiner import _player, instructions_of
 from innerspeech.envs.house.kinds import COLORS
 from innerspeech.envs.house.phrases import FIRST_COLOR, NO
 from innerspeech.envs.house.scripted import Baseline
 from innerspeech.envs.house.trials import queue_of, subject_asked
 from innerspeech.envs.house.types import NOTHING, Action
 from innerspeech.envs.types import RUNNING, SUCCESS, WRONG_OBJECT, WRONG_WORDS
-from innerspeech.experiments.scoring.evaluation import _player, instructions_of, play_trials
+from innerspeech.experiments.scoring.playing import play
 from innerspeech.experiments.words.opening import open_agent
 
 LIFT = Trial("lift", ("drum",))
@@ -74,20 +74,20 @@ def test_without_the_object_only_no_is_right(world, task):
 
 
 @pytest.mark.slow
-def test_the_demonstrator_searches_the_house_before_it_says_no(world):
+def test_the_demonstrator_searches_the_house_before_it_says_no(examiner):
     trials = [LIFT._replace(placement=placement) for placement in ("house", "absent")]
-    found, given_up = play_trials(world, Baseline(world), False, trials, 32, 3, "test")
-    assert (found.outcome == SUCCESS).mean() > 0.9 and (given_up.outcome == SUCCESS).all()
-    assert given_up.steps.min() > 3 * 12  # a full turn in each of at least three rooms
+    found, given_up = ([each.ending for each in own] for own in play(examiner, "demonstrator", trials, 32, 3))
+    assert np.mean([each.reward for each in found]) > 0.9 and all(each.reward for each in given_up)
+    assert min(each.steps for each in given_up) > 3 * 12  # a full turn in each of at least three rooms
 
 
 @pytest.mark.slow
-def test_the_agent_hears_each_trial_s_own_instruction(world):
+def test_the_agent_hears_each_trial_s_own_instruction(examiner):
     model, duck = open_agent("pretrained"), LIFT._replace(companion="duck")
     trials = [duck, duck._replace(instruction="Lift the {object}."), duck._replace(instruction="Lift the {other}.")]
-    usual, same, misled = play_trials(world, AgentPolicy(model, world), model.params, trials, 20, 3, "test")
-    np.testing.assert_array_equal(usual, same)
-    assert (usual.held == 0).mean() > 0.5 and (misled.held == 1).mean() > 0.5
+    usual, same, misled = play(examiner, model, trials, 20, 3)
+    assert usual == same
+    assert np.mean([each.ending.reward for each in usual]) > 0.5 < np.mean([each.took_companion for each in misled])
 
 
 @pytest.mark.slow

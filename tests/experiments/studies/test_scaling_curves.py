@@ -1,6 +1,6 @@
 from innerspeech.experiments.config.stored import read_settings
 from innerspeech.experiments.reports.figures import scaling_curves
-from innerspeech.experiments.reports.tables import scaling_table
+from innerspeech.experiments.reports.tables import scaling_rows, scaling_table
 
 
 def test_a_second_command_adds_to_the_curves(smoke, staged, cli, refusal):
@@ -11,11 +11,11 @@ def test_a_second_command_adds_to_the_curves(smoke, staged, cli, refusal):
     rows = cli(*command, 1150, "--methods", "supervised", "contrastive", "--json")
     assert rows[0] == first and [row["method"] for row in rows] == ["contrastive", "supervised"]
     assert rows[1]["log_probability"] != first["log_probability"]
-    assert "| 1,150 | supervised |" in (staged / "tables.md").read_text()
+    assert "| 1,150 | supervised |" in (staged / "scaling/tables.md").read_text()
 
     assert "captioner.batch was 16 and is now 8" in refusal(*command, 1150, "--captioner.batch", 8)
     assert "must be above 150" in refusal(*command, 150)
-    assert read_settings(staged / "scaling.json")["rows"] == rows
+    assert scaling_rows(read_settings(staged / "scaling/results.json")["runs"]) == rows
 
 
 def test_the_curves_show_means_and_every_seed_in_order():

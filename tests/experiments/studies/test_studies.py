@@ -85,8 +85,8 @@ def test_a_dry_run_lists_every_run_of_a_built_in_study_and_writes_nothing(name, 
 def test_runs_go_in_the_order_of_their_seeds(tmp_path, monkeypatch):
     seeds = []
     monkeypatch.setattr(Sweep, "_carry_out", lambda _, config: seeds.append(config.seed))
-    Sweep([read_study(name, preset("smoke")) for name in ("losses", "pair")], tmp_path).run()
-    assert seeds == [0] * 6 + [1] * 2 + [2] * 2
+    Sweep([read_study(name, preset("smoke")) for name in ("losses", "objects")], tmp_path).run()
+    assert seeds == [0] * 6 + [1] * 4 + [2] * 4
 
 
 def test_a_worker_does_not_pile_up_compiled_programs(tmp_path, monkeypatch):
@@ -98,7 +98,7 @@ def test_a_worker_does_not_pile_up_compiled_programs(tmp_path, monkeypatch):
         loaded.append(len(jax.devices()[0].client.live_executables()))
 
     monkeypatch.setattr(Sweep, "_carry_out", carry_out)
-    Sweep([read_study("matching", preset("smoke"))], tmp_path).run()
+    Sweep([read_study("contrastive", preset("smoke"))], tmp_path).run()
     assert len(loaded) > 2 and loaded[-1] <= loaded[1]
 
 
@@ -157,8 +157,8 @@ def test_damaged_results_are_named(refusal, tmp_path):
     (tmp_path / "results.json").unlink()
     write_document(tmp_path / "mine/quality.json", {"best_constant": {}})
     assert "mine/quality.json is damaged" in refusal("report", tmp_path)
-    write_document(tmp_path / "pair/results.json", {"rows": [], "runs": [{"seed": 0}]})
-    assert "pair/results.json is damaged" in refusal("ablate", "pair", "--dry-run", "--out", tmp_path)
+    write_document(tmp_path / "objects/results.json", {"rows": [], "runs": [{"seed": 0}]})
+    assert "objects/results.json is damaged" in refusal("ablate", "objects", "--dry-run", "--out", tmp_path)
 
 
 @pytest.mark.parametrize("gpus", [None, "2,3"])
@@ -189,7 +189,7 @@ def test_local_workers_divide_the_cores(tmp_path, monkeypatch):
 def test_a_terminal_without_a_label_s_letters_gets_escapes(monkeypatch, tmp_path):
     terminal = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
     monkeypatch.setattr("sys.stdout", terminal)
-    assert main(["ablate", "pair", "--dry-run", "--out", str(tmp_path)]) == 0
+    assert main(["ablate", "objects", "--dry-run", "--out", str(tmp_path)]) == 0
     assert rb"\u2212Drum \u2212Teddy +CM" in terminal.buffer.getvalue()
 
 
@@ -219,7 +219,7 @@ def test_a_run_whose_worker_is_out_of_time_has_not_failed(tmp_path, monkeypatch)
         raise submitit.core.utils.UncompletedJobError("timed-out too many times")
 
     monkeypatch.setattr("innerspeech.experiments.studies.ablation.Pipeline.scores", run_out_of_time)
-    sweep = Sweep([read_study("pair", preset("smoke"))], tmp_path)
+    sweep = Sweep([read_study("objects", preset("smoke"))], tmp_path)
     with pytest.raises(submitit.core.utils.UncompletedJobError):
         sweep.run()
     results = sweep.results(sweep.studies[0])

@@ -10,8 +10,10 @@ from innerspeech.data.frame_captions import FrameCaption
 from innerspeech.experiments.config.presets import preset
 from innerspeech.experiments.config.schema import Runtime
 from innerspeech.experiments.pipeline import method
+from innerspeech.experiments.pipeline.source import Audited
 from innerspeech.experiments.runtime.workspace import Workspace
 from innerspeech.experiments.training.curves import read_curves
+from innerspeech.experiments.training.origin import Origin
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -21,14 +23,15 @@ CAPTIONS = [FrameCaption(frame, 0, text) for frame in range(40) for text in ("a 
 def trained(folder, captions, validations):
     config = replace(preset("smoke").captioner, method="supervised", validations=validations)
     stage = Workspace(folder.parent).stage(f"captioner-{validations}")
-    method.Method(Demonstrations(folder), 0, Runtime()).captioner(stage, config, captions, {})
+    recipe = method.Recipe(Origin(None, (), None, 0, "bc+cm", None), preset("smoke").agent, "inner-speech", config)
+    method.captioner(Audited(Demonstrations(folder), captions, (), {}), recipe, method.Stages(stage, stage), Runtime())
     return stage.folder
 
 
 @pytest.mark.parametrize(("validations", "held_back"), [(1, 0), (2, 4)])
 def test_frames_are_held_back_with_all_their_captions(shape_demonstrations, monkeypatch, validations, held_back):
     given, train = [], method.train_captioner
-    monkeypatch.setattr(method, "train_captioner", lambda *arguments: (given.extend(arguments), train(*arguments)))
+    monkeypatch.setattr(method, "train_captioner", lambda *arguments: given.extend(arguments) or train(*arguments))
     folder = trained(shape_demonstrations, CAPTIONS, validations)
     learned, chosen_by = set(given[2].captions.rows.tolist()), given[3].texts
     assert len(chosen_by) == held_back

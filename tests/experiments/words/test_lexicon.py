@@ -4,10 +4,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from innerspeech.agents.teaching import ROOM
 from innerspeech.data.errors import InputError
 from innerspeech.data.vocabulary import END, Vocabulary
 from innerspeech.experiments.house.objects import new_name
-from innerspeech.experiments.words.lexicon import FAINTEST, ROOM, of_familiar, pointing, with_word
+from innerspeech.experiments.words.lexicon import FAINTEST, of_familiar, pointing, with_word
 from innerspeech.experiments.words.recognizer import Found, cut_out
 
 DUCK, BLICKET, WUG = np.eye(3, dtype=np.float32)
