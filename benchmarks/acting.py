@@ -26,9 +26,7 @@ def _stand_in(has_encoder: bool) -> Actor:
     model, cameras = open_agent(SHIPPED["pretrained-tabletop"]), side_by_side(CAMERAS, 96)
     network = replace(model.network, actions_per_observation=PLAYED)
     network = replace(network, vision=ENCODER, cell_size=16) if has_encoder else network
-    scaling = Scaling(
-        **vars(next(iter(model.scalings.values()))) | dict.fromkeys(("mean", "deviation"), (1.0,) * 2 * PLAYED)
-    )
+    scaling = Scaling(None, 0.0, (0.0,) * 2 * PLAYED, (1.0,) * 2 * PLAYED)
     model = replace(
         model, network=network, revision=revision_of(network), scalings=dict.fromkeys(model.scalings, scaling)
     )

@@ -25,7 +25,7 @@ from .commands.teach import Teach
 from .commands.user_data import DataCheck, Score
 from .commands.vouch import Vouch
 from .config.checks import check_settings
-from .config.retired import check_command, check_names
+from .config.retired import check_command, check_options
 
 COMMANDS: dict[str, Any] = {
     "reproduce": Reproduce,
@@ -69,7 +69,7 @@ def _run(arguments: list[str]) -> None:
         print(_usage())
         return
     command, options = COMMANDS[name], arguments[len(name.split()) :]
-    check_names(named_settings(options))
+    check_options(name, named_settings(options))
     if {"-h", "--help"} & set(options) and hasattr(command, "MAIN_FLAGS"):
         return print(short_help(name, command))
     options = ["--help" if option == "--help-all" else option for option in options]

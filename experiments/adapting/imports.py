@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ...data.demonstrations import Demonstrations, has_demonstrations
+from ...data.errors import InputError
+from ...data.frame_captions import checksums
 from ...data.importing import Dataset, import_dataset
 from ...data.shards import file_digest
 from ..config.settings import fingerprint, to_json
@@ -25,31 +27,49 @@ def _settings(dataset: Dataset) -> dict[str, Any]:
     return to_json({"dataset": dataset.name, **taken, "actions": actions, "height": dataset.height})
 
 
+def _holds(stage: Stage, files: str) -> bool:
+    """Whether its folder has this very import. One with other cameras, states or actions is refused."""
+    record = record_of(stage.folder)
+    if "dataset" in record["settings"] and not has_demonstrations(stage.folder):  # an earlier release stopped in it
+        return False
+    chosen = record["settings"].get("episodes", stage.settings["episodes"])
+    refuse_conflicts([Stage(stage.folder, stage.settings | {"episodes": chosen})])
+    is_same = record["inputs"].get("dataset", files) == files and chosen == stage.settings["episodes"]
+    return is_same and has_demonstrations(stage.folder)
+
+
+def _openings(folder: Path) -> set[int]:
+    data = Demonstrations(folder)
+    return set(checksums(data.frames, data.starts().tolist()))
+
+
+def _import_beside(dataset: Dataset, stage: Stage, files: str, others: list[Path]) -> Path:
+    """Into a folder of its own, so that the earlier import stays whole if this one fails."""
+    shutil.rmtree(following := stage.folder.with_name(NEXT), ignore_errors=True)
+    alike = [each for each in others if all(record_of(each)["settings"].get(n) == stage.settings[n] for n in FRAMING)]
+    earlier = [Demonstrations(each) for each in (stage.folder, *alike) if has_demonstrations(each)]
+    try:
+        Stage(following, stage.settings).record(dataset=files)
+        with progress("Importing frames", dataset.steps) as advance:
+            import_dataset(dataset, following, say, advance, earlier)
+        is_other = record_of(stage.folder)["inputs"].get("dataset", files) != files
+        if is_other and has_demonstrations(stage.folder) and _openings(stage.folder).isdisjoint(_openings(following)):
+            raise InputError(
+                f"{stage.folder} was made before a change to its dataset, and has no episode of this one. "
+                "Use another output folder, or delete that one to replace it."
+            )
+    except BaseException:
+        shutil.rmtree(following, ignore_errors=True)
+        raise
+    return following
+
+
 def _import(dataset: Dataset, stage: Stage, files: str, others: list[Path]) -> None:
-    """It is made beside the earlier import, which stays whole if this one fails."""
-    folder, following, last = (stage.folder.with_name(name) for name in (FOLDER, NEXT, LAST))
+    folder, last = stage.folder, stage.folder.with_name(LAST)
     if last.exists() and not folder.exists():  # it was stopped between the two moves below
         last.rename(folder)
-    record = record_of(folder)
-    if has_demonstrations(folder) or "dataset" not in record["settings"]:
-        is_same = record["inputs"].get("dataset", files) == files
-        chosen = record["settings"].get("episodes", stage.settings["episodes"])
-        refuse_conflicts([Stage(folder, stage.settings | {"episodes": chosen})])
-    else:  # an unfinished import of an earlier release
-        is_same, chosen = False, None
-    if not (has_demonstrations(folder) and is_same and chosen == stage.settings["episodes"]):
-        shutil.rmtree(following, ignore_errors=True)
-        alike = [
-            other for other in others if all(record_of(other)["settings"].get(n) == stage.settings[n] for n in FRAMING)
-        ]
-        earlier = [Demonstrations(each) for each in (folder, *alike) if has_demonstrations(each)]
-        try:
-            with progress("Importing frames", dataset.steps) as advance:
-                import_dataset(dataset, following, say, advance, earlier)
-        except BaseException:
-            shutil.rmtree(following, ignore_errors=True)
-            raise
-        Stage(following, stage.settings).record(dataset=files)
+    if not _holds(stage, files):
+        following = _import_beside(dataset, stage, files, others)
         if folder.exists():
             shutil.rmtree(last, ignore_errors=True)
             folder.rename(last)

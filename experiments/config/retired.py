@@ -9,7 +9,9 @@ _FOR_AGENTS = ("fusion", "fusion_width", "fusion_layers", "fusion_heads", "core_
 _UNPAIRED = ("temperature", "confidence", "rare_bonus", "two_views", "likelihood_learns")
 _FOR_CAPTIONERS = ("aided", *(f"unpaired.{name}" for name in _UNPAIRED))
 _PAPERS = "Leave it out: the captioner's unpaired objective is now the paper's, but for prior_weight"
-_RETRAINING = ("prepare", "synthetic_captions", "new_share", "agent.updates", "captioner.updates")
+# The options of `teach`, and the groups of them, that retrained an agent.
+RETRAINING = {"agent", "captioner", "captions", "episodes", "evaluation", "new_share", "prepare", "runtime"}
+RETRAINING |= {"synthetic_captions", "unpaired_share"}
 COMMANDS = {"finetune": "It did not improve agents. Record more demonstrations, or train for more updates"}
 SETTINGS = {
     **dict.fromkeys(("agent.network.wary", "acting.wary"), "Leave it out: the rules for acting are gone"),
@@ -17,7 +19,6 @@ SETTINGS = {
     "agent.network.glance_width": "Leave it out: the policy now gets keypoints",
     "demonstrations.curiosity": "Leave it out: the demonstrator no longer takes closer looks",
     **{f"{learner}.{name}": _PAPERS for learner in ("captioner", "captioning") for name in _FOR_CAPTIONERS},
-    **dict.fromkeys(_RETRAINING, "`teach` no longer retrains an agent. Give it a folder of photos, or a learner"),
     "agent.network.one_matcher": "Leave it out: one head now scores both matching losses",
     **{f"captioner.network.{name}": "Leave it out: it never changed a captioner" for name in _FOR_AGENTS},
 }
@@ -26,6 +27,13 @@ SETTINGS = {
 def check_command(name: str) -> None:
     if name in COMMANDS:
         raise InputError(f"The command {name} is retired. {COMMANDS[name]}.")
+
+
+def check_options(command: str, names: Iterable[str]) -> None:
+    for name in names:
+        if command == "teach" and name.split(".")[0] in RETRAINING:
+            raise InputError(f"`teach` no longer retrains an agent, so it has no {name}. Give it a folder of photos.")
+        check_names([name])
 
 
 def check_part(part: str, value: str, name: str) -> None:

@@ -10,7 +10,7 @@ import gymnasium
 import pytest
 
 from innerspeech.experiments.cli import main
-from innerspeech.experiments.config.retired import COMMANDS, SETTINGS
+from innerspeech.experiments.config.retired import COMMANDS, RETRAINING, SETTINGS
 
 FLAGS = json.loads(Path(__file__).with_name("surface-1.json").read_text())
 RETIRED_FLAGS = {f"--{name.replace('_', '-')}" for name in SETTINGS}
@@ -93,7 +93,8 @@ def test_a_command_takes_the_flags_that_it_took(command, capsys, monkeypatch):
     with pytest.raises(SystemExit):
         main([*command.split(), "--help-all"])
     shown = set(re.findall(r"--[\w.-]*\w", capsys.readouterr().out))
-    assert {flag.replace(".no-", ".") for flag in set(FLAGS[command].split()) - shown} <= RETIRED_FLAGS
+    gone = {flag.replace(".no-", ".") for flag in set(FLAGS[command].split()) - shown} - RETIRED_FLAGS
+    assert {flag[2:].split(".")[0].replace("-", "_") for flag in gone} <= (RETRAINING if command == "teach" else set())
 
 
 @pytest.mark.parametrize(

@@ -187,9 +187,8 @@ def test_an_arrival_is_reported():
     assert step["reached"] == "drum"
 
 
-def test_an_agent_of_another_world_is_refused_in_words(refusal):
-    message = refusal("play", "--agent", "pretrained-tabletop")
-    assert "is of tabletop" in message and "{" not in message
+def test_an_environment_with_other_actions_is_refused(refusal):
+    assert "This agent's actions are" in refusal("play", "--agent", "pretrained-tabletop", "--env", "CartPole-v1")
 
 
 @pytest.mark.slow
