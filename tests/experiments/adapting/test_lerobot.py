@@ -183,7 +183,13 @@ def test_what_is_no_dataset_or_not_in_it_is_named(tmp_path, refusal):
     assert "--episodes has 9" in refusal("lerobot", "train", create(tmp_path / "set"), "--episodes", 9)
     assert "format v1.6" in refusal("lerobot", "train", create(tmp_path / "old", "v1.6"))
     take(tmp_path / "set", tmp_path / "run", episodes=(0,))
-    assert "episodes was [0]" in refusal("lerobot", "train", tmp_path / "set", "--out", tmp_path / "run")
+    assert "height was 96" in refusal("lerobot", "train", tmp_path / "set", "--out", tmp_path / "run", "--height", 8)
+
+
+def test_of_a_video_only_the_episodes_that_are_new_to_the_run_are_decoded(tmp_path, capsys):
+    take(create(tmp_path / "set"), tmp_path / "run", episodes=(0, 2))
+    check(take(tmp_path / "set", tmp_path / "run"), [0, 1, 2], 2)
+    assert "2 of 3 episodes had been imported before" in capsys.readouterr().err
 
 
 def test_captions_keep_the_dataset_s_episode_numbers(tmp_path):
@@ -213,7 +219,7 @@ def test_memory_does_not_grow_with_the_dataset(tmp_path, monkeypatch):
         tracemalloc.stop()
         return np.array([found, len(data) * data.frames.row_bytes])
 
-    memory, frames = peak(170) - peak(70)
+    memory, frames = peak(270) - peak(70)
     assert memory < frames / 3
 
 

@@ -189,8 +189,8 @@ def test_local_workers_divide_the_cores(tmp_path, monkeypatch):
 def test_a_terminal_without_a_label_s_letters_gets_escapes(monkeypatch, tmp_path):
     terminal = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
     monkeypatch.setattr("sys.stdout", terminal)
-    assert main(["ablate", "objects", "--dry-run", "--out", str(tmp_path)]) == 0
-    assert rb"\u2212Drum \u2212Teddy +CM" in terminal.buffer.getvalue()
+    assert main(["ablate", "control", "--dry-run", "--out", str(tmp_path)]) == 0
+    assert rb"\u2212Teddy +CM" in terminal.buffer.getvalue()
 
 
 def test_a_figure_tells_an_unscored_object_from_a_score_of_zero():
