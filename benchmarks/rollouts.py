@@ -3,6 +3,7 @@
 import resource
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,7 @@ import jax.numpy as jnp
 
 from ..data.demonstrations import Demonstrations
 from ..envs.examiner import Trial
+from ..envs.house.acting import AgentPolicy, params_of
 from ..envs.house.domain import SCORED_TASKS, House
 from ..envs.house.examiner import HouseExaminer
 from ..envs.house.phrases import SILENCE
@@ -20,9 +22,10 @@ from ..envs.house.playing import house_player
 from ..envs.house.trials import beginning, queue_of
 from ..envs.house.types import MOVEMENT_RANGES, Action, Observation, State
 from ..envs.house.worlds import world_of
-from ..envs.rollout import Player
+from ..envs.rollout import LANES_PER_ACCELERATOR, Player
 from ..experiments.config.schema import Experiment
 from ..experiments.datasets.collection import collect
+from ..experiments.scoring.playing import contestant_of
 from ..experiments.scoring.scores import agent_rows
 from ..experiments.words.opening import SHIPPED, open_agent
 from .timing import host_waits, timed
@@ -81,6 +84,23 @@ def evaluation_speed(config: Experiment, seconds: float) -> dict[str, Any]:
     trials = [Trial(task, ("drum",)) for task in SCORED_TASKS]
     compiling, rate = timed(lambda: episodes * len(agent_rows(examiner, model, trials, episodes, 1)), seconds)
     return {"agent": "pretrained", "episodes": 2 * episodes, "compile_seconds": compiling, "episodes_per_second": rate}
+
+
+def rollout_programs(config: Experiment) -> dict[str, tuple[Callable[..., Any], tuple]]:
+    """The work of one step of an accelerator's lanes, with the shapes of its arguments, for the shipped agent."""
+    model, data = open_agent(SHIPPED["pretrained"]), config.demonstrations
+    world, own, who = world_of(data.width, data.height), world_of(model.width, model.height), contestant_of(model)
+    begin, policy = jax.vmap(beginning(world)), AgentPolicy(who.agent)
+    queue = queue_of(world, [Trial("lift", ("drum",))], LANES_PER_ACCELERATOR, 0)
+    states, keys = jax.eval_shape(begin, queue)
+    seen, ids = jax.eval_shape(jax.vmap(own.observe), states)
+    given = params_of(who, own.phrases), jax.eval_shape(jax.vmap(policy.start), keys, states), seen, states, ids
+    return {
+        "begin": (begin, (queue,)),
+        "render": (jax.vmap(world.observe), (states,)),
+        "act": (policy, given),
+        "step": (jax.vmap(world.step), (states, jax.eval_shape(policy, *given)[1])),
+    }
 
 
 def peak_memory() -> int:

@@ -117,6 +117,15 @@ WAITS = {
         "1",
         "2000",
     ),
+    "python_learn": Wait(
+        "load_agent and learn, words",
+        _python(
+            "photos = numpy.random.default_rng(0).integers(256, size=(20, 96, 192, 3), dtype='uint8');"
+            "actor = load_agent('pretrained-tabletop'); [actor.learn('wug' + 'a' * n, photos) for n in range({size})]"
+        ),
+        "1",
+        "20",
+    ),
     "python_heat": Wait(
         "load_agent and heat, frames",
         _python("load_agent('pretrained').heat('drum', numpy.zeros(({size}, 48, 64, 3), 'uint8'))"),
@@ -138,7 +147,7 @@ def _write_inputs(folder: Path) -> None:
         (folder / f"{count}.csv").write_text("\n".join(lines))
 
 
-def _seconds(arguments: list[str], folder: Path, cache: Path) -> float:
+def seconds_of(arguments: list[str], folder: Path, cache: Path) -> float:
     """Until it ends, or serves its page."""
     command = [sys.executable, *arguments] if arguments[0] == "-c" else [*INNERSPEECH, *arguments]
     places = {"JAX_COMPILATION_CACHE_DIR": cache, "MINARI_DATASETS_PATH": folder, "XDG_STATE_HOME": folder}
@@ -170,7 +179,7 @@ class Stopwatch:
             self._run(wait.needs, WAITS[wait.needs].small)
         out = Path(tempfile.mkdtemp(prefix="out", dir=self._folder)).name
         command = wait.command.format(size=size, out=out, given=self._outputs.get(wait.needs or ""))
-        seconds = _seconds(shlex.split(command), self._folder, self._folder / "caches" / name)
+        seconds = seconds_of(shlex.split(command), self._folder, self._folder / "caches" / name)
         self._outputs.setdefault(name, out)
         return seconds
 

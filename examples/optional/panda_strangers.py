@@ -7,18 +7,20 @@ import numpy as np
 
 from .panda import OBJECTS, ON_TABLE, WORDS, PandaEnvironment
 
-# Each has the colour of a known object, which is always on its table too.
+# Each has the mean colour of a known object, which is on its table in every episode.
 COLORS = {
-    "duck": (0.95, 0.8, 0.1),
-    "mug": (1.0, 0.2, 0.2),
-    "lego": (0.95, 0.75, 0.1),
-    "teddy": (0.95, 0.75, 0.75),
-    "ball": (0.9, 0.9, 0.9),
-    "jenga": (0.75, 0.6, 0.4),
+    "duck": (0.88, 0.71, 0.0),
+    "mug": (0.77, 0.15, 0.15),
+    "teddy": (0.88, 0.35, 0.35),
+    "ball": (0.59, 0.58, 0.58),
+    "lego": (0.83, 0.82, 0.33),
+    "cube": (0.81, 0.81, 0.81),
+    "domino": (0.05, 0.05, 0.05),
+    "jenga": (0.33, 0.2, 0.09),
 }
 NAMES = ("blicket", "dax", "wug", "fep", "toma", "zorp", "kiki", "modi")
-STRANGERS = dict(zip(NAMES, itertools.cycle(COLORS)))
-SIZE, MOST_STEPS_NEARER = 0.06, 30
+STRANGERS = dict(zip(NAMES, COLORS, strict=True))
+SIZE, MOST_STEPS_NEARER = 0.09, 30  # at that size they cover about as many pixels as the known objects
 
 
 class PandaStrangers(PandaEnvironment):
@@ -34,10 +36,8 @@ class PandaStrangers(PandaEnvironment):
             self.physics.changeVisualShape(self.bodies[name], -1, rgbaColor=(*COLORS[twin], 1))
 
     def company(self, rng: np.random.Generator) -> list[str]:
-        stranger = [] if self._is_alone else [str(rng.choice(self._others))]
-        return list(dict.fromkeys([STRANGERS[self.target], *stranger, *rng.permutation(WORDS).tolist()]))[
-            : ON_TABLE - 1
-        ]
+        chosen = [] if self._is_alone else [STRANGERS[self.target], str(rng.choice(self._others))]
+        return list(dict.fromkeys([*chosen, *rng.permutation(WORDS).tolist()]))[: ON_TABLE - 1]
 
     def photograph(self, rng: np.random.Generator) -> dict[str, Any]:
         """A new table on which it is the only stranger. The open hand is on its way there, and touches nothing."""

@@ -19,7 +19,7 @@ from ..runtime.progress import progress
 from ..runtime.workspace import Workspace, locked
 from ..scoring.actor import Actor
 from ..training.models import TrainedAgent
-from ..words.teaching import check_teachable, heard_as, new_name
+from ..words.teaching import also_fits, check_teachable, heard_as, new_name
 
 PAGE = "teaching.html"
 FRAMES_PER_VIDEO = 24
@@ -76,7 +76,7 @@ def read_photos(model: TrainedAgent, folder: Path) -> dict[str, Photos]:
 
 
 def _taken_for(actor: Actor, frames: np.ndarray, heat: np.ndarray, word: str) -> list[str]:
-    """The known objects whose words point at the same cells as this one does, in most of the photos."""
+    """The known words that point at the same cell as this one does, in most of the photos."""
     model, cells = actor.model, heat.reshape(len(heat), -1).argmax(axis=1)
     nouns = [noun for noun in (*model.phrasing.nouns, *model.learned) if noun not in (word, *model.uncaptioned)]
     maps = {noun: actor.heat(noun, frames, warns=False).reshape(len(frames), -1) for noun in nouns}
@@ -112,12 +112,17 @@ def teach(model: TrainedAgent, lessons: dict[str, Photos]) -> tuple[TrainedAgent
             if taken_for:
                 advice.append(
                     f"The agent takes it for {' or '.join(map(repr, taken_for))}, and may fetch it when it is asked "
-                    "for that. Photos with both on the table do not change a known word."
+                    "for that. No photo changes a known word, so keep the two apart."
                 )
             actor.learn(word, photos.frames)
+            if also := also_fits(actor.model, word):
+                advice.append(
+                    f"The word also points at what the agent knows as {' or '.join(map(repr, also))}, so it may fetch "
+                    "that instead. Take photos from nearer, or keep the two apart."
+                )
             found = int((heat.max(axis=(1, 2)) >= POINTS).sum()) if held.any() else None
             counts = {"photos": count, "held_back": int(held.sum()), "found": found}
-            findings.append({"word": word, **counts, "taken_for": taken_for, "advice": advice})
+            findings.append({"word": word, **counts, "taken_for": taken_for, "also_points_at": also, "advice": advice})
             pictures[word] = [image_url(with_heat(*pair)) for pair in zip(shown[:MOST_SHOWN], heat, strict=False)]
             advance(1)
     return actor.model, findings, render_page(PAGE, words=findings, pictures=pictures)

@@ -21,6 +21,8 @@ LIGHT, TINT = 0.08, 0.04
 # In cells: how far from a mark the object's own cell may lie, and beyond which distance no cell is the object's.
 BOX_SLACK, CLICK_SLACK = (0.25, 1.25), (0.7, 3.5)
 
+FAINT_LOGIT, OFTEN = -1.5, 0.3  # from which the policy follows a word, and a share of an object's cells
+
 _fit_word = lightly_jit(fit_word)
 
 
@@ -91,6 +93,18 @@ def _with_rows(model: TrainedAgent, rows: list[np.ndarray]) -> TrainedAgent:
 
 def _rows(model: TrainedAgent) -> list[np.ndarray]:
     return list(model.params.get(TAUGHT, ()))[: len(model.learned)]
+
+
+def also_fits(model: TrainedAgent, word: str) -> list[str]:
+    """The known objects on whose cells, in the training frames, a taught word often points too."""
+    if model.familiar is None:
+        return []
+    keys, threshold = np.asarray(model.familiar, np.float32), model.params["fusion"]["threshold"]
+    points = keys @ _rows(model)[list(model.learned).index(word)] - threshold > FAINT_LOGIT
+    nouns = [noun for noun in model.phrasing.nouns if noun not in model.uncaptioned]
+    fits = keys @ model.params["grounder"]["embedding"][[*map(model.vocabulary.words.index, nouns)]].T > threshold
+    shares = (fits & points[:, None]).sum(axis=0) / np.maximum(fits.sum(axis=0), 1)
+    return [nouns[index] for index in np.argsort(-shares) if shares[index] > OFTEN]
 
 
 def forget(model: TrainedAgent, name: str) -> TrainedAgent:
