@@ -40,7 +40,7 @@ GROUPS = {
         "--agent.optimizer.learning-rate 0.001 --agent.losses.caption 0.3 --agent.optimizer.updates 40"
     },
     "import": {
-        f"label, importing {EPISODES * STEPS:,} steps of three cameras of 640×480": "label dataset --port 0 --out {out}",
+        f"label, on {EPISODES * STEPS:,} steps of three cameras of 640×480": "label dataset --port 0 --out {out}",
         "decoding those videos alone": shlex.join(["-c", DECODE]),
     },
     "reproduce": {"reproduce, cold": "reproduce --out {out}"},

@@ -118,7 +118,10 @@ def test_a_sound_agent_passes_and_each_broken_one_is_caught(recording, cli, refu
     audit = (run / "audit.json").read_bytes()
     record(recording, first_seed=5000)
     shutil.rmtree(run / "demonstrations")
-    assert "was made before a change" in refusal(*train, "--out", run) and (run / "audit.json").read_bytes() == audit
+    assert (
+        "names the pick" in refusal(*train, "--out", run, "--held-out", "pick")
+        and (run / "audit.json").read_bytes() == audit
+    )
     assert "was not trained on the demonstrations" in refusal("explain", run)
 
 

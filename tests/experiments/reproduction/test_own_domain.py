@@ -216,14 +216,14 @@ def test_after_an_edit_to_the_narrator_the_demonstrations_can_be_vouched_for(own
         changes = {"environment": "mine:Mine", "demonstrations": {"held_out": ["ring"], "episodes": 200}}
         return Pipeline(changed(Experiment(), changes | {"captions": {"count": 9, "novel": 1}}), Workspace(tmp_path))
 
-    assert pipeline("a").captions[0].text.startswith("a ")
+    assert pipeline("a").source.captions[0].text.startswith("a ")
     shard = tmp_path / "demonstrations/steps/00000.npy"
     made = shard.stat().st_mtime_ns
     for stage, mend in (("demonstrations", lambda path: cli("vouch", path)), ("captions", shutil.rmtree)):
         with pytest.raises(InputError, match=f"{stage} was made before a change to the code of mine:Mine"):
-            assert pipeline("one").captions
+            assert pipeline("one").source.captions
         mend(tmp_path / stage)
-    assert pipeline("one").captions[0].text.startswith("one ") and shard.stat().st_mtime_ns == made
+    assert pipeline("one").source.captions[0].text.startswith("one ") and shard.stat().st_mtime_ns == made
     with pytest.raises(InputError, match="change to the code"):
         assert pipeline("some").demonstrations
 
