@@ -26,6 +26,7 @@ FRAMES_PER_VIDEO = 24
 HELD_BACK_EVERY, LEAST_TO_CHECK = 4, 3  # photos
 POINTS = 0.5  # the heat from which a word counts as pointing
 LEAST_FOUND = 0.75  # of the held-back photos, in each camera
+EVERYWHERE = 0.25  # a word that points at more of the cells, as "table" does, names no object
 MOST_SHOWN = 12
 
 
@@ -80,7 +81,11 @@ def _taken_for(actor: Actor, frames: np.ndarray, heat: np.ndarray, word: str) ->
     model, cells = actor.model, heat.reshape(len(heat), -1).argmax(axis=1)
     nouns = [noun for noun in (*model.phrasing.nouns, *model.learned) if noun not in (word, *model.uncaptioned)]
     maps = {noun: actor.heat(noun, frames, warns=False).reshape(len(frames), -1) for noun in nouns}
-    fits = {noun: np.median(own[np.arange(len(frames)), cells]) for noun, own in maps.items()}
+    fits = {
+        noun: np.median(own[np.arange(len(frames)), cells])
+        for noun, own in maps.items()
+        if np.mean(own >= POINTS) < EVERYWHERE
+    }
     return sorted((noun for noun in fits if fits[noun] >= POINTS), key=lambda noun: -fits[noun])
 
 
@@ -92,8 +97,8 @@ def _advice(model: TrainedAgent, photos: Photos, held: np.ndarray, heat: np.ndar
         missed = np.array(photos.names)[held][own.max(axis=(1, 2), initial=0) < POINTS]
         if len(missed) > (1 - LEAST_FOUND) * held.sum():
             advice.append(
-                f"More photos are needed in which {camera.name} shows it. It was not found there in {len(missed)} of "
-                f"{held.sum()} held-back photos, so take more like {missed[0]}, with the object turned and moved."
+                f"It was not found in {camera.name} in {len(missed)} of {held.sum()} held-back photos. If that camera "
+                f"shows it in {missed[0]}, more photos like that one are needed, with the object turned and moved."
             )
     return advice
 

@@ -12,7 +12,7 @@ from innerspeech.envs.tabletop.strangers import Strangers
 from innerspeech.experiments import evaluate, load_agent
 from innerspeech.experiments.words.opening import SHIPPED
 
-AGENT, CUP, COFFEE = "pretrained-tabletop", 4, 6
+AGENT, PLUM, CUP, COFFEE = "pretrained-tabletop", 1, 4, 6
 FRONT, WRIST = "observation.images.front", "observation.images.wrist"
 BLANK = {FRONT: np.zeros((96, 96, 3), np.uint8), WRIST: np.zeros((96, 96, 3), np.uint8)}
 
@@ -111,7 +111,7 @@ def test_the_command_teaches_from_images_and_a_video_and_keeps_what_it_taught_be
     assert "holds no image or video" in refusal("teach", AGENT, folder, "--out", out)
     for index, frame in enumerate(frames(photos(CUP, 8)[0])):
         Image.fromarray(frame.repeat(2, axis=0).repeat(2, axis=1)).save(folder / f"<b>cup/{index}.png")
-    write_video(folder / "coffee/film.mp4", frames(photos(COFFEE, 8)[0]), 5)
+    write_video(folder / "coffee/film.mp4", frames(photos(COFFEE, 8)[0]).repeat(4, axis=1).repeat(4, axis=2), 5)
     cup, coffee = cli("teach", AGENT, folder, "--out", out, "--json")["words"]
     assert (cup["word"], cup["held_back"], coffee["photos"], coffee["found"]) == ("b cup", 2, 8, 2)
     assert share_found(load_agent(out / "agent"), "coffee", COFFEE) >= 0.75
@@ -125,6 +125,7 @@ def test_the_command_teaches_from_images_and_a_video_and_keeps_what_it_taught_be
 
 def test_the_command_says_which_known_object_a_new_word_is_taken_for(tmp_path, cli):
     (tmp_path / "photos/wug").mkdir(parents=True)
-    for index, frame in enumerate(frames(photos(5, 8)[0])):  # a tennis ball is much like a lemon
+    for index, frame in enumerate(frames(photos(PLUM, 8)[0])):  # which is much like the racquetball
         Image.fromarray(frame).save(tmp_path / f"photos/wug/{index}.png")
-    assert "takes it for 'lemon'" in cli("teach", AGENT, tmp_path / "photos", "--out", tmp_path / "out")
+    (found,) = cli("teach", AGENT, tmp_path / "photos", "--out", tmp_path / "out", "--json")["words"]
+    assert found["taken_for"] == found["also_points_at"] == ["racquetball"]

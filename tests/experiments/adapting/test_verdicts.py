@@ -119,7 +119,7 @@ def test_a_sound_agent_passes_and_each_broken_one_is_caught(recording, cli, refu
     record(recording, first_seed=5000)
     shutil.rmtree(run / "demonstrations")
     assert (
-        "names the pick" in refusal(*train, "--out", run, "--held-out", "pick")
+        "names the touch" in refusal(*train, "--out", run, "--held-out", "touch")
         and (run / "audit.json").read_bytes() == audit
     )
     assert "was not trained on the demonstrations" in refusal("explain", run)
