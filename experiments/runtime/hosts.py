@@ -29,6 +29,10 @@ def _join(runtime: Runtime) -> None:
         ) from None
     signal.signal(signal.SIGTERM, on_sigterm)  # JAX's own handler only takes a note, which nothing here reads
     WRITE_WATCHERS.append(_written.add)
+    if jax.default_backend() == "cpu":
+        # Only the first host fills the cache. A program that it reads back may order its collectives differently from
+        # the one that another host compiles, and both then crash.
+        jax.config.update("jax_enable_compilation_cache", False)
 
 
 def start(runtime: Runtime = Runtime()) -> None:

@@ -52,6 +52,14 @@ def test_an_import_that_fails_leaves_the_earlier_one_whole(recording, tmp_path):
     np.testing.assert_array_equal(pixels(imported(recording.write().open(), tmp_path / "run")), before)
 
 
+def test_another_dataset_does_not_replace_an_import(recording, tmp_path):
+    before = imported(recording.write().open(), tmp_path / "run").digest()
+    recording.write(lambda episode, step: {recording.camera: np.full((32, 32, 3), 200 + step, np.uint8)})
+    with pytest.raises(InputError, match="has no episode of this one"):
+        imported(recording.open(), tmp_path / "run")
+    assert imported(recording.write().open(), tmp_path / "run").digest() == before
+
+
 def test_training_takes_the_frames_that_label_imported(recording, tmp_path, decoded):
     labelled = imported(recording.write().open(), tmp_path / "labels")
     assert imported(recording.open(), tmp_path / "run", tmp_path / "labels").digest() == labelled.digest()

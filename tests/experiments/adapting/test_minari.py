@@ -189,9 +189,6 @@ def test_captions_train_a_captioner_and_then_the_agent(tmp_path, cli, refusal):
     cli(*FILES_ROUTE, "--captions", file, "--out", out)
     assert "dark" in load_agent(out / "agent").model.vocabulary.words
     assert "lit" in load_agent(out / "agent-1").model.vocabulary.words and (out / "captioner-1/captioner.json").exists()
-    minari.delete_dataset("toy-v0")
-    create(spaces.Discrete(2), lambda bright, right: bright)
-    assert "has no episode of this one" in refusal(*FILES_ROUTE, "--captions", file, "--out", out)
 
 
 @pytest.mark.parametrize(
