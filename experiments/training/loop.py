@@ -32,6 +32,8 @@ from .weights import read_weights, write_weights
 
 BEST = "best.safetensors"
 FEW_UPDATES = 100  # so short a training would spend more on optimising its program than that saves
+# Products go to cuBLAS. With Triton's, the compiler found no tiling for the agent's update on an H100.
+ON_ACCELERATORS = partial(jax.jit, compiler_options={"xla_gpu_enable_triton_gemm": False})
 WATCHES = 4  # in a training, the last at its end
 
 
@@ -98,7 +100,7 @@ def make_dispatch(objective: Objective, updates: int, shardings: Any, frame_shap
             return jax.lax.fori_loop(0, count, one, (state, dict.fromkeys(names, rows)))
 
     is_cpu = shardings.step.mesh.devices.flat[0].platform == "cpu"
-    jit: Any = partial(lightly_jit, level=int(updates > FEW_UPDATES)) if is_cpu else jax.jit
+    jit: Any = partial(lightly_jit, level=int(updates > FEW_UPDATES)) if is_cpu else ON_ACCELERATORS
     return jit(dispatch, donate_argnums=0, out_shardings=(shardings, shardings.step))
 
 
