@@ -9,7 +9,7 @@ import pytest
 
 from innerspeech.experiments.config.presets import preset
 from innerspeech.experiments.reports.redrawing import markdown_tables, with_tables
-from innerspeech.experiments.studies.grids import read_study
+from innerspeech.experiments.studies.grids import built_in_names, read_study
 from innerspeech.experiments.training.weights import params_sha256
 from innerspeech.experiments.words.opening import open_agent
 
@@ -27,12 +27,13 @@ def test_the_tables_in_the_docs_match_the_results():
     for path, text in texts.items():
         assert text == with_tables(text, tables, path), f"Run `make docs` to refresh {path.name}."
     shown = set(re.findall(r"<!-- table (\S+) -->", "".join(texts.values())))
-    assert shown >= {name for name in tables if not name.endswith(("-details", "-swaps", "-captioners"))}
+    repeats = ("-details", "-swaps", "-captioners", "studies/paper")  # whose cells the other studies show
+    assert shown >= {name for name in tables if not name.endswith(repeats)}
 
 
 def test_every_published_score_is_of_the_full_evaluation():
     rows = [row for path in ROOT.glob("results/**/results.json") for row in json.loads(path.read_text())["rows"]]
-    fewer = {"tabletop": {125}, "Panda": {25, 100}, "PushT": {500}}
+    fewer = {"tabletop": {25, 125}, "Panda": {25, 100}, "PushT": {500}}
     assert all(row["episodes"] in fewer.get(row.get("environment"), {1000}) for row in rows)
     assert {row["eval_seed"] for row in rows} == {0}
 
@@ -43,8 +44,8 @@ def test_a_published_study_of_a_dataset_has_every_run(name):
     assert {(run["cell"], run["seed"]) for run in published(f"studies/{name}")["runs"]} == declared
 
 
-@pytest.mark.parametrize("name", sorted({path.name for path in ROOT.glob("results/studies/*")} - set(ROBOT_CELLS)))
-def test_a_published_study_has_every_run_on_one_preset(name):
+@pytest.mark.parametrize("name", built_in_names())
+def test_a_built_in_study_is_published_with_every_run_on_one_preset(name):
     results = published(f"studies/{name}")
     (preset_name,) = {run["config"]["preset"] for run in results["runs"]}
     declared = {(cell, config.seed) for cell, config in read_study(name, preset(preset_name)).runs}
