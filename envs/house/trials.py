@@ -60,7 +60,8 @@ def _has_twins(trial: Trial) -> bool:
 def _named_colors(world: World, trial: Trial) -> list[int]:
     """Those that the trial's instruction gives its object."""
     names = (*world.kinds[world.kind_index(trial.objects[0])].names, "{object}")
-    text = trial.instruction or ""
+    if not (text := trial.instruction):  # `is_named` takes over a second at its first use
+        return []
     return [index for index, color in enumerate(COLORS) if any(is_named(f"{color} {name}", text) for name in names)]
 
 

@@ -3,6 +3,7 @@
 import io
 import textwrap
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,16 +35,23 @@ def with_heat(image: np.ndarray, heat: np.ndarray) -> np.ndarray:
     return (image * (DIMMEST + (1 - DIMMEST) * light[..., None])).astype(np.uint8)
 
 
+@lru_cache(maxsize=256)
+def _lettering(line: str) -> Image.Image:
+    """A mask. Most lines stay for many frames."""
+    mask = Image.new("L", (WIDTH, BAR))
+    ImageDraw.Draw(mask).text((8, 0), line, 255, ImageFont.load_default(14))
+    return mask
+
+
 def _subtitled(image: np.ndarray, heard: str, inner: str, ending: str) -> Image.Image:
     picture = ImageOps.contain(Image.fromarray(image), (WIDTH, WIDTH), Image.Resampling.NEAREST)
     below = BAR + picture.height + 4
     frame = Image.new("RGB", (WIDTH, below + 3 * LINE + 6), PAPER)
     frame.paste(picture, ((WIDTH - picture.width) // 2, BAR))
-    draw, font = ImageDraw.Draw(frame), ImageFont.load_default(14)
-    draw.text((8, 4), heard or "(no instruction yet)", INK, font)
+    frame.paste(INK, (0, 4), _lettering(heard or "(no instruction yet)"))
     for row, line in enumerate(textwrap.wrap(f"Inner speech: {inner}", 46)[:2]):
-        draw.text((8, below + row * LINE), line, THOUGHT, font)
-    draw.text((8, below + 2 * LINE), ending, INK, font)
+        frame.paste(THOUGHT, (0, below + row * LINE), _lettering(line))
+    frame.paste(INK, (0, below + 2 * LINE), _lettering(ending))
     return frame
 
 
@@ -76,7 +84,8 @@ def film_episodes(
 
 def to_gif(films: Sequence[Film], model: TrainedAgent) -> bytes:
     """The films one after another, at the speed of the agent's world."""
-    frames = [frame for film in films for frame in film.frames]
+    # Pillow's own choice of a palette, by median cut, takes several times as long.
+    frames = [frame.quantize(method=Image.Quantize.FASTOCTREE) for film in films for frame in film.frames]
     step = round(1000 / (model.observed.fps or USUAL_FPS))
     durations = [ms for film in films for ms in [step] * (len(film.frames) - 1) + [LAST_FRAME_MS]]
     file = io.BytesIO()
