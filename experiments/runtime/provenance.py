@@ -12,6 +12,7 @@ import jax
 
 from ...data.cores import cores
 
+RUN_AS_MODULES = "examples.", "innerspeech.benchmarks."
 PACKAGES = ("innerspeech", "jax", "jaxlib", "flax", "optax", "rlax", "orbax-checkpoint", "numpy")
 
 
@@ -44,9 +45,14 @@ def hardware() -> str:
     return f"{accelerators}{cores()} {'core' if cores() == 1 else 'cores'} of {name}{vectors}"
 
 
+def _program() -> list[str]:
+    spec = getattr(sys.modules["__main__"], "__spec__", None)
+    return ["python", "-m", spec.name] if spec and spec.name.startswith(RUN_AS_MODULES) else ["innerspeech"]
+
+
 def provenance() -> dict[str, Any]:
     return {
-        "command": shlex.join(["innerspeech", *sys.argv[1:]]),
+        "command": shlex.join([*_program(), *sys.argv[1:]]),
         "commit": _commit(),
         "hardware": hardware(),
         "versions": {"python": platform.python_version(), **{name: _version(name) for name in PACKAGES}},

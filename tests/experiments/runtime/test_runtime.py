@@ -1,9 +1,22 @@
+import sys
 import threading
+from importlib.machinery import ModuleSpec
 
 import pytest
 
 from innerspeech.experiments.runtime.overlap import is_called_off, side_by_side
 from innerspeech.experiments.runtime.progress import progress, say
+from innerspeech.experiments.runtime.provenance import provenance
+
+
+@pytest.mark.parametrize(
+    ("module", "program"),
+    [("examples.optional.detector", "python -m examples.optional.detector"), ("submitit.core._submit", "innerspeech")],
+)
+def test_a_result_names_the_command_that_makes_it_again(monkeypatch, module, program):
+    monkeypatch.setattr(sys.modules["__main__"], "__spec__", ModuleSpec(module, None), raising=False)
+    monkeypatch.setattr(sys, "argv", ["anything.py", "compare", "my agent"])
+    assert provenance()["command"] == f"{program} compare 'my agent'"
 
 
 def test_both_pieces_of_work_run_at_once():
