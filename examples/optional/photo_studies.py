@@ -1,7 +1,7 @@
 """The studies `photos-tabletop` and `photos-panda`: an agent is taught eight new objects from a few photos of each.
 
     python -m examples.optional.photo_studies tabletop pretrained-tabletop
-    python -m examples.optional.photo_studies panda AGENT AGENT AGENT      # one for each seed
+    python -m examples.optional.photo_studies panda AGENT
 
 The photos are of the simulator, and so are the clicks. A seed draws other photos.
 """
@@ -74,12 +74,12 @@ def _carry_out(world: World, agent: str, cell: str, seed: int) -> dict[str, Any]
     return {"rows": rows, "run": {"cell": cell, "seed": seed, **made}}
 
 
-def main(name: Literal["tabletop", "panda"], agents: Sequence[str], /, out: Path = Path("runs/photos")) -> None:
+def main(name: Literal["tabletop", "panda"], agent: str, /, out: Path = Path("runs/photos")) -> None:
     """Stores `OUT/photos-NAME/results.json` as the runs end, and prints its table. The control has one seed."""
     world, done, folder = _world(name), [], out / f"photos-{name}"
     for cell in world.cells:
         for seed in range(1 if cell == CONTROL else SEEDS):
-            done.append(_carry_out(world, agents[seed % len(agents)], cell, seed))
+            done.append(_carry_out(world, agent, cell, seed))
             results = {"rows": [row for each in done for row in each["rows"]], "runs": [each["run"] for each in done]}
             write_document(folder / "results.json", {"format": SETTINGS_FORMAT, "study": folder.name, **results})
     print(redraw(folder)[folder.name])
