@@ -40,6 +40,8 @@ def run_workers(out, devices, shard_parameters=False, hosts=1):
                 "JAX_PLATFORMS": "cpu",
                 "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
                 "JAX_NUM_CPU_DEVICES": str(devices // hosts),
+                # XLA has one thread for each device, and hangs if a device waits in two collectives at once.
+                "PJRT_NPROC": "64",
             },
         )
         for cluster in clusters
