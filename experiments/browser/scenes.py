@@ -9,14 +9,13 @@ import numpy as np
 from ...data.errors import InputError
 from ...data.vocabulary import split_words
 from ...envs.stepping import Stepper, check_actions, outcomes_of
-from ..config.settings import digest
 from ..reports.animation import with_heat
 from ..reports.pages import image_url
 from ..scoring.actor import Actor
-from ..scoring.refusals import check_instruction
+from ..scoring.refusals import check_instruction, check_typed
 from ..scoring.senses import stacked
 from ..training.models import TrainedAgent
-from ..words.teaching import heard_as
+from ..words.teaching import heard_as, taught_folder
 
 MOST_PHOTOS, PHOTOS_AT_ONCE = 200, 10
 
@@ -97,19 +96,16 @@ class Scene:
         return self._view()
 
     def save(self, out: Path) -> dict[str, Any]:
-        """The folder is named after what was learned, so saving again replaces nothing."""
         if not (model := self._actor.model).learned:
             raise InputError("Teach it a word first.")
-        if not model.card_path(folder := out / f"agent-{digest((model.digest, model.learned))}").exists():
+        if not model.card_path(folder := taught_folder(model, out)).exists():
             model.save(folder)
         return {"folder": str(folder)}
 
     def tell(self, instruction: str) -> dict[str, Any]:
         """An episode that has ended gives way to a new one. Returns the words that the agent does not know."""
         model = self._actor.model
-        if not split_words(instruction):
-            raise InputError("Type at least one word.")
-        model.hear([instruction])  # refuses one that is too long
+        check_typed(model, instruction)
         check_instruction(model, instruction)
         if self._is_over:
             self.renew()

@@ -14,7 +14,6 @@ from ...data.compiling import lightly_jit
 from ...data.errors import InputError
 from ...data.files import read_document, write_document
 from ...data.phrases import is_named
-from ...data.vocabulary import split_words
 from ...envs.house.dm_adapter import parse_action
 from ...envs.house.invention import generated_kinds
 from ...envs.house.kinds import COLORS
@@ -23,14 +22,14 @@ from ...envs.house.types import NOTHING, PORTABLES, PORTABLES_PER_ROOM, RELEASE,
 from ...envs.house.wording import tasks_asked
 from ...envs.house.world import TIME_LIMIT, World
 from ...envs.keys import PEOPLE
-from ..config.settings import digest
 from ..datasets.domains import world_of_agent
 from ..reports.pages import image_url
 from ..scoring.actor import Actor
 from ..scoring.photos import lesson_of
+from ..scoring.refusals import check_typed
 from ..training.models import TrainedAgent
 from ..words.learner import Learner
-from ..words.teaching import learn
+from ..words.teaching import learn, taught_folder
 from .learner.portraits import AS_SHOWN, facing
 from .learner.showing import as_learner
 from .objects import new_name
@@ -187,11 +186,10 @@ class Visit:
         return self._taught()
 
     def save(self, out: Path) -> dict[str, Any]:
-        """The folder is named after what was learned, so saving again replaces nothing."""
         if not self._examples:
             raise InputError("Teach it a word first.")
         model = self._actor.model
-        if not model.card_path(folder := out / f"agent-{digest((model.digest, model.learned))}").exists():
+        if not model.card_path(folder := taught_folder(model, out)).exists():
             kinds = self._saved | {example.word: example.kind or 0 for example in self._examples}
             new = {word: kind - self._first_new for word, kind in kinds.items() if kind >= self._first_new}
             write_document(folder / OBJECTS, {"objects": new})
@@ -201,9 +199,7 @@ class Visit:
     def tell(self, instruction: str) -> dict[str, Any]:
         """The agent puts down what it holds and starts afresh. Returns the words that it does not know."""
         model = self._actor.model
-        if not split_words(instruction):
-            raise InputError("Type at least one word.")
-        model.hear([instruction])  # refuses one that is too long
+        check_typed(model, instruction)
         self._empty_hand()
         self._instruction, self._steps, self._carried = instruction, 0, ""
         self._is_to_put = any(task.startswith("put") for task in tasks_asked(instruction))

@@ -4,9 +4,17 @@ import numpy as np
 
 from ...data.errors import InputError
 from ...data.phrasing import unknown_object
+from ...data.vocabulary import split_words
 from ..training.models import TrainedAgent
 
 OTHER_UNITS = 5  # a state that is so many times too large or too small is taken to be in other units
+
+
+def check_typed(model: TrainedAgent, text: str) -> None:
+    """What a person types on a page needs a word, even if the agent was trained without any."""
+    if not split_words(text):
+        raise InputError("Type at least one word.")
+    model.hear([text])  # refuses one that is too long
 
 
 def check_instruction(model: TrainedAgent, text: str) -> None:

@@ -1,6 +1,7 @@
 """Teaches an agent a word from a few photos, gives it more of them, or has it forget the word."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -12,6 +13,7 @@ from ...agents.teaching import ROOM, Examples, fit_word
 from ...data.compiling import lightly_jit
 from ...data.errors import InputError
 from ...data.vocabulary import Vocabulary, split_words
+from ..config.settings import digest
 from ..training.familiar import keys_of
 from ..training.models import Lesson, TrainedAgent
 from .learner import Learner
@@ -24,6 +26,11 @@ BOX_SLACK, CLICK_SLACK = (0.25, 1.25), (0.7, 3.5)
 FAINT_LOGIT, OFTEN = -1.5, 0.3  # from which the policy follows a word, and a share of an object's cells
 
 _fit_word = lightly_jit(fit_word)
+
+
+def taught_folder(model: TrainedAgent, out: Path) -> Path:
+    """Named after what was learned, so saving again replaces nothing."""
+    return out / f"agent-{digest((model.digest, model.learned))}"
 
 
 def heard_as(name: str) -> str:
