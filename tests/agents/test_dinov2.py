@@ -83,7 +83,7 @@ def test_a_captioner_learns_from_stored_features_and_captions_pixels_alike(encod
 
 
 @pytest.mark.slow
-def test_an_agent_trains_and_acts_through_an_encoder(encoder, tmp_path):
+def test_an_agent_trains_acts_and_is_taught_through_an_encoder(encoder, tmp_path):
     collect_demonstrations(Tabletop(), tmp_path / "data", DemonstrationConfig((), episodes=3))
     changes = {"network.vision": str(encoder), "network.cell_size": 32, "optimizer.updates": 2, "lanes": 2}
     train_agent(tmp_path / "data", tmp_path / "agent", changed(preset("smoke").agent, changes))
@@ -91,3 +91,11 @@ def test_an_agent_trains_and_acts_through_an_encoder(encoder, tmp_path):
     observation = env.reset(seed=0)[0] | {"task": max(Demonstrations(tmp_path / "data").texts)}
     assert actor.select_action(observation).shape == env.action_space.shape
     assert actor.heat("the", observation).shape == (3, 6) and len(list(tmp_path.glob("data/features-*"))) == 1
+
+    before = actor.heat("the", observation)
+    actor.learn("wug", {name: [image] for name, image in observation.items() if "images" in name})
+    actor.save(tmp_path / "taught")
+    taught = load_agent(tmp_path / "taught")
+    assert list(taught.model.learned) == ["wug"] and np.ptp(taught.heat("wug", observation)) > 0
+    np.testing.assert_array_equal(taught.heat("wug", observation), actor.heat("wug", observation))
+    np.testing.assert_array_equal(taught.heat("the", observation), before)
